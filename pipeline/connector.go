@@ -1,0 +1,108 @@
+package pipeline
+
+import (
+	"context"
+	"io"
+	"path/filepath"
+
+	"github.com/millrace-project/millrace/abi"
+	"github.com/millrace-project/millrace/catalog"
+	"github.com/millrace-project/millrace/changelog"
+)
+
+// Source is where rows come from. Its methods are called from one goroutine.
+type Source interface {
+	// Streams returns the tables that it reads.
+	Streams() []changelog.Stream
+	// Read hands over its input in order until that ends, ctx ends or emit
+	// fails. emit blocks while the job is behind. Read is called at most once.
+	Read(ctx context.Context, emit func(Chunk) error) error
+	Close() error
+}
+
+// Chunk is a piece of a source's input, about a batch in size.
+type Chunk struct {
+	// Decode turns it into rows. It is called once, on any goroutine, beside
+	// that of other chunks, so the costly work belongs here and not in Read.
+	// Its values fit their types; the job checks NOT NULL and update pairs.
+	Decode func() ([]changelog.Part, error)
+	// Progress is the share of the input read so far, from 0 to 1; 0 if unknown.
+	Progress float64
+}
+
+// Sink is where rows go. Its methods are called from one goroutine: Open, any
+// number of Writes, Flush, Commit, and always Close.
+type Sink interface {
+	// Open is the first call that may change anything: planning never makes it.
+	Open(ctx context.Context) error
+	// Write takes the next rows of one of its streams, and may keep b.
+	Write(ctx context.Context, stream int, b *changelog.Batch) error
+	// Flush does whatever may still fail before Commit, so that a job with
+	// several sinks seldom commits only some.
+	Flush(ctx context.Context) error
+	// Commit makes what was written visible and durable.
+	Commit(ctx context.Context) error
+	// Close discards whatever was not committed.
+	Close() error
+}
+
+// Encoder is a Sink that can do the costly part of Write in parallel.
+type Encoder interface {
+	// Encode is called from many goroutines, after Open. The function that it
+	// returns is called in Write's place, in order, or never if the job fails.
+	Encode(stream int, b *changelog.Batch) (write func(context.Context) error, err error)
+}
+
+// FileUser is a Source or Sink on local files. The planner uses it to refuse a
+// job that would overwrite its own input, or write one file twice.
+type FileUser interface {
+	// Files returns the paths that it reads or writes.
+	Files() []string
+}
+
+// SourcePlugin makes a kind of source available to jobs.
+type SourcePlugin struct {
+	Name, Help string
+	Options    []abi.Option
+	// Open finds out the source's tables. It consumes nothing that Read would miss.
+	Open func(ctx context.Context, s *Setup) (Source, error)
+}
+
+// SinkPlugin makes a kind of sink available to jobs.
+type SinkPlugin struct {
+	Name, Help string
+	Options    []abi.Option
+	// Plan checks that the sink can take the streams, and changes nothing.
+	Plan func(ctx context.Context, s *Setup, streams []changelog.Stream) (Sink, error)
+}
+
+// Setup is what a plugin is told about its place in a job.
+type Setup struct {
+	// Options have been checked against the plugin's.
+	Options abi.Map
+	// Output is the name of a source's stream, or "".
+	Output string
+	// Dir is where relative paths start; "" is the working folder.
+	Dir string
+	// SeaTunnel is set for a .conf job, which gets SeaTunnel's defaults where ours differ.
+	SeaTunnel bool
+	// Parallelism is the job's env.parallelism, at least 1. It does not set the workers.
+	Parallelism int
+	// BatchRows is the size that chunks should aim for.
+	BatchRows int
+	Types     catalog.Aliases
+	Stdin     io.Reader
+	Stdout    io.Writer
+	// Warn reports something that does not stop the job. It is never nil.
+	Warn func(error)
+}
+
+// Path resolves a path from the job's options.
+func (s *Setup) Path(path string) string { return resolve(s.Dir, path) }
+
+func resolve(dir, path string) string {
+	if filepath.IsAbs(path) || path == "-" || path == "" {
+		return path
+	}
+	return filepath.Join(dir, path)
+}
