@@ -1,0 +1,194 @@
+// Package atomicfile writes files that appear whole or not at all.
+package atomicfile
+
+import (
+	"bufio"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+const maxLinks = 40
+
+// File is a file being written. Its methods are called from one goroutine.
+type File struct {
+	name   string // as the caller spelled it, for errors
+	target string
+	temp   string // "" when writing straight through
+	made   []string
+	file   *os.File
+	buf    *bufio.Writer
+	synced bool
+}
+
+// Create starts a file at path, with any folders that it needs. A new file gets
+// perm, less the umask; one that exists keeps its mode and, until Commit, its
+// content. A symbolic link is followed. A device or a pipe is written directly.
+func Create(path string, perm fs.FileMode) (*File, error) {
+	f := &File{name: path}
+	if err := f.open(perm); err != nil {
+		f.Close()
+		return nil, f.explain(err)
+	}
+	f.buf = bufio.NewWriterSize(f.file, 64<<10)
+	return f, nil
+}
+
+func (f *File) open(perm fs.FileMode) (err error) {
+	if f.target, err = follow(f.name); err != nil {
+		return err
+	}
+	old, err := os.Stat(f.target)
+	switch {
+	case err == nil && old.IsDir():
+		return errors.New("it is a folder")
+	case err == nil && (!old.Mode().IsRegular() || isDescriptor(f.target)):
+		f.file, err = os.OpenFile(f.target, os.O_WRONLY|os.O_APPEND, 0)
+		return err
+	case err == nil:
+		perm = old.Mode().Perm()
+	case !errors.Is(err, fs.ErrNotExist):
+		return err
+	}
+	dir := filepath.Dir(f.target)
+	if err := f.makeFolder(dir); err != nil {
+		return err
+	}
+	// The dot hides it from whatever reads the folder meanwhile.
+	temp := filepath.Join(dir, ".millrace-"+rand.Text()[:12]+".tmp")
+	if f.file, err = os.OpenFile(temp, os.O_WRONLY|os.O_CREATE|os.O_EXCL, perm); err != nil {
+		return err
+	}
+	if f.temp = temp; old != nil {
+		_ = f.file.Chmod(perm) // undoes the umask, where the file system has modes
+	}
+	return nil
+}
+
+// isDescriptor reports whether path names a file that is already open, as
+// /dev/stdout does. Replacing that file would cut off whoever opened it.
+func isDescriptor(path string) bool {
+	return strings.HasPrefix(path, "/dev/fd/") || strings.HasPrefix(path, "/proc/")
+}
+
+// follow resolves links, also one whose target does not exist yet.
+func follow(path string) (string, error) {
+	for range maxLinks {
+		dir, base := filepath.Split(path)
+		if real, err := filepath.EvalSymlinks(dir); err == nil {
+			dir, path = real, filepath.Join(real, base)
+		}
+		link, err := os.Readlink(path)
+		if err != nil || isDescriptor(path) {
+			return path, nil
+		}
+		if path = link; !filepath.IsAbs(link) {
+			path = filepath.Join(dir, link)
+		}
+	}
+	return "", errors.New("too many levels of symbolic links")
+}
+
+func (f *File) makeFolder(dir string) error {
+	if _, err := os.Stat(dir); !errors.Is(err, fs.ErrNotExist) || dir == filepath.Dir(dir) {
+		return err
+	}
+	if err := f.makeFolder(filepath.Dir(dir)); err != nil {
+		return err
+	}
+	err := os.Mkdir(dir, 0o777)
+	if err == nil {
+		f.made = append(f.made, dir)
+	} else if !errors.Is(err, fs.ErrExist) {
+		return err
+	}
+	return nil
+}
+
+// explain names the caller's path in place of the temporary one.
+func (f *File) explain(err error) error {
+	if err == nil {
+		return nil
+	}
+	if cause := errors.Unwrap(err); cause != nil {
+		err = cause
+	}
+	return fmt.Errorf("cannot write %s: %w", f.name, err)
+}
+
+// Write adds to the file, through a buffer.
+func (f *File) Write(p []byte) (int, error) {
+	if f.file == nil {
+		return 0, f.explain(fs.ErrClosed)
+	}
+	f.synced = false
+	n, err := f.buf.Write(p)
+	if err == nil && f.temp == "" { // a pipe's reader is waiting
+		err = f.buf.Flush()
+	}
+	return n, f.explain(err)
+}
+
+// Sync puts what was written on the disk, so that Commit is unlikely to fail.
+func (f *File) Sync() error {
+	if f.synced {
+		return nil
+	}
+	if f.file == nil {
+		return f.explain(fs.ErrClosed)
+	}
+	err := f.buf.Flush()
+	if err == nil && f.temp != "" {
+		err = f.file.Sync()
+	}
+	f.synced = err == nil
+	return f.explain(err)
+}
+
+// Finish syncs the file and frees its descriptor, for a caller that holds many
+// files until Commit. Nothing more can be written.
+func (f *File) Finish() error {
+	if err := f.Sync(); err != nil || f.file == nil {
+		return err
+	}
+	err := f.file.Close()
+	f.file, f.buf, f.synced = nil, nil, err == nil
+	return f.explain(err)
+}
+
+// Commit makes the file appear, in place of any that was there.
+func (f *File) Commit() error {
+	if err := f.Finish(); err != nil || f.temp == "" {
+		return err
+	}
+	if err := os.Rename(f.temp, f.target); err != nil {
+		return f.explain(err)
+	}
+	f.temp, f.made = "", nil
+	if dir, err := os.Open(filepath.Dir(f.target)); err == nil {
+		_ = dir.Sync() // not every system can sync a folder
+		dir.Close()
+	}
+	return nil
+}
+
+// Close discards a file that was not committed, and the folders made for it if
+// they are empty. Files that share new folders are closed in reverse order.
+func (f *File) Close() (err error) {
+	if f.file != nil {
+		f.file.Close()
+	}
+	if f.temp != "" {
+		err = os.Remove(f.temp)
+	}
+	for _, dir := range slices.Backward(f.made) {
+		os.Remove(dir)
+	}
+	f.file, f.temp, f.made, f.synced = nil, "", nil, false
+	return f.explain(err)
+}
