@@ -1,0 +1,184 @@
+package guest
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/millrace-project/millrace/abi"
+	"github.com/millrace-project/millrace/catalog"
+)
+
+// Table is what a schema function works on. The produced table starts as the
+// input, every column untouched. Methods do not return errors: the first one,
+// such as an unknown column, refuses the job when the schema function returns.
+type Table struct {
+	// Output is the produced table. Edit it for what the methods do not cover:
+	// its id, comment, options or partition keys, or a column's attributes.
+	Output catalog.Draft
+
+	request   *abi.TableRequest
+	reply     abi.TableReply
+	err       error
+	ins       []*In
+	outs      []*Out // every handle, in the order made
+	computed  []*Out // those in the produced table, in its order
+	sides     []*SideTable
+	rowFunc   RowFunc
+	batchFunc func(*Batch)
+	row       Row
+}
+
+func newTable(request *abi.TableRequest) *Table {
+	t := &Table{request: request}
+	for i, c := range request.Table.Columns {
+		t.Output.Columns = append(t.Output.Columns, untouched(c.Name, i))
+	}
+	return t
+}
+
+func untouched(name string, from int) catalog.DraftColumn {
+	return catalog.DraftColumn{Column: catalog.Column{Name: name}, From: from}
+}
+
+func (t *Table) fail(err error) {
+	if t.err == nil {
+		t.err = err
+	}
+}
+
+// Input returns the input table, which must not be changed.
+func (t *Table) Input() *catalog.Table { return t.request.Table }
+
+// Mode returns the input's changelog mode.
+func (t *Table) Mode() abi.Mode { return t.request.Mode }
+
+// TimeZone returns the job's zone, as an IANA name or as +hh:mm.
+func (t *Table) TimeZone() string { return t.request.TimeZone }
+
+// Types returns the type aliases, which also parse types.
+func (t *Table) Types() catalog.Aliases { return t.request.Types }
+
+func (t *Table) find(name string) int {
+	i, err := t.Input().Find(name)
+	if err != nil {
+		t.fail(err)
+	}
+	return i
+}
+
+func (t *Table) outputIndex(name string) int {
+	return slices.IndexFunc(t.Output.Columns, func(c catalog.DraftColumn) bool { return c.Name == name })
+}
+
+// findOutput is outputIndex for a column that must be there.
+func (t *Table) findOutput(name string) int {
+	i := t.outputIndex(name)
+	if i < 0 && t.find(name) >= 0 {
+		t.fail(fmt.Errorf("column %q is no longer in the produced table", name))
+	}
+	return i
+}
+
+// put appends a column, or replaces the one of that name where it stands.
+func (t *Table) put(c catalog.DraftColumn) {
+	if i := t.outputIndex(c.Name); i >= 0 {
+		t.Output.Columns[i] = c
+	} else {
+		t.Output.Columns = append(t.Output.Columns, c)
+	}
+}
+
+// Copy adds input column from again, under the name to. It replaces a column of that name.
+func (t *Table) Copy(from, to string) { t.put(untouched(to, t.find(from))) }
+
+// Rename renames a column of the produced table. Keys follow it.
+func (t *Table) Rename(from, to string) {
+	if i := t.findOutput(from); i >= 0 {
+		t.Output.Columns[i].Name = to
+	}
+	for _, out := range t.outs {
+		if out.name == from {
+			out.name = to
+		}
+	}
+}
+
+// Remove takes columns out of the produced table. They can still be read.
+func (t *Table) Remove(names ...string) {
+	for _, name := range names {
+		t.findOutput(name)
+	}
+	t.Output.Columns = slices.DeleteFunc(t.Output.Columns, func(c catalog.DraftColumn) bool {
+		return slices.Contains(names, c.Name)
+	})
+}
+
+// Select leaves only these columns in the produced table, in this order.
+func (t *Table) Select(names ...string) {
+	var kept []catalog.DraftColumn
+	for _, name := range names {
+		if i := t.findOutput(name); i >= 0 {
+			kept = append(kept, t.Output.Columns[i])
+		}
+	}
+	t.Output.Columns = kept
+}
+
+// SetKey declares the produced table's primary key; with no names it has none.
+// Without it, the input's key survives if its columns do and rows do not multiply.
+// It is a claim: rows that share a key fail the job wherever that can be seen.
+func (t *Table) SetKey(names ...string) { t.Output.PrimaryKey = &catalog.Key{Columns: names} }
+
+// DropsRows declares that the row function may return Drop.
+func (t *Table) DropsRows() { t.reply.Drops = true }
+
+// MultipliesRows declares that the row function gives its rows, any number of
+// them, by calling Row.Emit.
+func (t *Table) MultipliesRows() { t.reply.Multiplies = true }
+
+// WorksOnKinds gives the row function Row.Kind and Row.SetKind, and declares the
+// output's mode. The host then no longer repairs update pairs: use abi.Raw if
+// they may break. With abi.Append every row becomes +I.
+func (t *Table) WorksOnKinds(output abi.Mode) { t.reply.Kinds, t.reply.Mode = true, output }
+
+// Needs asks for a capability, abi.Clock or abi.Random, that these options call for.
+func (t *Table) Needs(capability string) {
+	if !slices.Contains(t.reply.Capabilities, capability) {
+		t.reply.Capabilities = append(t.reply.Capabilities, capability)
+	}
+}
+
+// DropTable removes the input table, and all its rows, from the stream.
+func (t *Table) DropTable() { t.reply.DropTable = true }
+
+// finish checks what the schema function declared, and completes the reply.
+func (t *Table) finish(rowFunc RowFunc) error {
+	if t.rowFunc, t.reply.Table = rowFunc, t.Output; t.reply.DropTable {
+		return nil
+	}
+	byName := make(map[string]*Out, len(t.outs))
+	for _, out := range t.outs {
+		byName[out.name] = out
+	}
+	for _, c := range t.Output.Columns {
+		if c.From != catalog.Computed {
+			continue
+		}
+		out := byName[c.Name]
+		if out == nil || !out.vec.Type.Equal(c.Type) {
+			return fmt.Errorf("computed column %q has no handle of its type; add it with one of the Add methods", c.Name)
+		}
+		t.computed = append(t.computed, out)
+	}
+	switch {
+	case rowFunc != nil && t.batchFunc != nil:
+		return errors.New("the schema function called EachBatch and also returned a row function")
+	case rowFunc == nil && t.batchFunc == nil && len(t.computed) > 0:
+		return fmt.Errorf("column %q is computed, but the schema function returned no row function", t.computed[0].name)
+	case rowFunc == nil && t.batchFunc == nil:
+		t.reply.Reads, t.reply.Metadata, t.ins = nil, nil, nil
+		t.rowFunc = func(*Row) error { return nil }
+	}
+	return nil
+}
