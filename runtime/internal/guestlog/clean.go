@@ -1,0 +1,103 @@
+// Package guestlog handles text that a guest wrote: it bounds it, makes it safe
+// to show, and finds in it the report of a crash.
+package guestlog
+
+import (
+	"cmp"
+	"encoding/json"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+)
+
+const redacted = "[secret]"
+
+// Cleaner removes secrets and control characters from text.
+type Cleaner struct {
+	secrets *strings.Replacer
+	longest int
+}
+
+// NewCleaner returns a Cleaner that also knows each secret as Go or JSON would
+// quote it, and the longer lines of one that has several.
+func NewCleaner(secrets []string) *Cleaner {
+	const shortestLine = 8
+	var forms []string
+	for _, s := range secrets {
+		quoted := strconv.Quote(s)
+		encoded, _ := json.Marshal(s) // a string always encodes
+		forms = append(forms, s, quoted[1:len(quoted)-1], string(encoded[1:len(encoded)-1]), strings.ReplaceAll(s, "\n", "\n\t"))
+		for line := range strings.Lines(s) {
+			if line = strings.TrimSpace(line); len(line) >= shortestLine {
+				forms = append(forms, line)
+			}
+		}
+	}
+	// The longest goes first, in case one secret starts another.
+	slices.SortFunc(forms, func(a, b string) int { return cmp.Compare(len(b), len(a)) })
+	c := &Cleaner{}
+	var pairs []string
+	for _, form := range forms {
+		if form != "" {
+			pairs, c.longest = append(pairs, form, redacted), max(c.longest, len(form))
+		}
+	}
+	c.secrets = strings.NewReplacer(pairs...)
+	return c
+}
+
+// Redact removes the secrets.
+func (c *Cleaner) Redact(text string) string { return c.secrets.Replace(text) }
+
+// Line returns text with no secrets, as one printable line of about limit bytes at most.
+func (c *Cleaner) Line(text string, limit int) string {
+	if len(text) > limit+c.longest {
+		return shorten(Printable(c.head(text[:limit+c.longest]), ""), limit) + "..."
+	}
+	if text = Printable(c.Redact(text), ""); len(text) > limit {
+		return shorten(text, limit) + "..."
+	}
+	return text
+}
+
+// head redacts text whose end was cut off, perhaps in the middle of a secret.
+func (c *Cleaner) head(text string) string {
+	text = c.Redact(text)
+	return text[:max(0, len(text)-c.longest)]
+}
+
+// tail redacts text whose start was cut off.
+func (c *Cleaner) tail(text string) string {
+	text = c.Redact(text)
+	return text[min(len(text), c.longest):]
+}
+
+func shorten(text string, limit int) string {
+	if len(text) <= limit {
+		return text
+	}
+	for limit > 0 && !utf8.RuneStart(text[limit]) {
+		limit--
+	}
+	return text[:limit]
+}
+
+// Printable spells out, as escapes, whatever could steer a terminal or reorder
+// a line. Tabs and the characters in keep stay.
+func Printable(text, keep string) string {
+	var out strings.Builder
+	for len(text) > 0 {
+		r, size := utf8.DecodeRuneInString(text)
+		unsafe := unicode.IsControl(r) || unicode.In(r, unicode.Bidi_Control, unicode.Zl, unicode.Zp) || r == utf8.RuneError && size == 1
+		if unsafe && r != '\t' && !strings.ContainsRune(keep, r) {
+			quoted := strconv.QuoteToASCII(text[:size])
+			out.WriteString(quoted[1 : len(quoted)-1])
+		} else {
+			out.WriteString(text[:size])
+		}
+		text = text[size:]
+	}
+	return out.String()
+}

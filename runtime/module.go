@@ -1,0 +1,164 @@
+package runtime
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/millrace-project/millrace/abi"
+	"github.com/millrace-project/millrace/internal/suggest"
+	"github.com/millrace-project/millrace/runtime/internal/guestlog"
+	"github.com/millrace-project/millrace/runtime/internal/message"
+	"github.com/millrace-project/millrace/runtime/internal/wasi"
+	"github.com/millrace-project/millrace/runtime/internal/wasm"
+)
+
+const (
+	defaultTimeout  = 2 * time.Second
+	minSetupTimeout = 5 * time.Second
+	defaultMemory   = 128 << 20
+)
+
+// Module is a compiled guest. It lives until its Runtime is closed.
+type Module struct {
+	runtime *Runtime
+	name    string
+	program *program
+}
+
+// Hash returns the SHA-256 of the module's file, in hexadecimal.
+func (m *Module) Hash() string { return m.program.hash }
+
+// Options say what a guest may use. No value turns a limit off.
+type Options struct {
+	// CallTimeout bounds each call. The default is 2s. Initialisation gets at least 5s.
+	CallTimeout time.Duration
+	// Memory bounds each instance's memory, in bytes. The default is 128 MiB.
+	Memory int64
+	// Allow lists the capabilities that the job grants. A guest gets the real
+	// clock or real random bytes only if it also asks for them.
+	Allow []string
+	// Log receives the guest's output, a line at a time, from many goroutines.
+	// It may be nil.
+	Log func(line string)
+	// Secrets are removed from every error, row error and log line.
+	Secrets []string
+}
+
+// session is a module with the options of one Describe or one Transform.
+type session struct {
+	voice
+	module  *Module
+	timeout time.Duration
+	memory  int64
+	pages   uint32
+	sink    *guestlog.Sink
+}
+
+func (m *Module) newSession(o Options) *session {
+	s := &session{
+		voice: newVoice(m.name, o.Secrets), module: m, sink: &guestlog.Sink{Line: o.Log},
+		timeout: o.CallTimeout, memory: min(o.Memory, wasm.MaxPages*wasm.PageSize),
+	}
+	if s.timeout <= 0 {
+		s.timeout = defaultTimeout
+	}
+	if s.memory <= 0 {
+		s.memory = defaultMemory
+	}
+	// Without the last page, every size fits in 32 bits.
+	s.pages = uint32(min(s.memory/wasm.PageSize, wasm.MaxPages-1))
+	return s
+}
+
+// badReply words the error for a reply that is a refusal, or that breaks the ABI.
+func (s *session) badReply(export string, err error) error {
+	if refusal, ok := errors.AsType[abi.Refusal](err); ok {
+		why := s.clean.Line(string(refusal), maxErrorBytes)
+		return s.failAt(abi.Refusal(why), why, nil)
+	}
+	return s.fail(ErrBadOutput, "bad reply from %s: %v", export, err)
+}
+
+// Describe returns what a transform in the module says of itself; an empty name
+// means the first. The result is remembered, and must not be changed.
+func (m *Module) Describe(ctx context.Context, transform string, o Options) (*abi.Description, error) {
+	s := m.newSession(o)
+	if !m.runtime.enter() {
+		return nil, s.closed()
+	}
+	defer m.runtime.busy.Done()
+	return s.describe(ctx, transform)
+}
+
+func (s *session) describe(ctx context.Context, transform string) (*abi.Description, error) {
+	known := &s.module.program.descriptions
+	if d, ok := known.Load(transform); ok {
+		return d.(*abi.Description), nil
+	}
+	request, err := message.Encode(abi.DescribeRequest(transform))
+	if err != nil {
+		return nil, s.fail(nil, "the request for %s cannot be sent: %v", abi.ExportDescribe, err)
+	}
+	i, err := s.start(ctx, wasi.Grants{})
+	if err != nil {
+		return nil, err
+	}
+	tree, err := i.ask(ctx, abi.ExportDescribe, request)
+	if err != nil {
+		return nil, i.abandon(err)
+	}
+	d, err := abi.ReadDescription(tree)
+	if err == nil {
+		err = checkDescription(d)
+	}
+	if err != nil {
+		return nil, i.abandon(s.badReply(abi.ExportDescribe, err))
+	}
+	i.flush()
+	i.described = transform
+	s.module.runtime.swapSpare(i).close()
+	first, _ := known.LoadOrStore(transform, d)
+	return first.(*abi.Description), nil
+}
+
+// checkDescription also makes the description's prose safe to print.
+func checkDescription(d *abi.Description) error {
+	if d.Name == "" {
+		return errors.New("it has no name")
+	}
+	types := []abi.OptionType{abi.StringOption, abi.IntOption, abi.FloatOption, abi.BoolOption, abi.ListOption, abi.MapOption, abi.AnyOption}
+	names, taken := slices.Concat([]string{d.Name, d.Version}, d.Types, d.Transforms), map[string]bool{}
+	for i := range d.Options {
+		o := &d.Options[i]
+		for _, name := range append([]string{o.Name}, o.Aliases...) {
+			if name == "" || taken[name] {
+				return fmt.Errorf("the option name %.100q is empty or repeated", name)
+			}
+			names, taken[name] = append(names, name), true
+		}
+		if !slices.Contains(types, o.Type) {
+			return fmt.Errorf("option %.100q has the unknown type %.100q", o.Name, o.Type)
+		}
+		o.Help = guestlog.Printable(o.Help, "\n")
+	}
+	for _, name := range names {
+		if guestlog.Printable(name, "") != name {
+			return fmt.Errorf("the name %.100q has control characters", name)
+		}
+	}
+	d.Help = guestlog.Printable(d.Help, "\n")
+	return checkCapabilities(d.Capabilities)
+}
+
+func checkCapabilities(names []string) error {
+	known := []string{abi.Clock, abi.Random}
+	for _, name := range names {
+		if !slices.Contains(known, name) {
+			return suggest.Unknown("capability", name, known)
+		}
+	}
+	return nil
+}

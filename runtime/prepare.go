@@ -1,0 +1,270 @@
+package runtime
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/millrace-project/millrace/abi"
+	"github.com/millrace-project/millrace/catalog"
+	"github.com/millrace-project/millrace/runtime/internal/batch"
+	"github.com/millrace-project/millrace/runtime/internal/message"
+	"github.com/millrace-project/millrace/runtime/internal/wasi"
+)
+
+// Transform is a guest that is ready for the rows of one input table. Its
+// fields must not be changed.
+type Transform struct {
+	// Reply is the guest's own answer, after it has been checked.
+	Reply *abi.TableReply
+	// Table is the produced table, or nil if the guest drops the input table.
+	Table      *catalog.Table
+	Lineage    catalog.Lineage
+	SideTables []*catalog.Table
+	// Mode is the output's.
+	Mode abi.Mode
+	// Capabilities are all that the guest asks for, and has been granted.
+	Capabilities []string
+
+	session *session
+	request []byte
+	aliases catalog.Aliases
+	first   *abi.TableReply // as it was read, to compare with later instances'
+	inputs  []catalog.Type
+	shape   batch.Shape
+
+	mu     sync.Mutex
+	idle   []*instance
+	closed bool
+}
+
+// Prepare asks the guest for the table that it produces from the request's, and
+// checks the answer. The Transform should be closed.
+func (m *Module) Prepare(ctx context.Context, q *abi.TableRequest, o Options) (*Transform, error) {
+	s := m.newSession(o)
+	if !m.runtime.enter() {
+		return nil, s.closed()
+	}
+	defer m.runtime.busy.Done()
+	if q.Table == nil || !q.Mode.Valid() {
+		return nil, s.fail(nil, "the request needs a table and a changelog mode")
+	}
+	request, err := message.Encode(q.Tree())
+	if err != nil {
+		return nil, s.fail(nil, "the request for %s cannot be sent: %v", abi.ExportTable, err)
+	}
+	d, err := s.describe(ctx, q.Transform)
+	if err != nil {
+		return nil, err
+	}
+	t := &Transform{session: s, request: request, aliases: maps.Clone(q.Types)}
+	if err := t.grant(d.Capabilities, o.Allow); err != nil {
+		return nil, err
+	}
+
+	grants := t.grants()
+	i, err := t.firstInstance(ctx, q.Transform)
+	if err != nil {
+		return nil, err
+	}
+	tree, err := i.ask(ctx, abi.ExportTable, request)
+	if err != nil {
+		return nil, i.abandon(err)
+	}
+	if err := t.plan(q, tree); err != nil {
+		return nil, i.abandon(s.badReply(abi.ExportTable, err))
+	}
+	if err := t.grant(t.Reply.Capabilities, o.Allow); err != nil {
+		return nil, i.abandon(err)
+	}
+	// A guest seeds its generator as it starts, so new grants need a new instance.
+	if i.flush(); t.NeedsRows() && t.grants() == grants {
+		t.release(i)
+	} else {
+		i.close()
+	}
+	return t, nil
+}
+
+// firstInstance takes over the instance that answered describe, which has seen
+// no data, if it has the same limits and grants.
+func (t *Transform) firstInstance(ctx context.Context, transform string) (*instance, error) {
+	s := t.session
+	i := s.module.runtime.swapSpare(nil)
+	if i != nil && i.module.program == s.module.program && i.described == transform && i.pages == s.pages && len(t.Capabilities) == 0 {
+		i.session = s
+		return i, nil
+	}
+	i.close()
+	return s.start(ctx, t.grants())
+}
+
+func (t *Transform) grant(needed, allowed []string) error {
+	t.Capabilities = slices.Compact(slices.Sorted(slices.Values(slices.Concat(t.Capabilities, needed))))
+	for _, c := range t.Capabilities {
+		if !slices.Contains(allowed, c) {
+			return t.session.fail(ErrNotAllowed, "it needs the capability %q; to grant that, give the transform `allow: [%s]`",
+				c, strings.Join(t.Capabilities, ", "))
+		}
+	}
+	return nil
+}
+
+func (t *Transform) grants() wasi.Grants {
+	return wasi.Grants{Clock: slices.Contains(t.Capabilities, abi.Clock), Random: slices.Contains(t.Capabilities, abi.Random)}
+}
+
+// plan checks the guest's reply, and works out what follows from it.
+func (t *Transform) plan(q *abi.TableRequest, tree abi.Map) (err error) {
+	if t.first, err = abi.ReadTableReply(tree, t.aliases); err != nil {
+		return err
+	}
+	// Checks may complete a table in place, so they get a copy of their own.
+	p, _ := abi.ReadTableReply(tree, t.aliases)
+	if t.Reply, t.Mode = p, q.Mode; p.DropTable {
+		return nil
+	}
+	switch {
+	case p.Mode != "" && !p.Mode.Valid():
+		return fmt.Errorf("%.100q is not a changelog mode", p.Mode)
+	case p.Mode != "" && p.Kinds:
+		t.Mode = p.Mode
+	case p.Mode != "" && p.Mode != q.Mode:
+		return errors.New("it changes the changelog mode, but does not declare `kinds`")
+	}
+	if t.Table, t.Lineage, err = catalog.Derive(q.Table, p.Table, p.RowsRepeat(q.Mode)); err != nil {
+		return err
+	}
+	if t.inputs, err = inputTypes(q.Table, p); err != nil {
+		return err
+	}
+	if err := checkSideTables(t.Table.ID, p.SideTables); err != nil {
+		return err
+	}
+	t.SideTables = p.SideTables
+	t.shape = batch.Shape{
+		Side: p.SideTables, Drops: p.Drops, Multiplies: p.Multiplies, Kinds: p.Kinds, AppendOnly: t.Mode == abi.Append,
+		MaxBytes: t.session.memory,
+		Message:  func(text string) string { return t.session.clean.Line(text, maxErrorBytes) },
+	}
+	for i, from := range t.Lineage {
+		if from == catalog.Computed {
+			t.shape.Columns = append(t.shape.Columns, t.Table.Columns[i])
+		}
+	}
+	return checkCapabilities(p.Capabilities)
+}
+
+// inputTypes returns the types of the columns that map_rows receives.
+func inputTypes(in *catalog.Table, p *abi.TableReply) ([]catalog.Type, error) {
+	if len(p.Reads)+len(p.Metadata) > catalog.MaxColumns {
+		return nil, fmt.Errorf("it reads more than %d columns", catalog.MaxColumns)
+	}
+	var types []catalog.Type
+	for _, i := range p.Reads {
+		if i < 0 || i >= len(in.Columns) {
+			return nil, fmt.Errorf("it reads input column %d, but the input has %d columns", i, len(in.Columns))
+		}
+		types = append(types, in.Columns[i].Type)
+	}
+	for _, name := range p.Metadata {
+		if name != abi.EventTime {
+			return nil, fmt.Errorf("it asks for the unknown metadata %.100q", name)
+		}
+		types = append(types, catalog.TypeOf(catalog.BigInt))
+	}
+	return types, nil
+}
+
+func checkSideTables(main catalog.ID, tables []*catalog.Table) error {
+	taken := map[catalog.ID]bool{main: true}
+	for _, t := range tables {
+		if t.ID.Name == "" {
+			return errors.New("a side table has no id")
+		}
+		if taken[t.ID] {
+			return fmt.Errorf("side table %.100q has the id of another output", t.ID)
+		}
+		if err := t.Validate(); err != nil {
+			return fmt.Errorf("side table %.100q: %w", t.ID, err)
+		}
+		taken[t.ID] = true
+		t.SetPrimaryKey(t.PrimaryKey)
+	}
+	return nil
+}
+
+// NeedsRows reports whether the guest has to see rows. If not, the output is
+// the input's columns, arranged by Lineage.
+func (t *Transform) NeedsRows() bool {
+	s := &t.shape
+	return len(s.Columns) > 0 || len(t.inputs) > 0 || len(s.Side) > 0 || s.Drops || s.Multiplies || s.Kinds
+}
+
+// acquire returns an idle instance, or a new one.
+func (t *Transform) acquire(ctx context.Context) (*instance, error) {
+	t.mu.Lock()
+	closed, n := t.closed, len(t.idle)
+	if n > 0 {
+		defer t.mu.Unlock()
+		i := t.idle[n-1]
+		t.idle = t.idle[:n-1]
+		return i, nil
+	}
+	if t.mu.Unlock(); closed {
+		return nil, t.session.closed()
+	}
+	return t.newInstance(ctx)
+}
+
+func (t *Transform) newInstance(ctx context.Context) (*instance, error) {
+	i, err := t.session.start(ctx, t.grants())
+	if err != nil {
+		return nil, err
+	}
+	tree, err := i.ask(ctx, abi.ExportTable, t.request)
+	if err != nil {
+		return nil, i.abandon(err)
+	}
+	reply, err := abi.ReadTableReply(tree, t.aliases)
+	if err == nil && !reflect.DeepEqual(reply, t.first) {
+		err = errors.New("it differs from an earlier instance's; the produced table must depend only on the request")
+	}
+	if err != nil {
+		return nil, i.abandon(t.session.badReply(abi.ExportTable, err))
+	}
+	i.log = "" // the first instance has said all this
+	return i, nil
+}
+
+func (t *Transform) release(i *instance) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.closed {
+		i.close()
+	} else {
+		t.idle = append(t.idle, i)
+	}
+}
+
+// Close frees the transform's instances: idle ones now, and busy ones when
+// their calls return.
+func (t *Transform) Close() error {
+	t.mu.Lock()
+	idle := t.idle
+	t.idle, t.closed = nil, true
+	t.mu.Unlock()
+	// Once the runtime is closing, they are its to free.
+	if r := t.session.module.runtime; r.enter() {
+		defer r.busy.Done()
+		for _, i := range idle {
+			i.close()
+		}
+	}
+	return nil
+}
