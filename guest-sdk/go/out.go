@@ -11,13 +11,16 @@ import (
 )
 
 // Out is a handle on a computed column. Each Add method appends such a column,
-// or replaces the one of that name where it stands.
+// or replaces the input column of that name where it stands.
 type Out struct {
 	vec  abi.Vector
 	name string
 }
 
 func (t *Table) add(c *Out, column catalog.Column) {
+	if i := t.outputIndex(column.Name); i >= 0 && t.Output.Columns[i].From == catalog.Computed {
+		t.fail(fmt.Errorf("duplicate column name %q", column.Name))
+	}
 	c.name, c.vec = column.Name, *abi.NewVector(column.Type, 0)
 	t.outs = append(t.outs, c)
 	t.put(catalog.DraftColumn{Column: column, From: catalog.Computed})
