@@ -56,7 +56,7 @@ func (s *Setup) Check(declared []abi.Option, value any) (abi.Map, error) {
 	if s.SeaTunnel {
 		warn = s.Warn
 	}
-	return abi.CheckOptions(declared, m, warn)
+	return abi.CheckOptions(declared, flatten(declared, m, ""), warn)
 }
 
 // CheckList is Check for each map in a list. Nil is an empty list.

@@ -1,0 +1,134 @@
+package cli
+
+import (
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/urfave/cli/v2"
+	"golang.org/x/term"
+
+	"github.com/millrace-project/millrace"
+	"github.com/millrace-project/millrace/abi"
+	"github.com/millrace-project/millrace/pipeline"
+)
+
+func applyCommand(t *terminal) *cli.Command {
+	var specs []func() (pipeline.Plugin, error)
+	addSpec := repeated(func(spec string) error {
+		// Parsed later, because the flag package would print the value, secrets and all.
+		specs = append(specs, func() (pipeline.Plugin, error) { return pipeline.ParseSpec(spec) })
+		return nil
+	})
+	const input, output, errs = "Input", "Output", "Rows that fail"
+	return &cli.Command{
+		Name:      "apply",
+		Usage:     "run transforms over files or standard input",
+		ArgsUsage: "[FILE... or -]",
+		Description: "millrace apply users.csv -t mask.wasm -o masked.parquet\n" +
+			"millrace apply users.csv -t 'Split {separator: \" \", split_field: name, output_fields: [first, last]}'\n\n" +
+			"The built-in transforms are " + strings.Join(pipeline.Builtins(), ", ") + ".\n" +
+			"`millrace inspect NAME` shows the options of each.",
+		Flags: []cli.Flag{
+			&cli.GenericFlag{Name: "transform", Aliases: []string{"t"}, Value: addSpec,
+				Usage: "a `SPEC`: a .wasm file or a built-in, then its options as a YAML map; repeatable"},
+			&cli.StringFlag{Name: "allow", Usage: "grant the modules these `CAPABILITIES`: clock, random"},
+			summaryFlag(),
+			&cli.StringFlag{Name: "schema", Category: input, DefaultText: "read from the file, or inferred",
+				Usage: "the `COLUMNS`, such as 'id BIGINT NOT NULL, tags ARRAY<STRING>'"},
+			&cli.StringFlag{Name: "key", Category: input, Usage: "the primary key's `COLUMNS`, such as a,b"},
+			&cli.StringFlag{Name: "from", Category: input, Usage: "the `FORMAT`: csv, json or parquet", DefaultText: "by extension"},
+			&cli.StringFlag{Name: "read", Category: input, Usage: "LocalFile's `OPTIONS`, such as '{field_delimiter: \";\"}'"},
+			&cli.StringFlag{Name: "changelog", Category: input, Usage: "the `MODE`: append, upsert or retract",
+				DefaultText: "retract if rows carry kinds"},
+			&cli.StringFlag{Name: "output", Aliases: []string{"o"}, Category: output, Usage: "write to `FILE`", DefaultText: "standard output"},
+			&cli.StringFlag{Name: "to", Category: output, Usage: "the `FORMAT`: csv, json, parquet or table",
+				DefaultText: "by extension; else table on a terminal, and json elsewhere"},
+			&cli.StringFlag{Name: "write", Category: output, Usage: "LocalFile's `OPTIONS`, such as '{compress_codec: zstd}'"},
+			&cli.StringFlag{Name: "on-error", Category: errs, Usage: "the `POLICY`: fail or skip", DefaultText: "fail"},
+			&cli.StringFlag{Name: "dead-letter", Category: errs, Usage: "skip them, and keep them in `FILE` as JSON Lines"},
+			&cli.StringFlag{Name: "max-errors", Category: errs, Usage: "skip them up to a `LIMIT`, such as 10 or 0.5%"},
+		},
+		Action: func(c *cli.Context) error {
+			job, err := applyJob(c, t, specs)
+			if err != nil {
+				return err
+			}
+			allow, err := abi.CheckOptions(
+				[]abi.Option{{Name: "--allow", Type: abi.ListOption, Choices: []string{abi.Clock, abi.Random}}},
+				abi.Map{{Key: "--allow", Value: c.String("allow")}}, nil)
+			if err != nil {
+				return err
+			}
+			return withRunner(c, t, func(r *millrace.Runner) error { return runJob(c, t, r, job) },
+				func(o *millrace.Options) { o.Allow = allow.List("--allow") })
+		},
+	}
+}
+
+func applyJob(c *cli.Context, t *terminal, specs []func() (pipeline.Plugin, error)) (*pipeline.Job, error) {
+	source, err := applySource(c)
+	if err != nil {
+		return nil, err
+	}
+	sink, err := fileSink(c, t)
+	if err != nil {
+		return nil, err
+	}
+	job := &pipeline.Job{Sources: []pipeline.Plugin{source}, Sinks: []pipeline.Plugin{sink}}
+	for _, spec := range specs {
+		plugin, err := spec()
+		if err != nil {
+			return nil, fmt.Errorf("-t: %w", err)
+		}
+		job.Transforms = append(job.Transforms, plugin)
+	}
+	job.Errors, err = pipeline.ParseErrorPolicy(c.String("on-error"), c.String("dead-letter"), c.String("max-errors"))
+	return job, err
+}
+
+// fileOptions returns the options in a flag, and those that further flags stand for.
+func fileOptions(c *cli.Context, flag string, shorthands [][2]string) (abi.Map, error) {
+	options, err := pipeline.ParseOptions(c.String(flag))
+	if err != nil {
+		return nil, fmt.Errorf("--%s: %w", flag, err)
+	}
+	for _, s := range shorthands {
+		if c.IsSet(s[0]) {
+			options = options.With(s[1], c.String(s[0]))
+		}
+	}
+	return options, nil
+}
+
+func applySource(c *cli.Context) (pipeline.Plugin, error) {
+	options, err := fileOptions(c, "read", [][2]string{
+		{"schema", "schema"}, {"key", "primary_keys"}, {"from", "file_format_type"}, {"changelog", "changelog"}})
+	var paths []any
+	for _, path := range c.Args().Slice() {
+		paths = append(paths, path)
+	}
+	if paths == nil && err == nil {
+		if paths = []any{"-"}; term.IsTerminal(int(os.Stdin.Fd())) {
+			err = usageError(c, "give a file to read, or - to type rows")
+		}
+	}
+	return pipeline.Plugin{Name: "LocalFile", Options: options.With("path", paths)}, err
+}
+
+// fileSink returns the sink that -o, --to and --write describe.
+func fileSink(c *cli.Context, t *terminal) (pipeline.Plugin, error) {
+	options, err := fileOptions(c, "write", [][2]string{{"to", "file_format_type"}})
+	path := c.String("output")
+	switch {
+	case path != "" && path != "-":
+		options = options.With("single_file", !os.IsPathSeparator(path[len(path)-1]))
+	case options.Get("file_format_type") != nil:
+		path = "-"
+	case t.outIsTTY:
+		path, options = "-", options.With("file_format_type", "table")
+	default:
+		path, options = "-", options.With("file_format_type", "json")
+	}
+	return pipeline.Plugin{Name: "LocalFile", Options: options.With("path", path)}, err
+}

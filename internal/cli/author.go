@@ -1,0 +1,151 @@
+package cli
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/millrace-project/millrace"
+	"github.com/millrace-project/millrace/internal/atomicfile"
+	"github.com/millrace-project/millrace/internal/project"
+)
+
+func newCommand(t *terminal) *cli.Command {
+	return &cli.Command{
+		Name:      "new",
+		Usage:     "make a working transform, with a sample and a test",
+		ArgsUsage: "DIR",
+		Flags:     []cli.Flag{&cli.StringFlag{Name: "lang", Value: "go", Usage: "the `LANGUAGE`"}},
+		Action: func(c *cli.Context) error {
+			dir, err := argument(c, "")
+			if err != nil {
+				return err
+			}
+			if err := project.Create(dir, c.String("lang"), millrace.SDKSources()); err != nil {
+				return err
+			}
+			t.say("Made a transform in %s. Next:\n\n  cd %[1]s\n  millrace build\n  millrace test\n  millrace apply testdata/sample.csv -t %s",
+				dir, filepath.Base(project.ModulePath(dir)))
+			return nil
+		},
+	}
+}
+
+func buildCommand(t *terminal) *cli.Command {
+	return &cli.Command{
+		Name:      "build",
+		Usage:     "compile a transform to a .wasm module",
+		ArgsUsage: "[DIR]",
+		Flags: []cli.Flag{&cli.StringFlag{Name: "output", Aliases: []string{"o"}, Usage: "write to `FILE`",
+			DefaultText: "DIR/NAME.wasm, after the folder"}},
+		Action: func(c *cli.Context) error {
+			dir, err := argument(c, ".")
+			if err != nil {
+				return err
+			}
+			path := cmp.Or(c.String("output"), project.ModulePath(dir))
+			if err := build(c, dir, path); err != nil {
+				return err
+			}
+			// Describing it proves that it loads, and leaves it compiled for its first run.
+			return withRunner(c, t, func(r *millrace.Runner) error {
+				guest, err := r.Inspect(c.Context, asPath(path))
+				if err == nil {
+					t.say("Built %s: %s, sha256 %.12s", path, guest.Description.Name, guest.Hash)
+				}
+				return err
+			})
+		},
+	}
+}
+
+// asPath keeps a file from being taken for a transform of the same name.
+func asPath(path string) string {
+	if filepath.Base(path) == path && filepath.Ext(path) == "" {
+		return "." + string(filepath.Separator) + path
+	}
+	return path
+}
+
+func build(c *cli.Context, dir, path string) error {
+	wasm, err := project.Build(c.Context, dir)
+	if err != nil {
+		return err
+	}
+	return writeFile(path, wasm)
+}
+
+func writeFile(path string, content []byte) error {
+	f, err := atomicfile.Create(path, 0o666)
+	if err != nil {
+		return err
+	}
+	defer f.Close()
+	if _, err := f.Write(content); err != nil {
+		return err
+	}
+	return f.Commit()
+}
+
+func testCommand(t *terminal) *cli.Command {
+	return &cli.Command{
+		Name:      "test",
+		Usage:     "build a transform, and run it in the sandbox against its expected output",
+		ArgsUsage: "[DIR]",
+		Description: "Each input file in DIR/testdata, such as sample.csv, is a case. Its output must equal\n" +
+			"sample.expected.jsonl. An optional sample.yaml gives schema, key, changelog, options,\n" +
+			"allow and on_error, or expect_error: words that the run must fail with.",
+		Flags: []cli.Flag{&cli.BoolFlag{Name: "update", Usage: "rewrite the expected output", DisableDefaultText: true}},
+		Action: func(c *cli.Context) error {
+			dir, err := argument(c, ".")
+			if err != nil {
+				return err
+			}
+			cases, err := project.Cases(dir)
+			if err != nil {
+				return err
+			}
+			scratch, err := os.MkdirTemp("", "millrace-test-")
+			if err != nil {
+				return err
+			}
+			defer os.RemoveAll(scratch)
+			module := filepath.Join(scratch, filepath.Base(project.ModulePath(dir)))
+			if err := build(c, dir, module); err != nil {
+				return err
+			}
+			var output bytes.Buffer
+			return withRunner(c, t, func(r *millrace.Runner) error { return runCases(c, r, cases, module, &output) },
+				func(o *millrace.Options) { o.Stdout, o.Progress = &output, nil })
+		},
+	}
+}
+
+func runCases(c *cli.Context, r *millrace.Runner, cases []*project.Case, module string, output *bytes.Buffer) error {
+	failures := 0
+	for _, tc := range cases {
+		output.Reset()
+		_, err := r.Run(c.Context, tc.Job(module))
+		verdict := "ok  "
+		if c.Bool("update") && err == nil && tc.ExpectError == "" {
+			verdict, err = "wrote", writeFile(tc.Expected, output.Bytes())
+		} else {
+			err = tc.Check(output.String(), err)
+		}
+		if err != nil {
+			failures++
+			fmt.Printf("FAIL %s\n%s\n", tc.Name, harmless(err.Error()))
+		} else {
+			fmt.Println(verdict, tc.Name)
+		}
+	}
+	if failures > 0 {
+		return failed{errors.New(grouped(int64(failures)) + " of " + count(int64(len(cases)), "case") + " failed")}
+	}
+	return nil
+}

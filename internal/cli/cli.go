@@ -1,0 +1,114 @@
+// Package cli is the command line.
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"runtime/debug"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/millrace-project/millrace/abi"
+	"github.com/millrace-project/millrace/runtime"
+)
+
+// The exit codes.
+const (
+	exitFailed  = 1 // a run failed
+	exitRefused = 2 // the fault was found before rows moved
+)
+
+// failed marks the error of a run. Any other error is a refusal.
+type failed struct{ error }
+
+func (f failed) Unwrap() error { return f.error }
+
+// Main runs the command line, and returns the exit code.
+func Main(args []string) int {
+	if os.Getenv("GOGC") == "" {
+		// The live heap is a few batches, so the default would collect after nearly each one.
+		debug.SetGCPercent(300)
+	}
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	context.AfterFunc(ctx, stop) // a second signal ends the process at once
+
+	term := newTerminal()
+	app := newApp(term)
+	args, err := arrange(app, args)
+	if err == nil {
+		err = app.RunContext(ctx, args)
+	}
+	if err == nil {
+		return 0
+	}
+	term.say("millrace: %v", err)
+	if errors.As(err, new(failed)) {
+		return exitFailed
+	}
+	return exitRefused
+}
+
+func newApp(term *terminal) *cli.App {
+	app := &cli.App{
+		Name:  "millrace",
+		Usage: "run sandboxed WebAssembly transforms over tables and changelogs",
+		Description: "Start with `millrace new mask`, which makes a working transform, or try a built-in:\n" +
+			"millrace apply users.csv -t 'Filter {include_fields: [id, name]}'",
+		Version:                   version(),
+		Flags:                     globalFlags(),
+		EnableBashCompletion:      true,
+		DisableSliceFlagSeparator: true,
+		Writer:                    os.Stdout,
+		ErrWriter:                 os.Stderr,
+		ExitErrHandler:            func(*cli.Context, error) {},
+		Commands: []*cli.Command{
+			applyCommand(term), runCommand(term), planCommand(term),
+			newCommand(term), buildCommand(term), testCommand(term), inspectCommand(term),
+			completionCommand(),
+		},
+	}
+	app.BashComplete = complete(app.Commands, app.Flags, os.Args)
+	finishCommands(app.Commands)
+	return app
+}
+
+// finishCommands gives each command the global flags, so that they work after its name too.
+func finishCommands(commands []*cli.Command) {
+	for _, c := range commands {
+		c.HideHelpCommand = true
+		c.Flags = slices.Concat(c.Flags, globalFlags())
+		c.OnUsageError = func(ctx *cli.Context, err error, _ bool) error { return usageError(ctx, "%v", err) }
+		c.BashComplete = complete(c.Subcommands, c.Flags, os.Args)
+		finishCommands(c.Subcommands)
+	}
+}
+
+func usageError(c *cli.Context, format string, args ...any) error {
+	return fmt.Errorf("%s; see `%s --help`", fmt.Sprintf(format, args...), c.Command.HelpName)
+}
+
+// argument returns a command's only argument. With a fallback it may be left out.
+func argument(c *cli.Context, fallback string) (string, error) {
+	switch {
+	case c.NArg() == 1:
+		return c.Args().First(), nil
+	case c.NArg() == 0 && fallback != "":
+		return fallback, nil
+	}
+	return "", usageError(c, "expected %s, but got %d arguments", c.Command.ArgsUsage, c.NArg())
+}
+
+func version() string {
+	release := "(devel)"
+	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
+		release = info.Main.Version
+	}
+	return fmt.Sprintf("%s, ABI %d, engines %s", release, abi.Version, strings.Join(runtime.Engines(), " and "))
+}

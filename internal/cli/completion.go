@@ -1,0 +1,67 @@
+package cli
+
+import (
+	"fmt"
+
+	"github.com/urfave/cli/v2"
+)
+
+// Both scripts ask the binary for commands and flags, and leave the rest to file names.
+const (
+	bashCompletion = `_millrace() {
+  local word=${COMP_WORDS[COMP_CWORD]} asked=("${COMP_WORDS[0]}")
+  ((COMP_CWORD > 1)) && asked+=("${COMP_WORDS[1]}")
+  if [[ $word == -* ]]; then
+    asked+=(-)
+  elif ((COMP_CWORD > 2)); then
+    return
+  fi
+  COMPREPLY=($(compgen -W "$("${asked[@]}" --generate-bash-completion 2>/dev/null </dev/null)" -- "$word"))
+}
+complete -o default -F _millrace millrace
+`
+	zshCompletion = "autoload -U +X bashcompinit && bashcompinit\n" + bashCompletion
+)
+
+func completionCommand() *cli.Command {
+	return &cli.Command{
+		Name:        "completion",
+		Usage:       "print a shell's completion script",
+		ArgsUsage:   "bash|zsh|fish",
+		Description: "source <(millrace completion bash)",
+		Action: func(c *cli.Context) error {
+			shell, err := argument(c, "")
+			if err != nil {
+				return err
+			}
+			var script string
+			switch shell {
+			case "bash":
+				script = bashCompletion
+			case "zsh":
+				script = zshCompletion
+			case "fish":
+				script, err = c.App.ToFishCompletion()
+			default:
+				return usageError(c, "expected bash, zsh or fish, not %q", shell)
+			}
+			fmt.Print(script)
+			return err
+		},
+	}
+}
+
+// complete lists a command's subcommands or, after a dash, its flags.
+func complete(commands []*cli.Command, flags []cli.Flag, args []string) cli.BashCompleteFunc {
+	return func(*cli.Context) {
+		if len(args) < 2 || args[len(args)-2] != "-" {
+			for _, c := range commands {
+				fmt.Println(c.Name)
+			}
+			return
+		}
+		for _, flag := range flags {
+			fmt.Println("--" + flag.Names()[0])
+		}
+	}
+}

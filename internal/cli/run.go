@@ -1,0 +1,126 @@
+package cli
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/millrace-project/millrace"
+	"github.com/millrace-project/millrace/internal/atomicfile"
+	"github.com/millrace-project/millrace/pipeline"
+)
+
+func runCommand(t *terminal) *cli.Command {
+	return jobCommand(t, &cli.Command{
+		Name:  "run",
+		Usage: "run a job file",
+		Flags: []cli.Flag{summaryFlag()},
+	}, runJob)
+}
+
+// jobCommand completes a command whose argument is a job file.
+func jobCommand(t *terminal, command *cli.Command, action func(*cli.Context, *terminal, *millrace.Runner, *pipeline.Job) error) *cli.Command {
+	var assignments []string
+	command.ArgsUsage = "JOB"
+	command.Flags = append(command.Flags, &cli.GenericFlag{Name: "variable", Aliases: []string{"i"},
+		Usage: "set ${key} in the job, as `key=value`; repeatable",
+		Value: repeated(func(s string) error { assignments = append(assignments, s); return nil })})
+	command.Action = func(c *cli.Context) error {
+		path, err := argument(c, "")
+		if err != nil {
+			return err
+		}
+		vars := map[string]string{}
+		for _, assignment := range assignments {
+			key, value, ok := strings.Cut(assignment, "=")
+			if !ok || key == "" {
+				return usageError(c, "-i takes key=value")
+			}
+			vars[key] = value
+		}
+		job, err := pipeline.LoadJob(path, vars)
+		if err != nil {
+			return err
+		}
+		return withRunner(c, t, func(r *millrace.Runner) error { return action(c, t, r, job) })
+	}
+	return command
+}
+
+func summaryFlag() cli.Flag {
+	return &cli.StringFlag{Name: "summary", Usage: "write counts and timings to `FILE` as JSON"}
+}
+
+func runJob(c *cli.Context, t *terminal, r *millrace.Runner, job *pipeline.Job) (err error) {
+	plan, err := r.Plan(c.Context, job)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, plan.Close()) }()
+	var report *atomicfile.File
+	if path := c.String("summary"); path != "" {
+		if err := plan.CheckOutputs(path); err != nil {
+			return err
+		}
+		if report, err = atomicfile.Create(path, 0o666); err != nil {
+			return fmt.Errorf("--summary: %w", err)
+		}
+		defer report.Close()
+	}
+	summary, err := plan.Run(c.Context)
+	if summary == nil {
+		return err
+	}
+	if report != nil {
+		err = errors.Join(err, writeSummary(report, summary, err))
+	}
+	switch {
+	case errors.Is(err, pipeline.ErrRow) && job.Path == "":
+		return failed{fmt.Errorf("%w\nTo go on past such rows, pass --on-error skip or --dead-letter FILE.", err)} //nolint:staticcheck // advice is a sentence
+	case errors.Is(err, pipeline.ErrRow):
+		return failed{fmt.Errorf("%w\nTo go on past such rows, set on_error: skip or dead_letter in the job's env.", err)} //nolint:staticcheck // as above
+	case err != nil:
+		return failed{err}
+	}
+	t.say("%s", summaryLine(summary, job.Errors))
+	return nil
+}
+
+func summaryLine(s *pipeline.Summary, policy pipeline.ErrorPolicy) string {
+	line := fmt.Sprintf("%s read, %s written", count(s.RowsRead, "row"), grouped(s.RowsWritten))
+	if s.RowsFailed > 0 {
+		line += ", " + grouped(s.RowsFailed) + " skipped"
+		if policy.DeadLetter != "" {
+			line += " (kept in " + policy.DeadLetter + ")"
+		}
+	}
+	if s.UpdatesDeleted > 0 {
+		line += ", " + count(s.UpdatesDeleted, "update") + " turned into a delete by an error"
+	}
+	return fmt.Sprintf("%s in %.2f s", line, s.Seconds)
+}
+
+func writeSummary(f *atomicfile.File, s *pipeline.Summary, failure error) error {
+	report := struct {
+		Error string `json:"error,omitempty"`
+		*pipeline.Summary
+	}{Summary: s}
+	if failure != nil {
+		report.Error = failure.Error()
+	}
+	if err := writeJSON(f, report); err != nil {
+		return err
+	}
+	return f.Commit()
+}
+
+func writeJSON(w io.Writer, value any) error {
+	encoder := json.NewEncoder(w)
+	encoder.SetEscapeHTML(false)
+	encoder.SetIndent("", "  ")
+	return encoder.Encode(value)
+}

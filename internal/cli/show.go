@@ -1,0 +1,63 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/millrace-project/millrace"
+	"github.com/millrace-project/millrace/internal/report"
+	"github.com/millrace-project/millrace/pipeline"
+)
+
+func jsonFlag() cli.Flag {
+	return &cli.BoolFlag{Name: "json", Usage: "print JSON", DisableDefaultText: true}
+}
+
+// show prints a report for people or, with --json, for programs.
+func show(c *cli.Context, r fmt.Stringer) error {
+	if c.Bool("json") {
+		return writeJSON(os.Stdout, r)
+	}
+	_, err := io.WriteString(os.Stdout, harmless(r.String()))
+	return err
+}
+
+func planCommand(t *terminal) *cli.Command {
+	return jobCommand(t, &cli.Command{
+		Name:  "plan",
+		Usage: "check a job, and show the table after each stage; moves no rows",
+		Flags: []cli.Flag{jsonFlag()},
+	}, func(c *cli.Context, _ *terminal, r *millrace.Runner, job *pipeline.Job) error {
+		plan, err := r.Plan(c.Context, job)
+		if err != nil {
+			return err
+		}
+		return errors.Join(show(c, report.OfPlan(plan)), plan.Close())
+	})
+}
+
+func inspectCommand(t *terminal) *cli.Command {
+	return &cli.Command{
+		Name:      "inspect",
+		Usage:     "show the description, options, hash and needs of a module or a built-in",
+		ArgsUsage: "MODULE",
+		Flags:     []cli.Flag{jsonFlag()},
+		Action: func(c *cli.Context) error {
+			name, err := argument(c, "")
+			if err != nil {
+				return err
+			}
+			return withRunner(c, t, func(r *millrace.Runner) error {
+				guest, err := r.Inspect(c.Context, name)
+				if err != nil {
+					return err
+				}
+				return show(c, report.OfGuest(guest))
+			})
+		},
+	}
+}

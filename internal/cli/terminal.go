@@ -1,0 +1,113 @@
+package cli
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+	"unicode"
+
+	"golang.org/x/term"
+
+	"github.com/millrace-project/millrace/pipeline"
+)
+
+const progressEvery = 200 * time.Millisecond
+
+// terminal is standard error, with a progress line if a person is watching.
+// It is safe for concurrent use.
+type terminal struct {
+	// outIsTTY and errIsTTY say whether standard output and error are terminals.
+	outIsTTY, errIsTTY bool
+
+	mu           sync.Mutex
+	start, drawn time.Time
+	showing      bool
+}
+
+func newTerminal() *terminal {
+	now := time.Now()
+	return &terminal{outIsTTY: term.IsTerminal(int(os.Stdout.Fd())), errIsTTY: term.IsTerminal(int(os.Stderr.Fd())),
+		start: now, drawn: now}
+}
+
+// say writes a message to standard error.
+func (t *terminal) say(format string, args ...any) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.clear()
+	fmt.Fprintln(os.Stderr, harmless(fmt.Sprintf(format, args...)))
+}
+
+// harmless spells out control characters, since names and messages come from files and guests.
+func harmless(text string) string {
+	var b strings.Builder
+	for _, r := range text {
+		if r != '\n' && r != '\t' && (unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r)) {
+			b.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
+		} else {
+			b.WriteRune(r)
+		}
+	}
+	return b.String()
+}
+
+func (t *terminal) clear() {
+	if t.showing {
+		fmt.Fprint(os.Stderr, "\r\x1b[K")
+		t.showing = false
+	}
+}
+
+func (t *terminal) progress(p pipeline.Progress) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if !t.errIsTTY || time.Since(t.drawn) < progressEvery {
+		return
+	}
+	line := fmt.Sprintf("%s read, %s a second", count(p.RowsRead, "row"), grouped(int64(float64(p.RowsRead)/time.Since(t.start).Seconds())))
+	if p.Share > 0 {
+		line = fmt.Sprintf("%3.0f%%  %s", 100*p.Share, line)
+	}
+	if p.RowsFailed > 0 {
+		line += ", " + grouped(p.RowsFailed) + " failed"
+	}
+	fmt.Fprint(os.Stderr, "\r", line, "\x1b[K")
+	t.showing, t.drawn = true, time.Now()
+}
+
+// stdout returns standard output. On a terminal, writing to it first takes the progress line away.
+func (t *terminal) stdout() io.Writer {
+	if t.outIsTTY {
+		return (*sharedScreen)(t)
+	}
+	return os.Stdout
+}
+
+type sharedScreen terminal
+
+func (s *sharedScreen) Write(b []byte) (int, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	(*terminal)(s).clear()
+	s.drawn = time.Now()
+	return os.Stdout.Write(b)
+}
+
+// count returns "1 row" or "1,200 rows".
+func count(n int64, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return grouped(n) + " " + noun
+}
+
+func grouped(n int64) string {
+	if n < 1000 {
+		return strconv.FormatInt(n, 10)
+	}
+	return fmt.Sprintf("%s,%03d", grouped(n/1000), n%1000)
+}

@@ -1,0 +1,100 @@
+// Package project makes, builds and tests the folder of one transform.
+package project
+
+import (
+	"bytes"
+	"context"
+	"embed"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"regexp"
+	"strings"
+
+	"github.com/millrace-project/millrace/internal/gobuild"
+	"github.com/millrace-project/millrace/internal/suggest"
+)
+
+// Source files end in .tmpl, so that they are not part of this module. NAME
+// stands for the transform's name.
+//
+//go:embed all:templates
+var templates embed.FS
+
+const sdkModule = "module github.com/millrace-project/millrace\n\ngo 1.26\n"
+
+var notInName = regexp.MustCompile(`[^A-Za-z0-9_-]+`)
+
+func baseName(dir string) string {
+	if abs, err := filepath.Abs(dir); err == nil {
+		dir = abs
+	}
+	return filepath.Base(dir)
+}
+
+// ModulePath returns where the module of the transform in dir is built to.
+func ModulePath(dir string) string { return filepath.Join(dir, baseName(dir)+".wasm") }
+
+// Create writes a new transform into dir, with its own copy of the SDK. It overwrites nothing.
+func Create(dir, language string, sdk fs.FS) error {
+	if language = strings.ToLower(language); language != "go" {
+		return suggest.Unknown("language", language, []string{"go"})
+	}
+	entries, err := os.ReadDir(dir)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	for _, e := range entries {
+		if e.Name() != ".git" {
+			return fmt.Errorf("%s is not empty; give a new or an empty folder", dir)
+		}
+	}
+	name := strings.Trim(notInName.ReplaceAllString(baseName(dir), "-"), "-")
+	if name == "" {
+		name = "transform"
+	}
+	err = copyTree(templates, path.Join("templates", language), dir, func(content []byte) []byte {
+		return bytes.ReplaceAll(content, []byte("NAME"), []byte(name))
+	})
+	if err != nil {
+		return err
+	}
+	if err := copyTree(sdk, ".", filepath.Join(dir, "sdk"), func(content []byte) []byte { return content }); err != nil {
+		return err
+	}
+	return os.WriteFile(filepath.Join(dir, "sdk", "go.mod"), []byte(sdkModule), 0o666)
+}
+
+func copyTree(from fs.FS, root, to string, edit func([]byte) []byte) error {
+	return fs.WalkDir(from, root, func(name string, entry fs.DirEntry, err error) error {
+		if err != nil || entry.IsDir() || strings.HasSuffix(name, "_test.go") {
+			return err
+		}
+		content, err := fs.ReadFile(from, name)
+		if err != nil {
+			return err
+		}
+		target := filepath.Join(to, strings.TrimSuffix(strings.TrimPrefix(name, root+"/"), ".tmpl"))
+		if err := os.MkdirAll(filepath.Dir(target), 0o777); err != nil {
+			return err
+		}
+		return os.WriteFile(target, edit(content), 0o666)
+	})
+}
+
+// Build compiles the transform in dir.
+func Build(ctx context.Context, dir string) ([]byte, error) {
+	entries, err := os.ReadDir(dir)
+	if err != nil {
+		return nil, err
+	}
+	for _, e := range entries {
+		if filepath.Ext(e.Name()) == ".go" {
+			return gobuild.Build(ctx, dir)
+		}
+	}
+	return nil, fmt.Errorf("%s holds no transform; make one with `millrace new DIR`", dir)
+}

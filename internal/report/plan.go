@@ -1,0 +1,134 @@
+// Package report describes plans and modules, as JSON for programs and as text for people.
+package report
+
+import (
+	"bytes"
+	"encoding/json"
+	"math"
+
+	"github.com/millrace-project/millrace/abi"
+	"github.com/millrace-project/millrace/catalog"
+	"github.com/millrace-project/millrace/pipeline"
+)
+
+// Plan is what `plan --json` prints.
+type Plan struct {
+	Stages []Stage `json:"stages"`
+}
+
+// Stage is one source, transform or sink.
+type Stage struct {
+	Name    string        `json:"name"`
+	Role    pipeline.Role `json:"role"`
+	Label   string        `json:"label"`
+	Inputs  []string      `json:"inputs,omitempty"`
+	Output  string        `json:"output,omitempty"`
+	Module  string        `json:"module_sha256,omitempty"`
+	Options Tree          `json:"options"`
+	Tables  []Table       `json:"tables"`
+}
+
+// Table is a table after a stage.
+type Table struct {
+	Name          string            `json:"name"`
+	Changelog     abi.Mode          `json:"changelog"`
+	Columns       []Column          `json:"columns"`
+	PrimaryKey    []string          `json:"primary_key"`
+	PartitionKeys []string          `json:"partition_keys"`
+	UniqueKeys    [][]string        `json:"unique_keys,omitempty"`
+	Comment       string            `json:"comment,omitempty"`
+	Options       map[string]string `json:"options,omitempty"`
+	// Changes says in words what a transform did to the table.
+	Changes []string `json:"changes,omitempty"`
+	// Lineage maps each column that a transform passes on untouched to its input column.
+	Lineage map[string]string `json:"lineage,omitempty"`
+}
+
+// Column is one column.
+type Column struct {
+	Name     string `json:"name"`
+	Type     string `json:"type"`
+	Nullable bool   `json:"nullable"`
+	// Declared is the type with its aliases and precisions, if that differs.
+	Declared string  `json:"declared_type,omitempty"`
+	Length   int64   `json:"length,omitempty"`
+	Default  *string `json:"default,omitempty"`
+	Comment  string  `json:"comment,omitempty"`
+}
+
+// OfPlan describes a plan.
+func OfPlan(p *pipeline.Plan) Plan {
+	var out Plan
+	for _, s := range p.Stages {
+		stage := Stage{Name: s.Name, Role: s.Role, Label: s.Label, Output: s.Output,
+			Options: Tree{append(abi.Map{}, s.Options...)}, Tables: []Table{}}
+		for _, input := range s.Inputs {
+			stage.Inputs = append(stage.Inputs, input.Label)
+		}
+		if s.Guest != nil {
+			stage.Module = s.Guest.Hash
+		}
+		for _, t := range s.Tables {
+			stage.Tables = append(stage.Tables, ofTable(t))
+		}
+		out.Stages = append(out.Stages, stage)
+	}
+	return out
+}
+
+func ofTable(st *pipeline.StageTable) Table {
+	t := st.Table
+	out := Table{Name: t.ID.String(), Changelog: st.Mode, Comment: t.Comment, Options: t.Options,
+		PrimaryKey: append([]string{}, t.PrimaryKey.Columns...), PartitionKeys: append([]string{}, t.PartitionKeys...)}
+	for _, c := range t.Columns {
+		column := Column{Name: c.Name, Type: c.Type.String(), Nullable: !c.NotNull, Length: c.Length, Default: c.Default, Comment: c.Comment}
+		if declared := c.Type.Declared(); declared != column.Type {
+			column.Declared = declared
+		}
+		out.Columns = append(out.Columns, column)
+	}
+	for _, c := range t.Constraints {
+		if c.Kind == catalog.UniqueKey {
+			out.UniqueKeys = append(out.UniqueKeys, c.Columns)
+		}
+	}
+	if st.Transform != nil {
+		out.Changes, out.Lineage = changes(st), map[string]string{}
+		for i, from := range st.Transform.Lineage {
+			if from != catalog.Computed {
+				out.Lineage[t.Columns[i].Name] = st.Input.Table.Columns[from].Name
+			}
+		}
+	}
+	return out
+}
+
+// Tree is an option tree that keeps the order of its keys in JSON.
+type Tree struct{ Value any }
+
+// MarshalJSON implements json.Marshaler.
+func (t Tree) MarshalJSON() ([]byte, error) {
+	switch v := t.Value.(type) {
+	case abi.Map:
+		b := []byte{'{'}
+		for _, e := range v {
+			pair, err := json.Marshal(map[string]Tree{e.Key: {e.Value}})
+			if err != nil {
+				return nil, err
+			}
+			b = append(append(b, pair[1:len(pair)-1]...), ',')
+		}
+		return append(bytes.TrimSuffix(b, []byte{','}), '}'), nil
+	case []any:
+		items := make([]Tree, len(v))
+		for i, item := range v {
+			items[i].Value = item
+		}
+		return json.Marshal(items)
+	case float64:
+		if text, _ := abi.Text(v); math.IsNaN(v) || math.IsInf(v, 0) {
+			return json.Marshal(text)
+		}
+	}
+	return json.Marshal(t.Value)
+}

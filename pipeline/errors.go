@@ -1,0 +1,150 @@
+package pipeline
+
+import (
+	"bufio"
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"unicode/utf8"
+
+	"github.com/millrace-project/millrace/internal/text"
+)
+
+// maxWarnings is how many skipped rows are reported one by one.
+const maxWarnings = 5
+
+// ErrRow marks the error of a job that ended at one bad row, which another
+// error policy would have passed.
+var ErrRow = errors.New("a row failed")
+
+type rowError struct{ error }
+
+func (e rowError) Is(target error) bool { return target == ErrRow }
+func (e rowError) Unwrap() error        { return e.error }
+
+// errorLog applies a job's error policy to failed rows, in order.
+type errorLog struct {
+	policy ErrorPolicy
+	warn   func(error)
+	file   *os.File
+	out    *bufio.Writer
+}
+
+// letter is one line of a dead-letter file.
+type letter struct {
+	// Row is the input of the stage that failed or, as a string, a record that could not be read.
+	Row any `json:"row"`
+	// Bytes has a record that is not UTF-8, and so cannot be whole in Row.
+	Bytes    []byte         `json:"row_base64,omitempty"`
+	Kind     string         `json:"kind,omitempty"`
+	Table    string         `json:"table"`
+	Position map[string]any `json:"position"`
+	Stage    string         `json:"stage"`
+	Reason   string         `json:"reason"`
+	Module   string         `json:"module_sha256,omitempty"`
+}
+
+func openErrorLog(p *Plan) (*errorLog, error) {
+	l := &errorLog{policy: p.job.Errors, warn: p.config.Warn}
+	if l.policy.DeadLetter == "" {
+		return l, nil
+	}
+	var err error
+	if l.file, err = createPrivate(resolve(p.dir(), l.policy.DeadLetter)); err != nil {
+		return nil, fmt.Errorf("dead-letter file: %w", err)
+	}
+	l.out = bufio.NewWriter(l.file)
+	return l, nil
+}
+
+// createPrivate makes a file that only its owner can read: it holds rows that were never masked.
+func createPrivate(path string) (*os.File, error) {
+	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
+		return nil, err
+	}
+	f, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+	if err != nil {
+		return nil, err
+	}
+	if info, err := f.Stat(); err == nil && info.Mode().IsRegular() {
+		if err := f.Chmod(0o600); err != nil {
+			return nil, errors.Join(err, f.Close())
+		}
+	}
+	return f, nil
+}
+
+// record counts a failed row, and returns an error if it ends the job.
+func (l *errorLog) record(f failure, s *Summary) error {
+	s.RowsFailed++
+	s.Stages[f.stage.index].RowsFailed++
+	if !l.policy.skips() {
+		return rowError{f.error()}
+	}
+	if f.Deletes {
+		s.UpdatesDeleted++
+	}
+	switch {
+	case l.file != nil:
+		if err := l.write(f); err != nil {
+			return fmt.Errorf("dead-letter file: %w", err)
+		}
+	case s.RowsFailed <= maxWarnings:
+		l.warn(fmt.Errorf("skipped %w", f.error()))
+	case s.RowsFailed == maxWarnings+1:
+		l.warn(errors.New("further skipped rows are only counted; a dead-letter file keeps them all"))
+	}
+	if limit := l.policy.Max; limit != nil && !limit.Percent && float64(s.RowsFailed) > limit.Value {
+		return fmt.Errorf("more rows failed than the maximum of %s errors; the last: %w", limit, f.error())
+	}
+	return nil
+}
+
+// checkShare applies a limit in percent. It is judged on the whole input, so
+// that a few bad rows at the start do not end the job.
+func (l *errorLog) checkShare(s *Summary) error {
+	if limit := l.policy.Max; limit != nil && limit.Percent && float64(s.RowsFailed)*100 > limit.Value*float64(s.RowsRead) {
+		return fmt.Errorf("%d of %d rows failed, more than the maximum of %s errors", s.RowsFailed, s.RowsRead, limit)
+	}
+	return nil
+}
+
+func (l *errorLog) write(f failure) error {
+	entry := letter{Row: f.Record, Table: f.table.ID.String(), Stage: f.stage.Label, Reason: f.Err.Error(),
+		Position: map[string]any{cmp.Or(f.origin.unit, "row"): f.Position}}
+	if f.origin.name != "" {
+		entry.Position["file"] = f.origin.name
+	}
+	if f.Batch != nil {
+		entry.Row, entry.Kind = json.RawMessage(text.AppendRowJSON(nil, f.table, f.Batch.Columns, f.Row)), f.Batch.Kind(f.Row).String()
+	} else if !utf8.ValidString(f.Record) {
+		entry.Bytes = []byte(f.Record)
+	}
+	if f.stage.Guest != nil {
+		entry.Module = f.stage.Guest.Hash
+	}
+	encoder := json.NewEncoder(l.out)
+	encoder.SetEscapeHTML(false)
+	return encoder.Encode(entry)
+}
+
+func (l *errorLog) flush() error {
+	if l.file == nil {
+		return nil
+	}
+	if err := l.out.Flush(); err != nil {
+		return fmt.Errorf("dead-letter file: %w", err)
+	}
+	return nil
+}
+
+// close keeps the dead letters also when the job has failed: they say why.
+func (l *errorLog) close() error {
+	if l.file == nil {
+		return nil
+	}
+	return errors.Join(l.flush(), l.file.Close())
+}

@@ -1,0 +1,137 @@
+package pipeline
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/millrace-project/millrace/abi"
+	"github.com/millrace-project/millrace/changelog"
+	"github.com/millrace-project/millrace/internal/javaregex"
+	"github.com/millrace-project/millrace/internal/suggest"
+)
+
+// selectionOptions pick which of a stream's tables a transform works on.
+var selectionOptions = []abi.Option{
+	{Name: "table_match_regex", Type: abi.StringOption, Default: ".*"},
+	{Name: "table_transform", Type: abi.AnyOption},
+	parallelismOption[0],
+}
+
+func (p *Plan) planTransform(ctx context.Context, s *Stage) error {
+	setup := p.setup(s)
+	plugin := s.plugin
+	var selection abi.Map
+	selection, plugin.Options = splitOptions(selectionOptions, plugin.Options)
+	g, err := p.config.find(ctx, plugin, setup)
+	if err != nil {
+		return err
+	}
+	if s.Guest, s.Name = g, wasmPlugin; !g.nested {
+		s.Name = g.Label
+	}
+	p.label(s, g.Label)
+	inputs, err := p.inputTables(s)
+	if err != nil {
+		return err
+	}
+	chosen, err := chooseOptions(g, selection, inputs)
+	if err != nil {
+		return err
+	}
+	var tables []*StageTable
+	for i, input := range inputs {
+		made := []*StageTable{input}
+		if chosen[i] != nil {
+			if made, err = p.planStep(ctx, s, chosen[i], input); err != nil && len(inputs) > 1 {
+				return fmt.Errorf("table %s: %w", input.Table.ID, err)
+			} else if err != nil {
+				return err
+			}
+		}
+		tables = append(tables, made...)
+	}
+	// A transform that gives several tables one id merges them, and vouches for the key.
+	s.Tables, err = p.uniteByID(tables, true)
+	return err
+}
+
+// chooseOptions returns the guest's options for each table, or nil for one that it leaves alone.
+func chooseOptions(g *Guest, selection abi.Map, inputs []*StageTable) ([]abi.Map, error) {
+	selection, err := abi.CheckOptions(selectionOptions, selection, nil)
+	if err != nil {
+		return nil, err
+	}
+	pattern, err := javaregex.Compile(selection.String("table_match_regex"), 0)
+	if err != nil {
+		return nil, fmt.Errorf(`option "table_match_regex": %w`, err)
+	}
+	overrides, isList := selection.Get("table_transform").([]any)
+	if !isList && selection.Get("table_transform") != nil {
+		return nil, errors.New(`option "table_transform" must be a list`)
+	}
+	paths := make([]string, len(inputs))
+	chosen := make([]abi.Map, len(inputs))
+	for i, input := range inputs {
+		paths[i] = input.Table.ID.String()
+		matches, err := pattern.Matches(paths[i])
+		if err != nil {
+			return nil, err
+		}
+		if matches && (len(g.options) > 0 || len(overrides) == 0) {
+			chosen[i] = append(abi.Map{}, g.options...)
+		}
+	}
+	for _, item := range overrides {
+		override, _ := item.(abi.Map)
+		i := slices.Index(paths, override.String("table_path"))
+		if i < 0 {
+			return nil, fmt.Errorf("table_transform: %w", suggest.Unknown("table_path", override.String("table_path"), paths))
+		}
+		if chosen[i] = override.Without("table_path"); g.nested {
+			chosen[i] = append(abi.Map{}, override.Map("options")...)
+		}
+	}
+	// A mask that silently applies to nothing is worse than an error.
+	if len(inputs) > 0 && !slices.ContainsFunc(chosen, func(m abi.Map) bool { return m != nil }) {
+		return nil, fmt.Errorf("table_match_regex matches none of the tables %s", suggest.List(paths))
+	}
+	return chosen, nil
+}
+
+// planStep prepares a transform for one input table, and returns the tables that it produces.
+func (p *Plan) planStep(ctx context.Context, s *Stage, given abi.Map, input *StageTable) ([]*StageTable, error) {
+	declared := s.Guest.Description.Options
+	options, err := p.setup(s).Check(declared, given)
+	if err != nil {
+		return nil, err
+	}
+	if s.Options == nil {
+		s.Options = redact(declared, options)
+	}
+	t, err := s.Guest.prepare(ctx, &p.config, options, input.Stream)
+	if err != nil {
+		return nil, err
+	}
+	p.closers = append(p.closers, t)
+	if t.Table == nil {
+		return nil, nil
+	}
+	if input.Mode == abi.Upsert && !t.Reply.Kinds {
+		return nil, errors.New("its input is an upsert stream, which has no old rows to retract; give it whole updates (-U, +U)")
+	}
+	if len(t.Capabilities) > 0 && t.Mode == abi.Retract {
+		return nil, fmt.Errorf("it uses the real %s, so it could not retract the rows that it emitted; use it on an append stream",
+			strings.Join(t.Capabilities, " and "))
+	}
+	out := p.newTable(changelog.Stream{Table: t.Table, Mode: t.Mode})
+	out.Input, out.Transform = &input.Stream, t
+	tables := []*StageTable{out}
+	for _, side := range t.SideTables {
+		tables = append(tables, p.newTable(changelog.Stream{Table: side, Mode: abi.Append}))
+	}
+	p.nodes = append(p.nodes, newStep(s, input, tables))
+	return tables, nil
+}

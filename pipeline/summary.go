@@ -1,0 +1,81 @@
+package pipeline
+
+import (
+	"github.com/millrace-project/millrace/abi"
+	"github.com/millrace-project/millrace/changelog"
+)
+
+// Summary is the counts and timings of a run.
+type Summary struct {
+	// RowsRead includes the records that could not be read.
+	RowsRead int64 `json:"rows_read"`
+	// RowsWritten adds up all sinks.
+	RowsWritten int64 `json:"rows_written"`
+	RowsFailed  int64 `json:"rows_failed"`
+	// UpdatesDeleted counts the updates whose new row failed, and which so deleted the old one downstream.
+	UpdatesDeleted int64          `json:"updates_turned_into_deletes"`
+	Seconds        float64        `json:"seconds"`
+	Engine         string         `json:"engine"`
+	Stages         []StageSummary `json:"stages"`
+}
+
+// StageSummary is one stage's part of a Summary.
+type StageSummary struct {
+	Name       string `json:"name"`
+	Role       Role   `json:"role"`
+	RowsIn     int64  `json:"rows_in"`
+	RowsOut    int64  `json:"rows_out"`
+	RowsFailed int64  `json:"rows_failed"`
+	// Kinds splits RowsOut.
+	Kinds KindCounts `json:"kinds"`
+	// Seconds is a transform's time, added up over the workers.
+	Seconds float64 `json:"seconds,omitempty"`
+}
+
+// KindCounts counts rows by kind.
+type KindCounts struct {
+	Insert       int64 `json:"+I"`
+	UpdateBefore int64 `json:"-U"`
+	UpdateAfter  int64 `json:"+U"`
+	Delete       int64 `json:"-D"`
+}
+
+func (k *KindCounts) add(more KindCounts) {
+	k.Insert += more.Insert
+	k.UpdateBefore += more.UpdateBefore
+	k.UpdateAfter += more.UpdateAfter
+	k.Delete += more.Delete
+}
+
+func newSummary(p *Plan) *Summary {
+	s := &Summary{Engine: p.config.Runtime.Engine()}
+	for _, stage := range p.Stages {
+		s.Stages = append(s.Stages, StageSummary{Name: stage.Label, Role: stage.Role})
+	}
+	return s
+}
+
+func (s *StageSummary) countOut(b *changelog.Batch) {
+	n := [4]int64{abi.Insert: int64(b.Len - len(b.Kinds))}
+	for _, kind := range b.Kinds {
+		n[kind&3]++
+	}
+	s.RowsOut += int64(b.Len)
+	s.Kinds.add(KindCounts{n[abi.Insert], n[abi.UpdateBefore], n[abi.UpdateAfter], n[abi.Delete]})
+}
+
+func (s *Summary) add(counts []StageSummary) {
+	for i, c := range counts {
+		stage := &s.Stages[i]
+		stage.RowsIn += c.RowsIn
+		stage.RowsOut += c.RowsOut
+		stage.Seconds += c.Seconds
+		stage.Kinds.add(c.Kinds)
+		switch stage.Role {
+		case SourceRole:
+			s.RowsRead += c.RowsIn
+		case SinkRole:
+			s.RowsWritten += c.RowsOut
+		}
+	}
+}

@@ -1,0 +1,13 @@
+package millrace
+
+import (
+	"embed"
+	"io/fs"
+)
+
+//go:embed LICENSE abi/*.go catalog/*.go guest-sdk/go internal/suggest/*.go internal/text/*.go
+var sdk embed.FS
+
+// SDKSources returns the sources that a guest is built with, at their paths in
+// this module. `millrace new` copies them, so that a transform builds offline.
+func SDKSources() fs.FS { return sdk }
