@@ -2,9 +2,14 @@
 package split
 
 import (
-	"strings"
+	"errors"
+	"fmt"
+	"slices"
 
+	"github.com/millrace-project/millrace/catalog"
 	guest "github.com/millrace-project/millrace/guest-sdk/go"
+	"github.com/millrace-project/millrace/internal/javaregex"
+	"github.com/millrace-project/millrace/internal/javatext"
 )
 
 var (
@@ -22,18 +27,54 @@ var Transform = guest.Transform{
 }
 
 func schema(t *guest.Table) (guest.RowFunc, error) {
-	source, sep := t.String(field.Get(t)), separator.Get(t)
-	var columns []*guest.StringOut
-	for _, name := range outputs.Get(t) {
-		columns = append(columns, t.AddString(name))
+	name := field.Get(t)
+	source, text := readText(t, name)
+	re, err := javaregex.Compile(separator.Get(t), 0)
+	if err != nil {
+		return nil, fmt.Errorf("separator is not a valid regular expression: %w", err)
 	}
-	return func(r *guest.Row) error {
+	columns, err := addColumns(t, outputs.Get(t))
+	if err != nil {
+		return nil, err
+	}
+	var parts []string
+	return func(r *guest.Row) (err error) {
 		if source.IsNull(r) {
 			return nil
 		}
-		for i, part := range strings.SplitN(source.Get(r), sep, len(columns)) {
+		if parts, err = re.Split(parts[:0], text(r), len(columns)); err != nil {
+			return fmt.Errorf("column %q: %w", name, err)
+		}
+		for i, part := range parts {
 			columns[i].Set(r, part)
 		}
 		return nil
 	}, nil
+}
+
+// readText returns a handle on a column of any type, and a way to get its text form.
+func readText(t *guest.Table, name string) (*guest.In, func(*guest.Row) string) {
+	if i := t.Input().Index(name); i >= 0 && t.Input().Columns[i].Type.Kind == catalog.String {
+		c := t.String(name)
+		return &c.In, c.Get
+	}
+	c := t.Value(name)
+	var b []byte
+	return &c.In, func(r *guest.Row) string {
+		b = javatext.Append(b[:0], c.Vector(), r.Index())
+		return string(b)
+	}
+}
+
+func addColumns(t *guest.Table, names []string) (columns []*guest.StringOut, err error) {
+	if len(names) == 0 {
+		return nil, errors.New("output_fields is empty; name a column for each part")
+	}
+	for i, name := range names {
+		if slices.Index(names, name) < i {
+			return nil, fmt.Errorf("output_fields names %q twice", name)
+		}
+		columns = append(columns, t.AddString(name))
+	}
+	return columns, nil
 }

@@ -3,11 +3,23 @@ package main
 
 import (
 	guest "github.com/millrace-project/millrace/guest-sdk/go"
+	"github.com/millrace-project/millrace/transforms/copyfields"
+	"github.com/millrace-project/millrace/transforms/fieldmapper"
+	"github.com/millrace-project/millrace/transforms/filter"
+	"github.com/millrace-project/millrace/transforms/filterrowkind"
+	"github.com/millrace-project/millrace/transforms/replace"
+	"github.com/millrace-project/millrace/transforms/rowkindextractor"
 	"github.com/millrace-project/millrace/transforms/split"
 )
 
 func init() {
 	guest.Register(
+		copyfields.Transform,
+		fieldmapper.Transform,
+		filter.Transform,
+		filterrowkind.Transform,
+		replace.Transform,
+		rowkindextractor.Transform,
 		split.Transform,
 	)
 }

@@ -1,0 +1,35 @@
+// Package fieldmapper is the FieldMapper transform.
+package fieldmapper
+
+import (
+	"errors"
+
+	"github.com/millrace-project/millrace/catalog"
+	guest "github.com/millrace-project/millrace/guest-sdk/go"
+)
+
+var mapping = guest.MapOption("field_mapper", "Each column to keep and its new name, as {old: new}").Required()
+
+// Transform picks, orders and renames columns.
+var Transform = guest.Transform{
+	Name:    "FieldMapper",
+	Help:    "Picks, orders and renames columns.",
+	Options: []guest.Declared{mapping},
+	Schema:  schema,
+}
+
+func schema(t *guest.Table) (guest.RowFunc, error) {
+	if len(mapping.Get(t)) == 0 {
+		return nil, errors.New("field_mapper is empty; list the columns to keep, as {old: new}")
+	}
+	t.Output.Columns = nil
+	for _, e := range mapping.Get(t) {
+		from, err := t.Input().Find(e.Key)
+		if err != nil {
+			return nil, err
+		}
+		name, _ := e.Value.(string)
+		t.Output.Columns = append(t.Output.Columns, catalog.DraftColumn{Column: catalog.Column{Name: name}, From: from})
+	}
+	return nil, nil
+}

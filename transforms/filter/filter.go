@@ -1,0 +1,36 @@
+// Package filter is the Filter transform.
+package filter
+
+import (
+	"errors"
+
+	guest "github.com/millrace-project/millrace/guest-sdk/go"
+)
+
+var (
+	include = guest.ListOption("include_fields", "The columns to keep, in this order").Aliases("fields")
+	exclude = guest.ListOption("exclude_fields", "The columns to remove")
+)
+
+// Transform keeps or removes columns.
+var Transform = guest.Transform{
+	Name:    "Filter",
+	Help:    "Keeps or removes columns.",
+	Options: []guest.Declared{include, exclude},
+	Schema:  schema,
+}
+
+func schema(t *guest.Table) (guest.RowFunc, error) {
+	switch {
+	case include.IsSet(t) == exclude.IsSet(t):
+		return nil, errors.New("give exactly one of include_fields and exclude_fields")
+	case include.IsSet(t):
+		t.Select(include.Get(t)...)
+	default:
+		t.Remove(exclude.Get(t)...)
+	}
+	if len(t.Output.Columns) == 0 {
+		return nil, errors.New("no column would be left; keep at least one")
+	}
+	return nil, nil
+}
