@@ -224,3 +224,23 @@ func (c *cursor) zone() int64 {
 	c.bad = c.bad || hours > 23 || minutes > 59 || seconds > 59
 	return int64(sign * (hours*3600 + minutes*60 + seconds))
 }
+
+// ParseSeconds is a quick ParseMoment for exactly the form 2024-02-29T10:00:00,
+// with a T or a space. It returns the seconds since 1970.
+func ParseSeconds(s string) (int64, bool) {
+	if len(s) != 19 || s[4] != '-' || s[7] != '-' || s[10] != 'T' && s[10] != ' ' || s[13] != ':' || s[16] != ':' {
+		return 0, false
+	}
+	century, year, hour, minute, second := pair(s, 0), pair(s, 2), pair(s, 11), pair(s, 14), pair(s, 17)
+	days, ok := dayNumber(century*100+year, pair(s, 5), pair(s, 8))
+	ok = ok && century < 100 && year < 100 && hour < 24 && minute < 60 && second < 60
+	return days*secondsPerDay + int64(hour*3600+minute*60+second), ok
+}
+
+// pair returns the number in two digits, or 100 if they are not digits.
+func pair(s string, i int) int {
+	if a, b := s[i]-'0', s[i+1]-'0'; a < 10 && b < 10 {
+		return int(a*10 + b)
+	}
+	return 100
+}

@@ -1,0 +1,239 @@
+package localfile
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"sync/atomic"
+
+	"github.com/millrace-project/millrace/abi"
+	"github.com/millrace-project/millrace/catalog"
+	"github.com/millrace-project/millrace/changelog"
+	"github.com/millrace-project/millrace/internal/format"
+	"github.com/millrace-project/millrace/internal/format/csv"
+	"github.com/millrace-project/millrace/internal/format/json"
+	"github.com/millrace-project/millrace/internal/format/parquet"
+)
+
+// file is one input. It is opened once to learn its columns and again for its
+// rows, unless it can be read only once: then it stays open in between.
+type file struct {
+	path      string
+	name      string // for messages
+	size      int64
+	once      bool
+	inFolder  bool
+	partition abi.Map
+
+	// format is "" for a file with nothing in it.
+	format fileFormat
+	// shown has those of the kind column and the partition keys that the file itself holds.
+	shown map[string]bool
+
+	handle  *os.File
+	spooled string // a temporary copy, which path then names
+	read    atomic.Int64
+	input   *format.Input
+	reader  format.Reader
+	// sample has the blocks that inference took from a file that is read once.
+	sample  []*format.Block
+	parquet *parquet.File
+	table   *catalog.Table // a Parquet file's own
+}
+
+func (f *file) wrap(err error) error {
+	if err == nil || errors.Is(err, context.Canceled) {
+		return err
+	}
+	return fmt.Errorf("%s: %w", f.name, err)
+}
+
+// counter counts the bytes that are read through it.
+type counter struct {
+	io.Reader
+	n *atomic.Int64
+}
+
+func (c counter) Read(p []byte) (int, error) {
+	n, err := c.Reader.Read(p)
+	c.n.Add(int64(n))
+	return n, err
+}
+
+// openRaw returns the file's bytes, and whether they may be slow to come.
+func (f *file) openRaw(stdin io.Reader) (r io.Reader, live bool, err error) {
+	if f.read.Store(0); f.path != "-" {
+		if f.handle, err = os.Open(f.path); err != nil {
+			return nil, false, cause(err)
+		}
+		return counter{f.handle, &f.read}, f.once, nil
+	}
+	if stdin == nil {
+		return nil, false, errors.New("this job has none; give a file's path")
+	}
+	if handle, ok := stdin.(*os.File); ok {
+		if info, err := handle.Stat(); err == nil && info.Mode().IsRegular() {
+			f.size = info.Size()
+			return counter{stdin, &f.read}, false, nil
+		}
+	}
+	return stdin, true, nil
+}
+
+// spool copies what is left of the input to a temporary file, which then stands for it.
+func (f *file) spool(ctx context.Context) error {
+	temp, err := os.CreateTemp("", "millrace-*")
+	if err != nil {
+		return err
+	}
+	f.spooled = temp.Name()
+	err = f.input.CopyTo(ctx, temp)
+	f.size = f.input.Offset
+	f.close()
+	f.path, f.once = temp.Name(), false
+	return cmp.Or(err, temp.Close())
+}
+
+func (f *file) close() {
+	if f.input != nil {
+		f.input.Close()
+	}
+	if f.handle != nil {
+		f.handle.Close()
+	}
+	f.handle, f.input, f.reader, f.parquet, f.sample = nil, nil, nil, nil, nil
+}
+
+func (f *file) has(column string) bool {
+	if f.table != nil {
+		return f.table.Index(column) >= 0
+	}
+	return f.reader != nil && f.reader.Has(column)
+}
+
+// open gets a file ready to read its first row.
+func (s *source) open(ctx context.Context, f *file) error {
+	if f.once && s.declared == nil && s.inferBytes == allBytes {
+		raw, live, err := f.openRaw(s.setup.Stdin)
+		if err != nil {
+			return err
+		}
+		f.input = format.NewInput(raw, live)
+		if err := f.spool(ctx); err != nil {
+			return err
+		}
+	}
+	raw, live, err := f.openRaw(s.setup.Stdin)
+	if err != nil {
+		return err
+	}
+	if f.format == parquetFormat {
+		return f.openParquet()
+	}
+	f.input = format.NewInput(format.Plain(raw, s.encoding), live)
+	head, final, err := f.input.Head(ctx)
+	if err != nil {
+		return err
+	}
+	if f.format, err = s.formatOf(f, head, final); err != nil {
+		return err
+	}
+	warn := func(err error) { s.warnOnce(err.Error(), f.wrap(err)) }
+	ignored := func(err error) { s.warnOnce("ignored", f.wrap(err)) }
+	switch f.format {
+	case "":
+	case jsonFormat:
+		f.reader, err = json.Open(ctx, f.input, json.ReadOptions{Patterns: s.values.Patterns, KindIsData: s.mode == abi.Append, Ignored: ignored})
+	case parquetFormat:
+		if magic := make([]byte, 4); f.once || !readsAt(f.handle, magic) || string(magic) != "PAR1" { // it needs to seek
+			if err := f.spool(ctx); err != nil {
+				return err
+			}
+			return s.open(ctx, f)
+		}
+		return f.openParquet()
+	default:
+		var o csv.ReadOptions
+		if o, err = s.csvOptions(f); err == nil {
+			o.Warn, o.Ignored = warn, ignored
+			f.reader, err = csv.Open(ctx, f.input, o)
+		}
+	}
+	if err != nil {
+		f.reader = nil
+	}
+	return err
+}
+
+func readsAt(r io.ReaderAt, p []byte) bool { _, err := r.ReadAt(p, 0); return err == nil }
+
+func (f *file) openParquet() (err error) {
+	if f.parquet, err = parquet.Open(f.handle, f.size); err == nil {
+		f.table, err = f.parquet.Table()
+	}
+	return err
+}
+
+var signatures = []struct {
+	magic  string
+	format fileFormat
+}{{"PK\x03\x04", "excel or zip"}, {"\xd0\xcf\x11\xe0", "excel"}, {"Obj\x01", "avro"}, {"BZh91AY", "bzip2"}, {"\xfd7zXZ", "xz"}, {"<?xml", "xml"}}
+
+// formatOf goes by the option, then the extension, then the content.
+func (s *source) formatOf(f *file, head []byte, final bool) (fileFormat, error) {
+	_, named, _ := splitName(f.name)
+	found := cmp.Or(formatOption(s.setup.Options), named)
+	for _, s := range signatures {
+		if bytes.HasPrefix(head, []byte(s.magic)) {
+			found = s.format
+		}
+	}
+	text := strings.TrimLeft(format.View(head), " \t\r\n")
+	switch binary := bytes.HasPrefix(head, []byte("PAR1\x15")); {
+	case binary && formatOption(s.setup.Options) != "" && found != parquetFormat:
+		return "", fmt.Errorf("it is a Parquet file, not %s", found)
+	case binary:
+		found = parquetFormat
+	case found == parquetFormat:
+	case len(head) == 0, text == "" && final && !found.delimited():
+		return "", nil
+	case found != "":
+	case strings.HasPrefix(text, "{"), strings.HasPrefix(text, "[") && strings.IndexAny(strings.TrimLeft(text[1:], " \t\r\n")+"]", "{]") == 0:
+		found = jsonFormat
+	default:
+		found = csvFormat
+	}
+	return found, found.check(false)
+}
+
+func (s *source) csvOptions(f *file) (o csv.ReadOptions, err error) {
+	given := s.setup.Options
+	o = csv.ReadOptions{Unquoted: f.format == textFormat, SkipLines: given.Int("skip_header_row_number"),
+		Null: given.String("null_format"), Values: s.values}
+	if o.Delimiter, err = f.format.delimiter(given); err != nil {
+		return o, err
+	}
+	if header, ok := given.Get("header").(bool); ok {
+		o.Header = &header
+	}
+	if s.wholeLines {
+		o.Delimiter, o.Header = "\n", new(false)
+	}
+	if o.Schema = s.declared; o.Schema != nil && len(f.partition) > 0 {
+		o.Schema, _, err = choose(o.Schema, without(o.Schema.Names(), f.partition.Keys()...))
+	}
+	return o, err
+}
+
+// note records what an open file holds that decides how it is read.
+func (f *file) note() {
+	f.shown = map[string]bool{}
+	for _, name := range append(f.partition.Keys(), changelog.KindColumn) {
+		f.shown[name] = f.has(name)
+	}
+}

@@ -1,0 +1,203 @@
+package localfile
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"regexp"
+	"runtime"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/millrace-project/millrace/abi"
+	"github.com/millrace-project/millrace/catalog"
+	"github.com/millrace-project/millrace/changelog"
+	"github.com/millrace-project/millrace/internal/format"
+)
+
+const (
+	allBytes = math.MaxInt64
+	// sampleRecords is the size of a sampled block. It is fixed, so that the
+	// sample, and with it the schema, does not depend on the batch size.
+	sampleRecords = 1024
+	// sampleWait is how long a pipe may hold back the first rows for the sake of the sample.
+	sampleWait = time.Second
+)
+
+var sizePattern = regexp.MustCompile(`^(\d{1,9}) ?(?:([kmg])i?)?b?$`)
+
+func parseInferBytes(s string) (int64, error) {
+	if s = strings.ToLower(s); s == "all" {
+		return allBytes, nil
+	}
+	m := sizePattern.FindStringSubmatch(s)
+	if m == nil {
+		return 0, fmt.Errorf(`option "infer_bytes" must be a size such as 64MiB, or all, not %q`, s)
+	}
+	n, err := strconv.ParseInt(m[1], 10, 64)
+	return n << map[string]int{"k": 10, "m": 20, "g": 30}[m[2]], err
+}
+
+// shares divides the sample among the files: a small file is taken whole, and
+// leaves more for the others.
+func shares(files []*file, budget int64) map[*file]int64 {
+	size := func(f *file) int64 {
+		if _, _, codec := splitName(f.name); f.once || codec != "" {
+			return allBytes
+		}
+		return f.size
+	}
+	files = slices.SortedStableFunc(slices.Values(files), func(a, b *file) int { return cmp.Compare(size(a), size(b)) })
+	out := make(map[*file]int64, len(files))
+	for i, f := range files {
+		out[f] = budget / int64(len(files)-i)
+		budget -= min(out[f], size(f))
+	}
+	return out
+}
+
+// takeSample returns the shape of the first records of an open file, up to about budget bytes.
+func (f *file) takeSample(ctx context.Context, budget int64) (*format.Shape, error) {
+	shape, reader := new(format.Shape), f.reader
+	var pending []chan *format.Shape // observed side by side, and merged in order
+	merge := func(keep int) {
+		for ; len(pending) > keep; pending = pending[1:] {
+			shape.Merge(<-pending[0])
+		}
+	}
+	defer merge(0)
+	wait, hold := ctx, f.once
+	for first := true; first || f.input.Offset < budget; first = false {
+		block, err := f.input.Next(wait, reader, sampleRecords)
+		if errors.Is(err, io.EOF) || err != nil && wait.Err() != nil && ctx.Err() == nil {
+			break
+		} else if err != nil {
+			return nil, err
+		}
+		if hold {
+			f.sample = append(f.sample, block)
+		}
+		if first && f.input.Live() {
+			var cancel context.CancelFunc
+			wait, cancel = context.WithTimeout(ctx, sampleWait)
+			defer cancel()
+		}
+		merge(runtime.GOMAXPROCS(0))
+		result := make(chan *format.Shape, 1)
+		pending = append(pending, result)
+		go func() {
+			seen := reader.Observe(block)
+			if !hold {
+				block.Release()
+			}
+			result <- seen
+		}()
+	}
+	if len(pending) == 0 { // a header alone still has columns
+		shape.Merge(reader.Observe(new(format.Block)))
+	}
+	return shape, nil
+}
+
+// survey looks at the start of every file and, without a schema, gathers the sample.
+func (s *source) survey(ctx context.Context) error {
+	budgets := shares(s.files, s.inferBytes)
+	var first *file
+	for _, f := range s.files {
+		if err := s.open(ctx, f); err != nil {
+			return f.wrap(err)
+		}
+		f.note()
+		switch {
+		case f.format == "":
+		case first == nil:
+			first = f
+			if err := f.format.refuseOptions(s.setup); err != nil {
+				return f.wrap(err)
+			}
+		case f.format != first.format && (!f.format.delimited() || !first.format.delimited()):
+			return fmt.Errorf("%s is %s, but %s is %s; one source reads one format, so narrow the path or set file_filter_pattern",
+				first.name, first.format, f.name, f.format)
+		}
+		if err := s.learn(ctx, f, budgets[f]); err != nil {
+			return f.wrap(err)
+		}
+		if !f.once {
+			f.close()
+		}
+	}
+	return nil
+}
+
+// learn adds to the shape from an open file, or checks the file against the declared table.
+func (s *source) learn(ctx context.Context, f *file, budget int64) error {
+	switch {
+	case f.format == "":
+	case s.declared != nil:
+		t := f.stored(s.declared, s.mode)
+		if f.reader != nil {
+			_, err := f.reader.Decoder(t, nil)
+			return err
+		}
+		for _, c := range t.Columns {
+			if _, err := f.table.Find(c.Name); err != nil {
+				return err
+			}
+		}
+	case f.reader != nil:
+		shape, err := f.takeSample(ctx, budget)
+		if err != nil {
+			return err
+		}
+		for name := range f.shown {
+			f.shown[name] = f.shown[name] || shape.Has(name)
+		}
+		s.shape.Merge(shape)
+	}
+	return nil
+}
+
+// infer returns the table that the files themselves hold.
+func (s *source) infer() (*catalog.Table, error) {
+	t, first := &catalog.Table{}, s.files[0]
+	if slices.ContainsFunc(s.files, func(f *file) bool { return f.table != nil }) {
+		return s.unite()
+	}
+	if t.Columns = s.shape.Columns(s.setup.Warn); len(t.Columns) == 0 {
+		return nil, first.wrap(errors.New("there is no readable record to infer the columns from; check the format and the encoding, or give --schema"))
+	}
+	if err := t.Validate(); err != nil {
+		return nil, first.wrap(fmt.Errorf("%w; give --schema", err))
+	}
+	return t, nil
+}
+
+// unite returns the columns of all the Parquet files, by name. Keys hold only within one file.
+func (s *source) unite() (*catalog.Table, error) {
+	files := slices.DeleteFunc(slices.Clone(s.files), func(f *file) bool { return f.table == nil })
+	if len(files) == 1 && (s.mode != abi.Append || !files[0].shown[changelog.KindColumn]) {
+		return files[0].table.Clone(), nil
+	}
+	t, index, holders := &catalog.Table{}, map[string]int{}, map[string][]*file{}
+	for _, f := range files {
+		for _, c := range f.table.Columns {
+			i, known := index[c.Name]
+			if holders[c.Name] = append(holders[c.Name], f); !known {
+				index[c.Name], t.Columns = len(t.Columns), append(t.Columns, c)
+			} else if other := t.Columns[i].Type; !other.Equal(c.Type) {
+				return nil, fmt.Errorf("column %q is %s in %s, but %s in %s; give --schema", c.Name, other, holders[c.Name][0].name, c.Type, f.name)
+			} else if !c.NotNull {
+				t.Columns[i].NotNull = false
+			}
+		}
+	}
+	for i, c := range t.Columns {
+		t.Columns[i].NotNull = c.NotNull && len(holders[c.Name]) == len(files)
+	}
+	return t, nil
+}

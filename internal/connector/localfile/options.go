@@ -1,0 +1,231 @@
+// Package localfile is the LocalFile source and sink: files, folders and the
+// standard streams, in any format. docs/files.md describes its options.
+package localfile
+
+import (
+	"cmp"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/millrace-project/millrace/abi"
+	"github.com/millrace-project/millrace/catalog"
+	"github.com/millrace-project/millrace/internal/format"
+	"github.com/millrace-project/millrace/internal/suggest"
+	"github.com/millrace-project/millrace/pipeline"
+)
+
+// Source reads files.
+var Source = pipeline.SourcePlugin{
+	Name: "LocalFile",
+	Help: "Reads CSV, JSON or Parquet from files, folders or standard input",
+	Options: append([]abi.Option{
+		{Name: "path", Type: abi.AnyOption, Required: true, Help: "a file, a folder, a glob or - for standard input; or a list of them"},
+		{Name: "file_format_type", Type: abi.StringOption, Help: "csv, tsv, text, json or parquet; by default, what the extension or the content shows"},
+		{Name: "schema", Type: abi.AnyOption, Help: "the columns; by default they are inferred"},
+		{Name: "primary_keys", Type: abi.ListOption, Help: "the columns of the primary key"},
+		{Name: "changelog", Type: abi.StringOption, Help: "the input's mode; by default retract if it has a _change_type column",
+			Choices: []string{string(abi.Append), string(abi.Upsert), string(abi.Retract), string(abi.Raw)}},
+		{Name: "infer_bytes", Type: abi.StringOption, Default: "32MiB", Help: "how much input the schema is inferred from: a size, or all"},
+		{Name: "read_columns", Type: abi.ListOption, Help: "the columns to keep, in this order"},
+		{Name: "file_filter_pattern", Type: abi.StringOption, Help: "a regular expression that a file's whole name or path must match"},
+		{Name: "parse_partition_from_path", Type: abi.BoolOption, Default: true, Help: "whether folders named key=value become columns"},
+		{Name: "compress_codec", Type: abi.StringOption, Choices: []string{"auto", "none", "gzip", "zstd", "snappy", "lz4", "brotli"},
+			Help: "not needed, since compression is known by the content"},
+		{Name: "header", Type: abi.BoolOption, Aliases: []string{"csv_use_header_line"}, Help: "whether the first row has the column names; by default this is detected"},
+		{Name: "skip_header_row_number", Type: abi.IntOption, Help: "how many lines to skip at the top of each file"},
+		{Name: "decimal_separator", Type: abi.StringOption, Choices: []string{".", ","}, Help: "what marks the fraction of a number"},
+	}, textOptions...),
+	Open: openSource,
+}
+
+// Sink writes files.
+var Sink = pipeline.SinkPlugin{
+	Name: "LocalFile",
+	Help: "Writes CSV, JSON or Parquet to a file, a folder or standard output",
+	Options: append([]abi.Option{
+		{Name: "path", Type: abi.StringOption, Required: true, Help: "a file if it has an extension, otherwise a folder; - for standard output"},
+		{Name: "file_format_type", Type: abi.StringOption, Help: "csv, tsv, text, json, parquet or table; by default, what the extension shows"},
+		{Name: "single_file", Type: abi.BoolOption, Aliases: []string{"single_file_mode"}, Help: "whether path is a file, even without an extension"},
+		{Name: "compress_codec", Type: abi.StringOption, Choices: []string{"none", "gzip", "zstd", "snappy", "lz4", "brotli"},
+			Help: "gzip or zstd, by default as the extension shows; Parquet takes them all, and defaults to snappy"},
+		{Name: "sink_columns", Type: abi.ListOption, Help: "the columns to write, in this order"},
+		{Name: "enable_header_write", Type: abi.BoolOption, Aliases: []string{"header"}, Help: "whether the first row has the column names"},
+		{Name: "row_delimiter", Type: abi.StringOption, Help: `what ends a row; by default \n`},
+		{Name: "escape_formulas", Type: abi.BoolOption, Help: "whether to put ' before text that a spreadsheet would run as a formula"},
+		{Name: "have_partition", Type: abi.BoolOption, Help: "whether partition_by applies"},
+		{Name: "partition_by", Type: abi.ListOption, Help: "the columns whose values name the subfolders"},
+		{Name: "partition_dir_expression", Type: abi.StringOption, Help: "a partition's subfolder; by default ${k0}=${v0}/${k1}=${v1} and so on"},
+		{Name: "is_partition_field_write_in_file", Type: abi.BoolOption, Help: "whether the files hold the partition columns too"},
+		{Name: "custom_filename", Type: abi.BoolOption, Help: "whether file_name_expression applies"},
+		{Name: "file_name_expression", Type: abi.StringOption, Help: "how the files in a folder are named; may hold ${transactionId}, ${now} and ${uuid}"},
+		{Name: "filename_time_format", Type: abi.StringOption, Default: "yyyy.MM.dd", Help: "the pattern of ${now}"},
+		{Name: "is_enable_transaction", Type: abi.BoolOption, Default: true, Help: "whether a custom file name starts with the run's id"},
+		{Name: "batch_size", Type: abi.IntOption, Help: "how many rows each file in a folder gets; by default 1000000"},
+		{Name: "schema_save_mode", Type: abi.StringOption, Help: "what to do about a folder that exists, or does not",
+			Choices: []string{"CREATE_SCHEMA_WHEN_NOT_EXIST", recreateFolder, requireFolder, "IGNORE"}},
+		{Name: "data_save_mode", Type: abi.StringOption, Help: "what to do about the files of an earlier run",
+			Choices: []string{appendData, dropData, refuseData}},
+	}, textOptions...),
+	Plan: planSink,
+}
+
+var textOptions = []abi.Option{
+	{Name: "field_delimiter", Type: abi.StringOption, Aliases: []string{"delimiter"}, Help: "what separates fields"},
+	{Name: "null_format", Type: abi.StringOption, Help: `how NULL is spelled, such as \N`},
+	{Name: "encoding", Type: abi.StringOption, Help: "the character encoding; by default UTF-8"},
+	{Name: "date_format", Type: abi.StringOption, Help: "the pattern of dates, such as dd/MM/yyyy"},
+	{Name: "time_format", Type: abi.StringOption, Help: "the pattern of times, such as HH:mm"},
+	{Name: "datetime_format", Type: abi.StringOption, Help: "the pattern of timestamps, such as dd/MM/yyyy HH:mm"},
+}
+
+// fileFormat is a value of file_format_type.
+type fileFormat string
+
+const (
+	csvFormat     fileFormat = "csv"
+	tsvFormat     fileFormat = "tsv"
+	textFormat    fileFormat = "text"
+	jsonFormat    fileFormat = "json"
+	parquetFormat fileFormat = "parquet"
+	tableFormat   fileFormat = "table"
+)
+
+func (f fileFormat) delimited() bool { return f == csvFormat || f == tsvFormat || f == textFormat }
+
+// formatsByExtension also has formats that are not supported, so that they are refused by name.
+var formatsByExtension = map[string]fileFormat{
+	".csv": csvFormat, ".tsv": tsvFormat, ".tab": tsvFormat, ".json": jsonFormat, ".jsonl": jsonFormat, ".ndjson": jsonFormat,
+	".parquet": parquetFormat, ".pq": parquetFormat,
+	".orc": "orc", ".avro": "avro", ".xml": "xml", ".xlsx": "excel", ".xls": "excel", ".zip": "zip", ".bz2": "bzip2", ".xz": "xz",
+}
+
+var codecsByExtension = map[string]string{".gz": "gzip", ".zst": "zstd", ".zstd": "zstd"}
+
+// splitName returns what a file's name says of it. The format and the codec may be "".
+func splitName(path string) (stem string, f fileFormat, codec string) {
+	stem = filepath.Base(path)
+	if codec = codecsByExtension[strings.ToLower(filepath.Ext(stem))]; codec != "" {
+		stem = strings.TrimSuffix(stem, filepath.Ext(stem))
+	}
+	extension := filepath.Ext(stem)
+	return strings.TrimSuffix(stem, extension), formatsByExtension[strings.ToLower(extension)], codec
+}
+
+// formatOption returns the format that the options name, or "".
+func formatOption(o abi.Map) fileFormat {
+	name := strings.ToLower(o.String("file_format_type"))
+	if name == "jsonl" || name == "ndjson" {
+		return jsonFormat
+	}
+	return fileFormat(name)
+}
+
+func (f fileFormat) check(writing bool) error {
+	known := []string{"csv", "tsv", "text", "json", "parquet"}
+	if writing {
+		known = append(known, "table")
+	}
+	if slices.Contains(known, string(f)) {
+		return nil
+	}
+	return fmt.Errorf("the format %q is not supported; use %s%s", f, suggest.List(known), suggest.Hint(string(f), known))
+}
+
+// refuse reports the first of the named options that is given, though it would have no effect.
+func refuse(s *pipeline.Setup, where string, names ...string) error {
+	for _, name := range names {
+		if s.Options.Get(name) == nil {
+			continue
+		}
+		err := fmt.Errorf("option %q does not apply to %s", name, where)
+		if !s.SeaTunnel {
+			return err
+		}
+		s.Warn(err)
+	}
+	return nil
+}
+
+// refuseOptions reports options that the format has no use for.
+func (f fileFormat) refuseOptions(s *pipeline.Setup) error {
+	var names []string
+	if !f.delimited() {
+		names = []string{"field_delimiter", "null_format", "header", "skip_header_row_number", "decimal_separator", "enable_header_write", "escape_formulas"}
+	}
+	if f == parquetFormat || f == tableFormat {
+		names = append(names, "encoding", "date_format", "time_format", "datetime_format", "row_delimiter")
+	}
+	return refuse(s, "the "+string(f)+" format", names...)
+}
+
+// unescape reads the escapes that quoting in a job file or a shell leaves as they are.
+var unescape = strings.NewReplacer(`\t`, "\t", `\n`, "\n", `\r`, "\r", `\001`, "\x01", `\u0001`, "\x01", `\x01`, "\x01").Replace
+
+// delimiter returns what separates fields, or "" if nothing says.
+func (f fileFormat) delimiter(o abi.Map) (string, error) {
+	if o.Get("field_delimiter") == nil {
+		return map[fileFormat]string{tsvFormat: "\t", textFormat: "\x01"}[f], nil
+	}
+	d := unescape(o.String("field_delimiter"))
+	if d == "" || strings.ContainsAny(d, "\"\r\n") {
+		return "", fmt.Errorf(`option "field_delimiter" cannot be empty, or hold a quote or a line break`)
+	}
+	return d, nil
+}
+
+func patterns(o abi.Map) (p format.Patterns, err error) {
+	parse := func(option string, kind catalog.Kind) *format.Pattern {
+		if o.String(option) == "" || err != nil {
+			return nil
+		}
+		pattern, fault := format.ParsePattern(o.String(option), kind)
+		if fault != nil {
+			err = fmt.Errorf("option %q: %w", option, fault)
+		}
+		return pattern
+	}
+	p.Date, p.Time = parse("date_format", catalog.Date), parse("time_format", catalog.Time)
+	p.Timestamp = parse("datetime_format", catalog.Timestamp)
+	return p, err
+}
+
+// flag returns a bool option whose default depends on something else.
+func flag(o abi.Map, name string, otherwise bool) bool {
+	return cmp.Or(o.Get(name), any(otherwise)) == true
+}
+
+// choose returns t with only the named columns, and where they were in t. Keys
+// that lose a column are dropped.
+func choose(t *catalog.Table, names []string) (*catalog.Table, []int, error) {
+	index := indexOf(t.Columns)
+	out, from := t.Clone(), make([]int, len(names))
+	out.Columns = nil
+	for i, name := range names {
+		var ok bool
+		if from[i], ok = index[name]; !ok {
+			return nil, nil, suggest.Unknown("column", name, t.Names())
+		}
+		out.Columns = append(out.Columns, t.Columns[from[i]])
+	}
+	gone := func(name string) bool { return out.Index(name) < 0 }
+	if slices.ContainsFunc(out.PrimaryKey.Columns, gone) {
+		out.PrimaryKey = catalog.Key{}
+	}
+	out.PartitionKeys = slices.DeleteFunc(out.PartitionKeys, gone)
+	out.Constraints = slices.DeleteFunc(out.Constraints, func(c catalog.Constraint) bool { return slices.ContainsFunc(c.Columns, gone) })
+	return out, from, out.Validate()
+}
+
+func without(names []string, drop ...string) []string {
+	return slices.DeleteFunc(slices.Clone(names), func(name string) bool { return slices.Contains(drop, name) })
+}
+
+func indexOf(columns []catalog.Column) map[string]int {
+	index := make(map[string]int, len(columns))
+	for i, c := range columns {
+		index[c.Name] = i
+	}
+	return index
+}

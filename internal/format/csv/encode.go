@@ -1,0 +1,135 @@
+package csv
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/millrace-project/millrace/abi"
+	"github.com/millrace-project/millrace/catalog"
+	"github.com/millrace-project/millrace/changelog"
+	"github.com/millrace-project/millrace/internal/format"
+	"github.com/millrace-project/millrace/internal/text"
+)
+
+// WriteOptions are how to write delimited text.
+type WriteOptions struct {
+	Delimiter, Newline string
+	// Unquoted writes no quotes, so a value that would need them is an error.
+	Unquoted bool
+	// Null is what to write for NULL.
+	Null string
+	// EscapeFormulas puts an apostrophe before text that a spreadsheet would run.
+	EscapeFormulas bool
+}
+
+// Encoder writes rows as delimited text. It is safe for concurrent use.
+type Encoder struct {
+	WriteOptions
+	names []string
+	// special marks the bytes that put a field in quotes.
+	special [256]bool
+	// plainScalars is set if no number, boolean or time can hold such a byte.
+	plainScalars bool
+}
+
+// NewEncoder returns an encoder of rows with these column names.
+func NewEncoder(names []string, o WriteOptions) *Encoder {
+	e := &Encoder{WriteOptions: o, names: names}
+	special := "\"\r\n" + o.Delimiter[:1] + o.Newline[:1]
+	if len(names) == 1 && !o.Unquoted { // or a reader might take one for the delimiter
+		special += ",;|\t"
+	}
+	for i := range len(special) {
+		e.special[special[i]] = true
+	}
+	e.plainScalars = o.Null == "" && strings.Trim(special, "\"\r\n,;|\t\x01") == ""
+	return e
+}
+
+// AppendHeader appends the row of names.
+func (e *Encoder) AppendHeader(b []byte) ([]byte, error) {
+	header := &changelog.Batch{Len: 1}
+	for _, name := range e.names {
+		v := abi.NewVector(catalog.TypeOf(catalog.String), 1)
+		v.AppendString(name)
+		header.Columns = append(header.Columns, v)
+	}
+	names := *e
+	for _, c := range []byte(",;|\t") {
+		names.special[c] = true
+	}
+	return names.Append(b, header)
+}
+
+// Append appends the rows of a batch.
+func (e *Encoder) Append(b []byte, batch *changelog.Batch) ([]byte, error) {
+	var scratch []byte
+	for i := range batch.Len {
+		for j, v := range batch.Columns {
+			if j > 0 {
+				if b = append(b, e.Delimiter[0]); len(e.Delimiter) > 1 {
+					b = append(b, e.Delimiter[1:]...)
+				}
+			}
+			var s string
+			switch kind := v.Type.Kind; {
+			case v.IsNull(i):
+				b = append(b, e.Null...)
+				continue
+			case kind == catalog.String:
+				if s = v.Str(i); e.EscapeFormulas && isFormula(s) && e.names[j] != changelog.KindColumn {
+					s = "'" + s
+				}
+			case e.plainScalars && kind != catalog.Bytes && !kind.IsNested():
+				b = text.Append(b, v, i)
+				continue
+			default:
+				scratch = text.Append(scratch[:0], v, i)
+				s = format.View(scratch)
+			}
+			switch {
+			case !e.needsQuotes(s):
+				b = append(b, s...)
+			case !e.Unquoted:
+				b = appendQuoted(b, s)
+			case strings.ContainsAny(s, "\r\n") || strings.Contains(s, e.Newline) || strings.Index(s+e.Delimiter, e.Delimiter) < len(s):
+				return b, fmt.Errorf("column %q has a value with a delimiter or a line break, which the text format cannot hold; write csv", e.names[j])
+			default:
+				b = append(b, s...)
+			}
+		}
+		b = append(b, e.Newline...)
+	}
+	return b, nil
+}
+
+func isFormula(s string) bool {
+	if s != "" && (s[0] == '\t' || s[0] == '\r' || s[0] == '\n') {
+		return true
+	}
+	s = strings.TrimLeft(s, " ")
+	return s != "" && strings.IndexByte("=+-@", s[0]) >= 0
+}
+
+func (e *Encoder) needsQuotes(s string) bool {
+	if s == "" || s == e.Null || s[0] == ' ' || s[len(s)-1] == ' ' {
+		return true
+	}
+	for i := range len(s) {
+		if e.special[s[i]] {
+			return true
+		}
+	}
+	return false
+}
+
+func appendQuoted(b []byte, s string) []byte {
+	b = append(b, '"')
+	for {
+		i := strings.IndexByte(s, '"')
+		if i < 0 {
+			return append(append(b, s...), '"')
+		}
+		b, s = append(append(b, s[:i+1]...), '"'), s[i+1:]
+	}
+}

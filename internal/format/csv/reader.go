@@ -1,0 +1,241 @@
+// Package csv reads and writes delimited text. An empty field is NULL, an empty
+// string is written in quotes, and nested values are JSON.
+package csv
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/millrace-project/millrace/abi"
+	"github.com/millrace-project/millrace/catalog"
+	"github.com/millrace-project/millrace/changelog"
+	"github.com/millrace-project/millrace/internal/format"
+	"github.com/millrace-project/millrace/internal/format/json"
+	"github.com/millrace-project/millrace/internal/suggest"
+)
+
+var errHeaderAgain = errors.New("the record repeats the header; give joined files one by one")
+
+// ReadOptions are how to read delimited text.
+type ReadOptions struct {
+	// Delimiter is detected if it is empty.
+	Delimiter string
+	// Unquoted makes quotes plain text.
+	Unquoted  bool
+	SkipLines int64
+	// Header says whether the first row has the names; nil leaves that to be found.
+	Header *bool
+	// Null is a spelling of NULL besides the empty field.
+	Null   string
+	Values format.Values
+	// Schema is the declared table, or nil.
+	Schema *catalog.Table
+	// Ignored is told of data that the schema has no place for, from any
+	// goroutine, and Warn of other doubts.
+	Ignored, Warn func(error)
+}
+
+// Reader is a format.Reader of delimited text.
+type Reader struct {
+	dialect
+	options ReadOptions
+	width   int
+	// names is nil if fields go by position.
+	names      []string
+	headerText string
+	skipped    string // the last of the lines that were skipped
+	// kindFirst is set if rows without a header start with their kind.
+	kindFirst bool
+	// firstLine is that of a first row which was not taken for a header, or 0.
+	firstLine int64
+	scratch   []field
+}
+
+// Has implements format.Reader.
+func (r *Reader) Has(column string) bool {
+	if r.names == nil {
+		return column == changelog.KindColumn && r.kindFirst || r.options.Schema != nil && r.options.Schema.Index(column) >= 0
+	}
+	return slices.Contains(r.names, column)
+}
+
+// fields splits a record that has the right number of them.
+func (r *Reader) fields(fields []field, record []byte) ([]field, error) {
+	s := format.View(record)
+	fields, _, err := r.split(fields[:0], s, true)
+	switch {
+	case err != nil:
+		return fields, err
+	case r.width > 1 && r.names != nil && strings.TrimPrefix(s, "\ufeff") == r.headerText:
+		return fields, errHeaderAgain
+	case len(fields) == r.width:
+		return fields, nil
+	}
+	owner, advice := "header", "check its quotes, and field_delimiter"
+	if r.headerText == "" {
+		owner = "schema"
+	}
+	if len(fields) > r.width && r.quoting {
+		advice = fmt.Sprintf("a value that holds %q needs quotes", r.delimiter)
+	}
+	return fields, fmt.Errorf("the %s has %d fields, but this record has %d; %s", owner, r.width, len(fields), advice)
+}
+
+func (r *Reader) isNull(f field) bool {
+	return !f.quoted && (f.text == "" || f.text == r.options.Null)
+}
+
+// Observe implements format.Reader.
+func (r *Reader) Observe(b *format.Block) *format.Shape {
+	shape := new(format.Shape)
+	columns := make([]*format.Shape, len(r.names))
+	for i, name := range r.names {
+		columns[i] = shape.Field(name)
+	}
+	var fields []field
+	b.Each(func(record []byte) {
+		var err error
+		if fields, err = r.fields(fields, record); err != nil {
+			return // decoding will reject it
+		}
+		for i, f := range fields {
+			if !r.isNull(f) {
+				columns[i].AddField(&r.options.Values, f.text, f.quoted)
+			}
+		}
+	})
+	return shape
+}
+
+// sources returns the field that feeds each column of t, or -1.
+func (r *Reader) sources(t *catalog.Table, inferred bool) ([]int, error) {
+	sources := make([]int, len(t.Columns))
+	for i := range sources {
+		sources[i] = i
+	}
+	if r.names == nil {
+		if r.width > len(sources) { // the kinds come first, and are not wanted
+			for i := range sources {
+				sources[i]++
+			}
+		}
+		return sources, nil
+	}
+	columns, _ := match(r.names, t)
+	inPlace := len(columns) == len(sources)
+	var extra, missing []string
+	for i := range sources {
+		sources[i] = -1
+	}
+	for i, c := range columns {
+		if c >= 0 {
+			sources[c], inPlace = i, inPlace && c == i
+		} else if name := r.names[i]; t.Index(name) >= 0 {
+			return nil, fmt.Errorf("the header has %q more than once; to read by position, set skip_header_row_number", name)
+		} else if name != "" || i < len(columns)-1 {
+			extra = append(extra, fmt.Sprintf("%q", name))
+		}
+	}
+	for c, i := range sources {
+		if i < 0 {
+			missing = append(missing, fmt.Sprintf("%q", t.Columns[c].Name))
+		}
+	}
+	switch {
+	case inferred:
+	case missing != nil && inPlace && r.options.Header != nil:
+		for i := range sources {
+			sources[i] = i
+		}
+	case missing != nil && extra != nil:
+		return nil, fmt.Errorf("the header lacks the schema's %s, and has %s; correct the schema, or read by position with skip_header_row_number: 1",
+			suggest.List(missing), suggest.List(extra))
+	case missing != nil:
+		r.options.Warn(fmt.Errorf("the header lacks %s, which is read as NULL", suggest.List(missing)))
+	case extra != nil:
+		r.options.Ignored(fmt.Errorf("columns that the schema does not name are ignored: %s", suggest.List(extra)))
+	}
+	return sources, nil
+}
+
+// Decoder implements format.Reader.
+func (r *Reader) Decoder(t *catalog.Table, from *format.Shape) (func(*format.Block) changelog.Part, error) {
+	sources, err := r.sources(t, from != nil)
+	if err != nil {
+		return nil, err
+	}
+	unknown := func(key string, _ bool) error {
+		r.options.Ignored(fmt.Errorf("keys that the schema does not name are ignored, such as %.200q", key))
+		return nil
+	}
+	nested := make([]*json.Plan, len(t.Columns))
+	for i, c := range t.Columns {
+		if c.Type.Kind.IsNested() {
+			nested[i] = json.NewPlan(c.Type, json.Options{Patterns: r.options.Values.Patterns, Unknown: unknown})
+		}
+	}
+	builder := format.NewBuilder(t)
+	return func(block *format.Block) changelog.Part {
+		d := decoder{Reader: r, table: t, sources: sources, nested: nested, inferred: from != nil}
+		part := builder.Build(block, d.row)
+		if len(part.Rejects) > 0 && part.Rejects[0].Position == r.firstLine {
+			part.Rejects[0].Err = fmt.Errorf("%w; if this line is a header or a title, set skip_header_row_number: %d", part.Rejects[0].Err, r.firstLine)
+		}
+		return part
+	}, nil
+}
+
+// decoder decodes the records of one block.
+type decoder struct {
+	*Reader
+	table    *catalog.Table
+	sources  []int
+	nested   []*json.Plan
+	inferred bool
+	record   []field
+}
+
+func (d *decoder) row(b *changelog.Batch, record []byte) (err error) {
+	if d.record, err = d.fields(d.record, record); err != nil {
+		return err
+	}
+	for c, v := range b.Columns {
+		i := d.sources[c]
+		if i < 0 || d.isNull(d.record[i]) {
+			v.AppendNull()
+		} else if s := d.record[i].value(); !d.options.Values.ParsePlain(v, s) {
+			if err := d.parse(v, d.nested[c], s); err != nil {
+				return fmt.Errorf("column %q: %w", d.table.Columns[c].Name, err)
+			}
+		}
+	}
+	return nil
+}
+
+// parse reads a value that is not a STRING, and not spelled in the commonest way.
+func (d *decoder) parse(v *abi.Vector, nested *json.Plan, s string) error {
+	kind, trimmed := v.Type.Kind, strings.TrimSpace(s)
+	switch {
+	case s == "" && kind == catalog.Bytes:
+		v.AppendString("")
+		return nil
+	case s == "", s == d.options.Null, trimmed == "" && !d.inferred:
+		v.AppendNull()
+		return nil
+	case nested != nil:
+		return nested.NewDecoder().Value(v, []byte(s))
+	case d.inferred && !d.options.Values.FieldFits(kind, s):
+		return format.Unfit(fmt.Errorf("%s would not keep the value as it is", v.Type))
+	}
+	err := d.options.Values.Parse(v, s)
+	switch {
+	case err == nil:
+	case d.inferred:
+		return format.Unfit(err)
+	case slices.Contains([]string{"null", "na", "n/a", "#n/a", "none", "nil", `\n`, "-"}, strings.ToLower(trimmed)):
+		return fmt.Errorf("%w; if it stands for NULL, set null_format: '%s'", err, trimmed)
+	}
+	return err
+}

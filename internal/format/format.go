@@ -1,0 +1,83 @@
+// Package format holds what the text formats share: splitting a stream into
+// blocks of records that decode in parallel, parsing scalars, inferring types,
+// and carrying row kinds in a column. Each format is a package below it.
+package format
+
+import (
+	"fmt"
+	"sync/atomic"
+	"unsafe"
+
+	"github.com/millrace-project/millrace/catalog"
+	"github.com/millrace-project/millrace/changelog"
+	"github.com/millrace-project/millrace/internal/text"
+)
+
+// ErrEncoding rejects a record that is not UTF-8.
+var ErrEncoding = fmt.Errorf("%w; name the file's encoding, such as encoding: windows-1252", text.ErrNotUTF8)
+
+// Reader reads one input in a text format, once it has seen how that begins.
+// Frame is called from one goroutine, and the rest from any.
+type Reader interface {
+	Framer
+	// Has reports whether the start of the input shows a column of that name.
+	Has(column string) bool
+	// Observe returns the shape of a block's rows, less those that are malformed.
+	Observe(*Block) *Shape
+	// Decoder returns what turns blocks into rows of t. If t was inferred, from
+	// is its shape, and a record that t would change is rejected.
+	Decoder(t *catalog.Table, from *Shape) (func(*Block) changelog.Part, error)
+}
+
+// Unfit adds to err what to do about a row that an inferred schema does not hold.
+func Unfit(err error) error {
+	return fmt.Errorf("%w; the schema was inferred from earlier rows, so give --schema, or set infer_bytes: all", err)
+}
+
+// View returns b as a string without copying it. The string must not outlive a change to b.
+func View(b []byte) string { return unsafe.String(unsafe.SliceData(b), len(b)) }
+
+// Builder decodes blocks into batches. It sizes each batch by the last, so that
+// vectors seldom grow. It is safe for concurrent use.
+type Builder struct {
+	table *catalog.Table
+	// shares has each column's share of the last block's bytes, in 65536ths.
+	shares []atomic.Int64
+}
+
+// NewBuilder returns a builder of rows of t.
+func NewBuilder(t *catalog.Table) *Builder {
+	return &Builder{t, make([]atomic.Int64, len(t.Columns))}
+}
+
+// Build calls decode for each record, which appends one value to each column of
+// the batch. A record that is not UTF-8, or that decode fails on, becomes a reject.
+func (b *Builder) Build(block *Block, decode func(*changelog.Batch, []byte) error) changelog.Part {
+	batch := changelog.NewBatch(b.table, len(block.Records))
+	batch.Positions = make([]int64, 0, len(block.Records))
+	size := int64(len(block.Data)) + 1
+	for i, c := range batch.Columns {
+		if room := b.shares[i].Load() * size >> 16; room > int64(cap(c.Data)) && c.Offsets != nil {
+			c.Data = make([]byte, 0, room+room/8)
+		}
+	}
+	part := changelog.Part{Unit: "line", Batch: batch}
+	valid := block.valid()
+	for _, r := range block.Records {
+		record, err := block.Data[r.Start:r.End], ErrEncoding
+		if valid(record) {
+			err = decode(batch, record)
+		}
+		if err != nil {
+			batch.DiscardRow()
+			part.Rejects = append(part.Rejects, changelog.Reject{Row: batch.Len, Position: r.Line, Record: string(record), Err: err})
+			continue
+		}
+		batch.Len++
+		batch.Positions = append(batch.Positions, r.Line)
+	}
+	for i, c := range batch.Columns {
+		b.shares[i].Store(int64(len(c.Data)) << 16 / size)
+	}
+	return part
+}
