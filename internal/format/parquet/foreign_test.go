@@ -161,7 +161,7 @@ func TestReadsOtherLayouts(t *testing.T) {
 	arrays := map[string][]pq.FixedLenByteArray{"half": {{0, 0xc1}, {1, 0x3c}}, "short": {minus2(3), {0, 1, 0}}, "wide": {minus2(20), make([]byte, 20)}}
 	var out bytes.Buffer
 	w := file.NewParquetWriter(&out, root)
-	group := w.AppendRowGroup()
+	group := must(w.AppendRowGroupChecked())
 	for range root.NumFields() {
 		switch c := must(group.NextColumn()).(type) {
 		case *file.Int96ColumnChunkWriter:

@@ -146,7 +146,7 @@ func TestRejectKeepsItsRow(t *testing.T) {
 func TestSchemaMismatch(t *testing.T) {
 	tab := table("name STRING, st STRUCT<a INT>")
 	data := encode(t, tab, "", randomBatch(tab, 0), 1)
-	for schema, want := range map[string]string{"nmae STRING": `did you mean "name"`, "st INT": "cannot be read as INT", "st STRUCT<b INT>": `no field "b"`} {
+	for schema, want := range map[string]string{"names STRING": `did you mean "name"`, "st INT": "cannot be read as INT", "st STRUCT<b INT>": `no field "b"`} {
 		if _, _, err := readParts(data, table(schema), 1); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %s", schema, err, want)
 		}

@@ -136,6 +136,7 @@ func (f *File) openLeaf(group, leaf int) (_ file.ColumnChunkReader, err error) {
 		return nil, err
 	}
 	column := f.reader.MetaData().Schema.Column(leaf)
+	//nolint:staticcheck // deprecated, but the only way to put checkedPages under a column
 	return file.NewColumnReader(column, &checkedPages{PageReader: pages}, memory.DefaultAllocator, f.reader.BufferPool()), nil
 }
 
