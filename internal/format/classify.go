@@ -124,8 +124,15 @@ func (p *Values) stringFacts(s string, exact bool) facts {
 	if s == "NaN" || s == "Infinity" || s == "-Infinity" {
 		return facts{traits: isNonFinite}
 	}
-	m, ok := p.parse(s)
+	var m text.Moment
+	ok := false
+	if p.Patterns != (Patterns{}) {
+		m, ok = p.parse(s)
+	}
 	if !ok {
+		if seconds, ok := text.ParseSeconds(s); ok && (s[10] == 'T' || !exact) && seconds > -9e9 && seconds < 9e9 {
+			return facts{traits: isTimestamp}
+		}
 		if !isoShaped(s) {
 			return facts{traits: isText}
 		}

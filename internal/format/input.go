@@ -9,7 +9,8 @@ import (
 )
 
 const (
-	readBytes = 64 << 10
+	readBytes    = 64 << 10
+	maxHeadBytes = 4 << 20
 	// linger is how long a live input may keep what it has, in the hope of more.
 	linger = 50 * time.Millisecond
 )
@@ -110,7 +111,7 @@ func (in *Input) reserve(n int) {
 }
 
 // Head returns the next bytes without consuming them: 64 KiB if they come soon,
-// and at least a whole line that is not blank, unless that is over 1 MiB. It
+// and at least a whole line that is not blank, unless that is over 4 MiB. It
 // also reports whether the input ends there. They are valid until the next call.
 func (in *Input) Head(ctx context.Context) (head []byte, final bool, err error) {
 	for want, stale := readBytes, 0; ; stale = len(head) {
@@ -121,7 +122,7 @@ func (in *Input) Head(ctx context.Context) (head []byte, final bool, err error) 
 		final = in.err != nil && len(head) == len(in.data)
 		// A last CR may be half of a CRLF.
 		line := bytes.TrimSuffix(bytes.TrimLeft(head, " \t\r\n"), []byte("\r"))
-		if final || len(head) >= blockBytes || bytes.ContainsAny(line, "\r\n") {
+		if final || len(head) >= maxHeadBytes || bytes.ContainsAny(line, "\r\n") {
 			return head, final, nil
 		}
 		if len(head) == want {

@@ -84,9 +84,9 @@ func (p *Pattern) parse(s string) (m text.Moment, ok bool) {
 type Patterns struct{ Date, Time, Timestamp *Pattern }
 
 func (p *Patterns) parse(s string) (m text.Moment, ok bool) {
-	for _, pattern := range [...]*Pattern{p.Timestamp, p.Date, p.Time} {
-		if m, ok = pattern.parse(s); ok {
-			break
+	if m, ok = p.Timestamp.parse(s); !ok {
+		if m, ok = p.Date.parse(s); !ok {
+			return p.Time.parse(s)
 		}
 	}
 	return m, ok

@@ -135,6 +135,9 @@ func (s *Shape) Type() catalog.Type {
 // which it holds as their text.
 func (s *Shape) Mixed() bool { return s.has(notString) }
 
+// Bare reports whether a field was seen without quotes, so that "" is not how the file spells NULL.
+func (s *Shape) Bare() bool { return s.has(bare) }
+
 // Columns returns the columns of a shape of rows, in the order first seen. It
 // warns of those that a user might not expect to be text.
 func (s *Shape) Columns(warn func(error)) []catalog.Column {

@@ -110,8 +110,9 @@ func (in *Input) Next(ctx context.Context, framer Framer, limit int) (*Block, er
 		n, err := in.cut(b, framer, data, final, limit)
 		if n == 0 && err == nil && len(data) > MaxRecordBytes {
 			// A quote that never closes spoils its own line, and not all that follows.
+			line := in.Line
 			if n, err = in.cut(b, framer, data, true, 1); n == len(data) {
-				err = fmt.Errorf("the record is longer than the limit of %d MiB; check the file's format and line ends", MaxRecordBytes>>20)
+				in.Line, err = line, fmt.Errorf("the record is longer than the limit of %d MiB; check the file's format and line ends", MaxRecordBytes>>20)
 			}
 		}
 		if err != nil {

@@ -91,7 +91,7 @@ func (p *Values) ParsePlain(v *abi.Vector, s string) bool {
 			return true
 		}
 	case catalog.Timestamp:
-		if len(s) == 19 && s[10] == 'T' && p.Timestamp == nil && v.Type.Precision <= 6 {
+		if len(s) == 19 && p.Timestamp == nil && v.Type.Precision <= 6 {
 			seconds, ok := text.ParseSeconds(s)
 			if ok {
 				v.AppendInt(seconds * 1e6)

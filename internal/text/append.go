@@ -6,7 +6,9 @@ package text
 
 import (
 	"encoding/base64"
+	"encoding/binary"
 	"math"
+	"math/bits"
 	"strconv"
 
 	"github.com/millrace-project/millrace/abi"
@@ -19,7 +21,7 @@ func Append(b []byte, v *abi.Vector, i int) []byte {
 	case catalog.String:
 		return append(b, v.Str(i)...)
 	case catalog.TinyInt, catalog.SmallInt, catalog.Int, catalog.BigInt:
-		return strconv.AppendInt(b, v.Int(i), 10)
+		return appendInt(b, v.Int(i))
 	case catalog.Boolean:
 		return strconv.AppendBool(b, v.Bool(i))
 	case catalog.Float:
@@ -42,9 +44,9 @@ func Append(b []byte, v *abi.Vector, i int) []byte {
 	return AppendJSON(b, v, i)
 }
 
-// AppendFloat appends the fewest digits that read back as f in a float of that
-// many bits. A whole number gets ".0", so that it does not read as an integer.
-func AppendFloat(b []byte, f float64, bits int) []byte {
+// AppendFloat appends the fewest digits that read back as f in a float of
+// size bits. A whole number gets ".0", so that it does not read as an integer.
+func AppendFloat(b []byte, f float64, size int) []byte {
 	switch abs := math.Abs(f); {
 	case math.IsNaN(f):
 		return append(b, "NaN"...)
@@ -53,11 +55,38 @@ func AppendFloat(b []byte, f float64, bits int) []byte {
 	case math.IsInf(f, -1):
 		return append(b, "-Infinity"...)
 	case abs != 0 && (abs < 1e-6 || abs >= 1e16):
-		return strconv.AppendFloat(b, f, 'e', -1, bits)
+		return strconv.AppendFloat(b, f, 'e', -1, size)
+	case size == 64 && abs < 1e9 && abs != 0 && float64(int64(abs*1e6+0.5))/1e6 == abs:
+		return appendMillionths(b, f < 0, int64(abs*1e6+0.5))
 	case abs == math.Trunc(abs):
-		return append(strconv.AppendFloat(b, f, 'f', -1, bits), ".0"...)
+		return append(strconv.AppendFloat(b, f, 'f', -1, size), ".0"...)
 	}
-	return strconv.AppendFloat(b, f, 'f', -1, bits)
+	return strconv.AppendFloat(b, f, 'f', -1, size)
+}
+
+// appendMillionths is the quick way for prices and the like. No two numbers of
+// up to 15 digits are the same DOUBLE, so these digits are the fewest.
+func appendMillionths(b []byte, negative bool, n int64) []byte {
+	if negative {
+		b = append(b, '-')
+	}
+	return appendFraction(appendInt(b, n/1e6), uint32(n%1e6)*1e3)
+}
+
+// appendInt is strconv.AppendInt, but quicker for up to 8 digits.
+func appendInt(b []byte, n int64) []byte {
+	if uint64(n) >= 1e8 {
+		return strconv.AppendInt(b, n, 10)
+	}
+	// Each step halves the groups of digits, side by side in one word.
+	w := uint64(n)/1e4 | uint64(n)%1e4<<32
+	high := w * 10486 >> 20 & 0x7f_0000_007f
+	w = high | (w-high*100)<<16
+	high = w * 103 >> 10 & 0xf_000f_000f_000f
+	w = high | (w-high*10)<<8
+	zeros := bits.TrailingZeros64(w|1<<56) / 8
+	b = binary.LittleEndian.AppendUint64(b, (w|0x3030_3030_3030_3030)>>(8*zeros))
+	return b[:len(b)-zeros]
 }
 
 // AppendJSON appends value i, NULL too, as JSON. NaN and the infinities are strings.
@@ -69,7 +98,7 @@ func AppendJSON(b []byte, v *abi.Vector, i int) []byte {
 	case catalog.String:
 		return AppendQuoted(b, v.Str(i))
 	case catalog.TinyInt, catalog.SmallInt, catalog.Int, catalog.BigInt:
-		return strconv.AppendInt(b, v.Int(i), 10)
+		return appendInt(b, v.Int(i))
 	case catalog.Boolean, catalog.Decimal:
 		return Append(b, v, i)
 	case catalog.Float, catalog.Double:

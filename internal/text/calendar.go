@@ -39,20 +39,28 @@ func appendDate(b []byte, days int64) []byte {
 	if month += 3; month > 12 {
 		year, month = year+1, month-12
 	}
-	return append(b, digit(year/1000), digit(year/100), digit(year/10), digit(year), '-',
-		digit(month/10), digit(month), '-', digit(day/10), digit(day))
+	century, year = year/100%100, year%100
+	return append(b, pairs[2*century], pairs[2*century+1], pairs[2*year], pairs[2*year+1], '-',
+		pairs[2*month], pairs[2*month+1], '-', pairs[2*day], pairs[2*day+1])
 }
 
 func appendClock(b []byte, nanos int64) []byte {
 	s, fraction := uint32(nanos/1e9), uint32(nanos%1e9)
-	h, m, s := s/3600, s/60%60, s%60
-	b = append(b, digit(h/10), digit(h), ':', digit(m/10), digit(m), ':', digit(s/10), digit(s))
+	h, m, s := s/3600%100, s/60%60, s%60
+	b = append(b, pairs[2*h], pairs[2*h+1], ':', pairs[2*m], pairs[2*m+1], ':', pairs[2*s], pairs[2*s+1])
 	if fraction != 0 {
-		for b = append(b, '.'); fraction != 0; fraction = fraction % 1e8 * 10 {
-			b = append(b, digit(fraction/1e8))
-		}
+		return appendFraction(b, fraction)
 	}
 	return b
+}
+
+// appendFraction appends a point and billionths, without trailing zeros after the first digit.
+func appendFraction(b []byte, n uint32) []byte {
+	for b = append(b, '.'); ; {
+		if b, n = append(b, '0'+byte(n/1e8)), n%1e8*10; n == 0 {
+			return b
+		}
+	}
 }
 
 func appendTimestamp(b []byte, ticks int64, nanos bool) []byte {
@@ -66,5 +74,6 @@ func appendTimestamp(b []byte, ticks int64, nanos bool) []byte {
 	return appendClock(append(appendDate(b, days), 'T'), clock)
 }
 
-// digit returns the last digit of n.
-func digit(n uint32) byte { return '0' + byte(n%10) }
+// pairs has the two digits of each number below 100.
+const pairs = "0001020304050607080910111213141516171819202122232425262728293031323334353637383940414243444546474849" +
+	"5051525354555657585960616263646566676869707172737475767778798081828384858687888990919293949596979899"

@@ -2,6 +2,9 @@ package text
 
 import (
 	"encoding/json"
+	"math"
+	"math/rand/v2"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -88,5 +91,22 @@ func TestParseTree(t *testing.T) {
 	}
 	if got := string(Append(nil, v, 0)); got != `{"a":[2,null],"m":{"7":"2024-01-02"}}` {
 		t.Errorf("got %s", got)
+	}
+}
+
+func TestQuickNumbersAgreeWithStrconv(t *testing.T) {
+	r := rand.New(rand.NewPCG(1, 2))
+	for i := range int64(200_000) {
+		n := int64(r.Uint64()) >> r.IntN(64)
+		if i < 20_000 {
+			n = i % 10_000 * (1 + i/10_000*10_000)
+		}
+		if got := string(appendInt(nil, n)); got != strconv.FormatInt(n, 10) {
+			t.Fatalf("%d came out as %s", n, got)
+		}
+		f := float64(n%1e15) / math.Pow10(r.IntN(7))
+		if got := string(AppendFloat(nil, f, 64)); strings.TrimSuffix(got, ".0") != strconv.FormatFloat(f, 'f', -1, 64) {
+			t.Fatalf("%v came out as %s", f, got)
+		}
 	}
 }

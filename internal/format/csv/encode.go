@@ -30,6 +30,8 @@ type Encoder struct {
 	special [256]bool
 	// plainScalars is set if no number, boolean or time can hold such a byte.
 	plainScalars bool
+	// plainStrings is set if format.AppendPlain stops at every such byte.
+	plainStrings bool
 }
 
 // NewEncoder returns an encoder of rows with these column names.
@@ -43,6 +45,7 @@ func NewEncoder(names []string, o WriteOptions) *Encoder {
 		e.special[special[i]] = true
 	}
 	e.plainScalars = o.Null == "" && strings.Trim(special, "\"\r\n,;|\t\x01") == ""
+	e.plainStrings = e.plainScalars && !o.EscapeFormulas && len(names) > 1 && o.Newline[0] < ' '
 	return e
 }
 
@@ -55,6 +58,7 @@ func (e *Encoder) AppendHeader(b []byte) ([]byte, error) {
 		header.Columns = append(header.Columns, v)
 	}
 	names := *e
+	names.plainStrings = false
 	for _, c := range []byte(",;|\t") {
 		names.special[c] = true
 	}
@@ -77,7 +81,13 @@ func (e *Encoder) Append(b []byte, batch *changelog.Batch) ([]byte, error) {
 				b = append(b, e.Null...)
 				continue
 			case kind == catalog.String:
-				if s = v.Str(i); e.EscapeFormulas && isFormula(s) && e.names[j] != changelog.KindColumn {
+				if s = v.Str(i); e.plainStrings && s != "" && s[0] != ' ' && s[len(s)-1] != ' ' {
+					var ok bool
+					if b, ok = format.AppendPlain(b, v.Data, int(v.Offsets[i]), int(v.Offsets[i+1]), e.Delimiter[0]); ok {
+						continue
+					}
+				}
+				if e.EscapeFormulas && isFormula(s) && e.names[j] != changelog.KindColumn {
 					s = "'" + s
 				}
 			case e.plainScalars && kind != catalog.Bytes && !kind.IsNested():

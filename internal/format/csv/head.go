@@ -236,7 +236,9 @@ func (r *Reader) findHeader(rows []row, line func(int) int) (int, error) {
 				o.Warn(errors.New("the skipped header has another order than the schema, and fields go by position; to go by name, do not skip it"))
 			}
 		}
-		r.firstLine = int64(line(0))
+		if !slices.ContainsFunc(first.cells, func(cell string) bool { return cell != "" && cell[0]-'0' < 10 }) {
+			r.firstLine = int64(line(0))
+		}
 	}
 	if len(first.cells) == r.width+1 && o.Schema.Index(changelog.KindColumn) < 0 {
 		if _, r.kindFirst = format.ParseKind(first.cells[0]); r.kindFirst {

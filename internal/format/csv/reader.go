@@ -48,7 +48,7 @@ type Reader struct {
 	skipped    string // the last of the lines that were skipped
 	// kindFirst is set if rows without a header start with their kind.
 	kindFirst bool
-	// firstLine is that of a first row which was not taken for a header, or 0.
+	// firstLine is that of a first row that is read as data but could be a header, or 0.
 	firstLine int64
 	scratch   []field
 }
@@ -178,7 +178,7 @@ func (r *Reader) Decoder(t *catalog.Table, from *format.Shape) (func(*format.Blo
 	}
 	builder := format.NewBuilder(t)
 	return func(block *format.Block) changelog.Part {
-		d := decoder{Reader: r, table: t, sources: sources, nested: nested, inferred: from != nil}
+		d := decoder{Reader: r, table: t, sources: sources, nested: nested, inferred: from}
 		part := builder.Build(block, d.row)
 		if len(part.Rejects) > 0 && part.Rejects[0].Position == r.firstLine {
 			part.Rejects[0].Err = fmt.Errorf("%w; if this line is a header or a title, set skip_header_row_number: %d", part.Rejects[0].Err, r.firstLine)
@@ -193,7 +193,7 @@ type decoder struct {
 	table    *catalog.Table
 	sources  []int
 	nested   []*json.Plan
-	inferred bool
+	inferred *format.Shape // nil with a declared schema
 	record   []field
 }
 
@@ -202,11 +202,18 @@ func (d *decoder) row(b *changelog.Batch, record []byte) (err error) {
 		return err
 	}
 	for c, v := range b.Columns {
-		i := d.sources[c]
-		if i < 0 || d.isNull(d.record[i]) {
+		switch i := d.sources[c]; {
+		case i < 0 || d.isNull(d.record[i]):
 			v.AppendNull()
-		} else if s := d.record[i].value(); !d.options.Values.ParsePlain(v, s) {
-			if err := d.parse(v, d.nested[c], s); err != nil {
+		case v.Type.Kind == catalog.String:
+			s := d.record[i].text
+			for doubled := d.record[i].doubled; doubled; doubled = strings.Contains(s, `"`) {
+				n := strings.IndexByte(s, '"')
+				v.Data, s = append(v.Data, s[:n+1]...), s[n+2:]
+			}
+			v.AppendString(s)
+		case !d.options.Values.ParsePlain(v, d.record[i].text):
+			if err := d.parse(v, c, d.record[i].value()); err != nil {
 				return fmt.Errorf("column %q: %w", d.table.Columns[c].Name, err)
 			}
 		}
@@ -215,24 +222,26 @@ func (d *decoder) row(b *changelog.Batch, record []byte) (err error) {
 }
 
 // parse reads a value that is not a STRING, and not spelled in the commonest way.
-func (d *decoder) parse(v *abi.Vector, nested *json.Plan, s string) error {
-	kind, trimmed := v.Type.Kind, strings.TrimSpace(s)
+func (d *decoder) parse(v *abi.Vector, column int, s string) error {
+	kind, trimmed, nested, inferred := v.Type.Kind, strings.TrimSpace(s), d.nested[column], d.inferred != nil
 	switch {
+	case s == "" && inferred && d.inferred.Lookup(d.table.Columns[column].Name).Bare():
+		return format.Unfit(fmt.Errorf("%s would not keep the empty string apart from NULL", v.Type))
 	case s == "" && kind == catalog.Bytes:
 		v.AppendString("")
 		return nil
-	case s == "", s == d.options.Null, trimmed == "" && !d.inferred:
+	case s == "", s == d.options.Null, trimmed == "" && !inferred:
 		v.AppendNull()
 		return nil
 	case nested != nil:
 		return nested.NewDecoder().Value(v, []byte(s))
-	case d.inferred && !d.options.Values.FieldFits(kind, s):
+	case inferred && !d.options.Values.FieldFits(kind, s):
 		return format.Unfit(fmt.Errorf("%s would not keep the value as it is", v.Type))
 	}
 	err := d.options.Values.Parse(v, s)
 	switch {
 	case err == nil:
-	case d.inferred:
+	case inferred:
 		return format.Unfit(err)
 	case slices.Contains([]string{"null", "na", "n/a", "#n/a", "none", "nil", `\n`, "-"}, strings.ToLower(trimmed)):
 		return fmt.Errorf("%w; if it stands for NULL, set null_format: '%s'", err, trimmed)

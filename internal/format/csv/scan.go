@@ -2,6 +2,7 @@ package csv
 
 import (
 	"errors"
+	"math/bits"
 	"strings"
 
 	"github.com/millrace-project/millrace/internal/format"
@@ -59,6 +60,9 @@ func trimCR(s string, start, end int) int {
 func (d *dialect) split(fields []field, s string, final bool) (_ []field, end int, err error) {
 	end = d.lineEnd(s, 0)
 	for i := 0; end < len(s) || final; i += len(d.delimiter) {
+		if len(d.delimiter) == 1 && !d.spaced && i < end && s[i] != '"' {
+			fields, i = splitPlain(fields, s[:end], i, d.delimiter[0])
+		}
 		if d.spaced && i > 0 && i < end && s[i] == ' ' {
 			i++
 		}
@@ -92,6 +96,21 @@ func (d *dialect) split(fields []field, s string, final bool) (_ []field, end in
 		}
 	}
 	return fields, 0, errShort
+}
+
+// splitPlain is the quick way through a line's fields from start on. It stops at
+// one that starts with a quote, or near the end, and returns where that starts.
+func splitPlain(fields []field, line string, start int, delimiter byte) ([]field, int) {
+	for i := start; i+8 <= len(line); i += 8 {
+		for found := format.Equal(format.Load(line, i), delimiter); found != 0; found &= found - 1 {
+			if line[start] == '"' {
+				return fields, start
+			}
+			end := i + bits.TrailingZeros64(found)/8
+			fields, start = append(fields, field{text: line[start:end]}), end+1
+		}
+	}
+	return fields, start
 }
 
 // closingQuote returns the index of the first quote from i that is not doubled, or len(s).

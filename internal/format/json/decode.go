@@ -231,7 +231,7 @@ func (n *node) explain(err error) error {
 func (d *Decoder) fromString(n *node, v *abi.Vector, s string) error {
 	kind := v.Type.Kind
 	switch {
-	case kind == catalog.Timestamp && d.plan.values.ParsePlain(v, s):
+	case kind == catalog.Timestamp && len(s) > 10 && s[10] == 'T' && d.plan.values.ParsePlain(v, s):
 		return nil
 	case kind.IsNested(), n.inferred && !d.plan.values.StringFits(kind, s):
 		return n.mismatch(v, "a string")

@@ -94,12 +94,8 @@ func (s *scanner) key() (string, error) {
 // plainEnd returns the index of the first quote, backslash or control character
 // from i on. It tests eight bytes at a time.
 func plainEnd(s string, i int) int {
-	const ones, highs = 0x0101010101010101, 0x8080808080808080
 	for ; i+8 <= len(s); i += 8 {
-		b := s[i : i+8]
-		w := uint64(b[0]) | uint64(b[1])<<8 | uint64(b[2])<<16 | uint64(b[3])<<24 |
-			uint64(b[4])<<32 | uint64(b[5])<<40 | uint64(b[6])<<48 | uint64(b[7])<<56
-		if found := ((w ^ ones*'"' - ones) | (w ^ ones*'\\' - ones) | (w - ones*' ')) &^ w & highs; found != 0 {
+		if found := format.Special(format.Load(s, i), '\\'); found != 0 {
 			return i + bits.TrailingZeros64(found)/8
 		}
 	}
