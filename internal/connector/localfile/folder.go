@@ -164,18 +164,25 @@ func (t *folder) planNames(stream changelog.Stream) error {
 // open finds the data that is already there, and applies the save mode.
 func (t *folder) open() error {
 	var found []string
+	var foreign string
 	root := t.path + string(filepath.Separator) // so that a link to a folder is followed
 	err := filepath.WalkDir(root, func(path string, e fs.DirEntry, err error) error {
-		switch {
+		switch _, named, _ := splitName(path); {
 		case err != nil || path == root:
 			return err
 		case e.IsDir() && hidden(e.Name()):
 			return filepath.SkipDir
-		case !e.IsDir() && !hidden(e.Name()) && strings.HasSuffix(path, t.style.extension()):
+		case e.IsDir() || hidden(e.Name()):
+		case named == t.style.format || strings.HasSuffix(path, t.style.extension()):
 			found = append(found, path)
+		case named != "":
+			foreign = path
 		}
 		return nil
 	})
+	if foreign != "" {
+		t.setup.Warn(fmt.Errorf("%s also holds data in another format, such as %s, which is left as it is", t.path, filepath.Base(foreign)))
+	}
 	switch {
 	case err != nil && !errors.Is(err, fs.ErrNotExist):
 		return fmt.Errorf("cannot write to %s: %w", t.path, cause(err))

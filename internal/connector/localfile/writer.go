@@ -103,10 +103,10 @@ func (st *style) parquetTable() *catalog.Table {
 
 // extension returns how the names of a folder's files end.
 func (st *style) extension() string {
-	switch extension := "." + string(st.format); {
-	case st.format == parquetFormat:
+	switch extension := "." + string(st.format); st.format {
+	case parquetFormat:
 		return extension
-	case st.format == textFormat, st.format == tableFormat:
+	case textFormat, tableFormat:
 		return ".txt" + codecExtensions[st.codec]
 	default:
 		return extension + codecExtensions[st.codec]

@@ -101,6 +101,8 @@ func Open(ctx context.Context, in *format.Input, o ReadOptions) (*Reader, error)
 	}
 	line := int(in.Line) + lines(header.start)
 	r.headerText = strings.Clone(strings.TrimRight(head[header.start:header.end], "\r\n"))
+	last := len(header.cells) - 1
+	r.dangling = last > 0 && !slices.ContainsFunc(rows[at:], func(r row) bool { return last < len(r.cells) && r.cells[last] != "" })
 	if err := r.takeHeader(header); err != nil {
 		return nil, fmt.Errorf("line %d: %w", line, err)
 	}
@@ -270,7 +272,13 @@ func (r *Reader) takeHeader(header row) error {
 	case len(header.cells) > catalog.MaxColumns:
 		return fmt.Errorf("the header has %d columns; the limit is %d", len(header.cells), catalog.MaxColumns)
 	}
-	if r.names, r.width = header.cells, len(header.cells); r.options.Schema == nil {
+	if r.names, r.width = header.cells, len(header.cells); r.dangling {
+		r.names = r.names[:r.width-1]
+	}
+	if r.options.Schema == nil {
+		if slices.Contains(r.names[1:], "") { // the first is often a row number
+			r.options.Warn(errors.New("the header leaves some columns without a name; if it is a later line, set skip_header_row_number"))
+		}
 		r.names = uniqueNames(r.names, r.options.Warn)
 	}
 	return nil

@@ -16,7 +16,10 @@ import (
 	"github.com/millrace-project/millrace/internal/suggest"
 )
 
-var errHeaderAgain = errors.New("the record repeats the header; give joined files one by one")
+var (
+	errHeaderAgain    = errors.New("the record repeats the header; give joined files one by one")
+	errOnlyDelimiters = errors.New("lines of only delimiters are read as rows of NULLs")
+)
 
 // ReadOptions are how to read delimited text.
 type ReadOptions struct {
@@ -32,8 +35,8 @@ type ReadOptions struct {
 	Values format.Values
 	// Schema is the declared table, or nil.
 	Schema *catalog.Table
-	// Ignored is told of data that the schema has no place for, from any
-	// goroutine, and Warn of other doubts.
+	// Ignored is told of data that the schema has no place for, and Warn of
+	// other doubts. They are called from any goroutine, perhaps again and again.
 	Ignored, Warn func(error)
 }
 
@@ -46,6 +49,8 @@ type Reader struct {
 	names      []string
 	headerText string
 	skipped    string // the last of the lines that were skipped
+	// dangling is set if each line ends in a delimiter, so that the last field is no column.
+	dangling bool
 	// kindFirst is set if rows without a header start with their kind.
 	kindFirst bool
 	// firstLine is that of a first row that is read as data but could be a header, or 0.
@@ -70,6 +75,12 @@ func (r *Reader) fields(fields []field, record []byte) ([]field, error) {
 		return fields, err
 	case r.width > 1 && r.names != nil && strings.TrimPrefix(s, "\ufeff") == r.headerText:
 		return fields, errHeaderAgain
+	case r.dangling && len(fields) == r.width-1:
+		return fields, nil
+	case r.dangling && len(fields) == r.width && strings.TrimSpace(fields[r.width-1].text) != "":
+		return fields, errors.New("the record has a value after the header's last name; give that column a name")
+	case r.dangling && len(fields) == r.width:
+		return fields[:r.width-1], nil
 	case len(fields) == r.width:
 		return fields, nil
 	}
@@ -134,7 +145,7 @@ func (r *Reader) sources(t *catalog.Table, inferred bool) ([]int, error) {
 			sources[c], inPlace = i, inPlace && c == i
 		} else if name := r.names[i]; t.Index(name) >= 0 {
 			return nil, fmt.Errorf("the header has %q more than once; to read by position, set skip_header_row_number", name)
-		} else if name != "" || i < len(columns)-1 {
+		} else {
 			extra = append(extra, fmt.Sprintf("%q", name))
 		}
 	}
@@ -200,6 +211,9 @@ type decoder struct {
 func (d *decoder) row(b *changelog.Batch, record []byte) (err error) {
 	if d.record, err = d.fields(d.record, record); err != nil {
 		return err
+	}
+	if d.width > 1 && len(record) == (d.width-1)*len(d.delimiter) {
+		d.options.Warn(errOnlyDelimiters)
 	}
 	for c, v := range b.Columns {
 		switch i := d.sources[c]; {
