@@ -53,8 +53,11 @@ const (
 	I32LtU        Op = 0x49
 	I32GtU        Op = 0x4b
 	I64LtS        Op = 0x53
+	I32Ctz        Op = 0x68
 	I32Add        Op = 0x6a
 	I32Sub        Op = 0x6b
+	I32Shl        Op = 0x74
+	I32ShrU       Op = 0x76
 	I64Sub        Op = 0x7d
 	I64ExtendI32U Op = 0xad
 	I64Extend32S  Op = 0xc4
@@ -71,7 +74,11 @@ const (
 	TableGrow     Op = 0xfc0f
 	TableSize     Op = 0xfc10
 	TableFill     Op = 0xfc11
+	V128Load      Op = 0xfd00
 	V128Const     Op = 0xfd0c
+	I8x16Splat    Op = 0xfd0f
+	I8x16Eq       Op = 0xfd23
+	I8x16Bitmask  Op = 0xfd64
 )
 
 // Instr is one decoded instruction.

@@ -85,6 +85,7 @@ type Module struct {
 	Exports  []Export
 	Start    *uint32
 	Elements []Element
+	Segments []Segment
 	// DataCount and Data are the contents of those sections, or nil.
 	DataCount, Data []byte
 	// Names has a name for each function index, empty where none is known.
@@ -155,6 +156,13 @@ type Element struct {
 	Head  []byte // everything before the items, as encoded
 	Exprs bool   // the items are encoded as expressions, not as indexes
 	Items []Const
+}
+
+// Segment is a data segment. Its Offset is negative if it is passive, or is
+// placed beyond 2 GiB.
+type Segment struct {
+	Offset int64
+	Bytes  []byte
 }
 
 // NumFuncs counts imported and defined functions.

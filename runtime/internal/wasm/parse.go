@@ -174,6 +174,15 @@ func (m *Module) parseConst(r *reader) Const {
 	return Const{Code: r.buf[start:r.pos]}
 }
 
+// offset reads where an active segment goes.
+func (r *reader) offset() int64 {
+	var in Instr
+	if r.instr(&in); in.Op != I32Const || Op(r.byte()) != End {
+		r.unsupported("an offset that is not an i32 constant")
+	}
+	return in.Value
+}
+
 func (m *Module) parseGlobals(r *reader) {
 	for range r.count("globals", maxGlobals) {
 		g := Global{r.valueType(), r.byte(), m.parseConst(r)}
@@ -224,8 +233,8 @@ func (m *Module) parseElements(r *reader) {
 		if flags&3 == 2 {
 			r.index("table", 1)
 		}
-		if flags&1 == 0 && m.parseConst(r).Code == nil {
-			r.fail("an offset is not a number")
+		if flags&1 == 0 {
+			r.offset()
 		}
 		e := Element{Exprs: flags&4 != 0}
 		if flags&3 != 0 && e.Exprs {
@@ -266,10 +275,12 @@ func (m *Module) parseData(r *reader) {
 		if flags == 2 {
 			r.index("memory", 1)
 		}
-		if flags != 1 && m.parseConst(r).Code == nil {
-			r.fail("an offset is not a number")
+		s := Segment{Offset: -1}
+		if flags != 1 {
+			s.Offset = r.offset()
 		}
-		r.bytes(r.u32())
+		s.Bytes = r.bytes(r.u32())
+		m.Segments = append(m.Segments, s)
 	}
 }
 
