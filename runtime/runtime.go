@@ -7,7 +7,7 @@
 package runtime
 
 import (
-	"fmt"
+	"errors"
 	"maps"
 	"path/filepath"
 	"slices"
@@ -60,7 +60,7 @@ func New(c Config) (*Runtime, error) {
 	case c.Engine == "" || c.Engine == "auto":
 		i = 0
 	case i < 0 && c.Engine == "wasmtime":
-		return nil, fmt.Errorf("this build has no wasmtime, which needs cgo and a platform that it supports; use --engine wazero")
+		return nil, errors.New("this build has no wasmtime, which needs cgo and a platform that it supports; use --engine wazero")
 	case i < 0:
 		return nil, suggest.Unknown("engine", c.Engine, append([]string{"auto"}, Engines()...))
 	}

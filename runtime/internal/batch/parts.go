@@ -5,8 +5,13 @@ import "github.com/millrace-project/millrace/abi"
 // Slice returns the argument's rows from start to end.
 func (a *Argument) Slice(start, end int) *Argument {
 	part := &Argument{Rows: end - start, Columns: make([]*abi.Vector, len(a.Columns))}
+	// A guest may read one column many times, which must not multiply the copies.
+	cut := map[*abi.Vector]*abi.Vector{}
 	for i, v := range a.Columns {
-		part.Columns[i] = v.Slice(start, end)
+		if cut[v] == nil {
+			cut[v] = v.Slice(start, end)
+		}
+		part.Columns[i] = cut[v]
 	}
 	if a.Kinds != nil {
 		part.Kinds = a.Kinds[start:end]

@@ -1,8 +1,9 @@
-package runtime_test
+package wasmtests
 
 import (
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"testing"
 
 	"github.com/millrace-project/millrace/abi"
@@ -64,6 +65,24 @@ func BenchmarkWarmStart(b *testing.B) {
 				}
 				r.Close()
 			}
+		})
+	}
+}
+
+// BenchmarkTrappingRows maps a batch in which one row in ten panics.
+func BenchmarkTrappingRows(b *testing.B) {
+	const traps = 20
+	wasm := buildGo(b, "./testdata/moody")
+	in := texts(b, slices.Repeat(append(slices.Repeat([]string{"a"}, 9), "index"), traps)...)
+	for _, engine := range runtime.Engines() {
+		b.Run(engine, func(b *testing.B) {
+			tr := prepare(b, open(b, engine, ""), wasm, oneString, runtime.Options{})
+			for b.Loop() {
+				if out, err := tr.Map(b.Context(), in); err != nil || len(out.Errors) != traps {
+					b.Fatal(out, err)
+				}
+			}
+			b.ReportMetric(b.Elapsed().Seconds()*1000/float64(b.N*traps), "ms/trap")
 		})
 	}
 }

@@ -1,0 +1,4 @@
+;; want: stack overflow
+;; It calls itself through its table.
+(table funcref (elem $fault))
+(func $fault (call_indirect (i32.const 0)))

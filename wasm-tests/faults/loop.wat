@@ -1,0 +1,3 @@
+;; want: --call-timeout
+;; It never ends.
+(func $fault (loop $again (br $again)))

@@ -1,0 +1,3 @@
+;; want: stack overflow
+;; It calls itself for ever.
+(func $fault (call $fault))

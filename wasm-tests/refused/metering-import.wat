@@ -1,0 +1,3 @@
+;; want: it imports "millrace.event"
+;; The rewrite's own import is not for guests.
+(import "millrace" "event" (func (param i32)))

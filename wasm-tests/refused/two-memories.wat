@@ -1,0 +1,3 @@
+;; want: 2 memories
+;; A guest has one.
+(memory 1)
