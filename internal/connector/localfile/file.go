@@ -27,7 +27,7 @@ type file struct {
 	name      string // for messages
 	size      int64
 	once      bool
-	inFolder  bool
+	folder    string // the folder that it was found in or below, or ""
 	partition abi.Map
 
 	// format is "" for a file with nothing in it.

@@ -86,8 +86,14 @@ func (f *finder) add(given string) (stem string, err error) {
 	}
 	var found []*file
 	for _, match := range matches {
+		start := len(found)
 		if found, err = f.walk(found, root, match, nil); err != nil {
 			return "", err
+		}
+		for _, file := range found[start:] {
+			if file.path != match {
+				file.folder = match
+			}
 		}
 	}
 	if len(found) == 0 {
@@ -122,7 +128,7 @@ func (f *finder) dropStrays(files []*file) []*file {
 		return files
 	}
 	return slices.DeleteFunc(files, func(file *file) bool {
-		stray := file.inFolder && !known(file) && formatOption(f.setup.Options) != textFormat
+		stray := file.folder != "" && !known(file) && formatOption(f.setup.Options) != textFormat
 		if stray {
 			f.setup.Warn(fmt.Errorf("%s is not read, since its extension is not a data file's; file_filter_pattern chooses the files", file.name))
 		}
@@ -153,7 +159,7 @@ func (f *finder) walk(files []*file, root, path string, above []fs.FileInfo) ([]
 		regular := info.Mode().IsRegular()
 		chosen := f.filter == nil || f.filter.MatchString(filepath.Base(path)) || f.filter.MatchString(filepath.ToSlash(path))
 		if chosen && (regular || above == nil) {
-			files = append(files, &file{path: path, name: path, size: info.Size(), inFolder: above != nil,
+			files = append(files, &file{path: path, name: path, size: info.Size(),
 				once: !regular || strings.HasPrefix(path, "/dev/fd/") || path == "/dev/stdin", partition: f.partition(root, path)})
 		}
 		return files, nil

@@ -161,12 +161,10 @@ func (t *folder) planNames(stream changelog.Stream) error {
 	return nil
 }
 
-// open finds the data that is already there, and applies the save mode.
-func (t *folder) open() error {
-	var found []string
-	var foreign string
+// existing returns the folder's files of the sink's format, and one of another if there is any.
+func (t *folder) existing() (found []string, foreign string, err error) {
 	root := t.path + string(filepath.Separator) // so that a link to a folder is followed
-	err := filepath.WalkDir(root, func(path string, e fs.DirEntry, err error) error {
+	err = filepath.WalkDir(root, func(path string, e fs.DirEntry, err error) error {
 		switch _, named, _ := splitName(path); {
 		case err != nil || path == root:
 			return err
@@ -180,6 +178,20 @@ func (t *folder) open() error {
 		}
 		return nil
 	})
+	return found, foreign, err
+}
+
+func (t *folder) files() []string {
+	if t.mode != dropData {
+		return []string{t.path}
+	}
+	doomed, _, _ := t.existing() // open reports a folder that cannot be read
+	return append(doomed, t.path)
+}
+
+// open applies the save mode to the data that is already there.
+func (t *folder) open() error {
+	found, foreign, err := t.existing()
 	if foreign != "" {
 		t.setup.Warn(fmt.Errorf("%s also holds data in another format, such as %s, which is left as it is", t.path, filepath.Base(foreign)))
 	}

@@ -11,6 +11,7 @@ import (
 func FuzzRead(f *testing.F) {
 	for _, seed := range []string{
 		"a,b\n1,\"x\"\"\ny\"\n", "sep=;\nT\n\na; b;\r1;2024-02-29 10:00:00Z;\r", "a,b\n\"[1]\",{}\n", "\xff\xfea\x00",
+		`{"a":""}0` + "\n" + `{"a":0}`,
 		`{"a":[1.50,null],"b":{"":"\u00e9"}}` + "\n" + `{"a":-1e-3}`, `[{"b":{"k":"1 Feb 2024"}},` + "\n" + `{"a":[]}]`,
 	} {
 		f.Add(seed)

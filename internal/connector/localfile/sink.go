@@ -29,6 +29,8 @@ const (
 
 // target is where one stream goes: a file, standard output or a folder.
 type target interface {
+	// files returns the paths that it writes or removes.
+	files() []string
 	// open changes nothing that closing the sink's files does not undo.
 	open() error
 	// encode is pipeline.Encoder's Encode.
@@ -134,7 +136,12 @@ func (k *sink) stage(path string) (*atomicfile.File, error) {
 	return f, err
 }
 
-func (k *sink) Files() []string { return without(k.paths, "-") }
+func (k *sink) Files() (paths []string) {
+	for _, t := range k.targets {
+		paths = append(paths, t.files()...)
+	}
+	return paths
+}
 
 func (k *sink) each(do func(target) error) error {
 	for _, t := range k.targets {
@@ -233,6 +240,8 @@ func (k *sink) planFile(s *pipeline.Setup, path string, stream changelog.Stream)
 	st, err := newStyle(s, f, cmp.Or(o.String("compress_codec"), codec), stream, columnsToWrite(s, stream.Table))
 	return &oneFile{sink: k, path: path, style: st, out: s.Stdout}, err
 }
+
+func (t *oneFile) files() []string { return without([]string{t.path}, "-") }
 
 func (t *oneFile) open() (err error) {
 	if t.path != "-" {

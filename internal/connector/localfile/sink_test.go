@@ -119,3 +119,24 @@ func TestPlanKeepsTablesApart(t *testing.T) {
 		t.Errorf("got %s", got)
 	}
 }
+
+func TestFilesThatWouldBeDroppedAreDeclared(t *testing.T) {
+	j := newJob(t)
+	j.put("d/a.csv", "n\n1\n")
+	source, err := j.open("path: d")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer source.Close()
+	setup, _ := j.setup(Sink.Options, "path: d, data_save_mode: "+dropData)
+	sink, err := Sink.Plan(t.Context(), setup, source.Streams())
+	if err != nil {
+		t.Fatal(err)
+	}
+	want := []string{filepath.Join(j.dir, "d", "a.csv"), filepath.Join(j.dir, "d")}
+	for _, user := range []any{source, sink} {
+		if got := user.(pipeline.FileUser).Files(); !slices.Equal(got, want) {
+			t.Errorf("%T: got %q", user, got)
+		}
+	}
+}

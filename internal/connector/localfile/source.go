@@ -227,13 +227,18 @@ func (l *layout) finish(part changelog.Part) []changelog.Part {
 
 func (s *source) Streams() []changelog.Stream { return []changelog.Stream{s.stream} }
 
-func (s *source) Files() (paths []string) {
+// Files has the folders too, or a job could feed on its own earlier output.
+func (s *source) Files() []string {
+	var paths, folders []string
 	for _, f := range s.files {
 		if f.name != stdinName {
 			paths = append(paths, f.name)
 		}
+		if f.folder != "" && !slices.Contains(folders, f.folder) {
+			folders = append(folders, f.folder)
+		}
 	}
-	return paths
+	return append(paths, folders...)
 }
 
 type decodeFunc = func() ([]changelog.Part, error)

@@ -1,6 +1,7 @@
 package json
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 
@@ -110,7 +111,7 @@ func (d *Decoder) settle(err error) error {
 	if syntax := d.skip(0); syntax != nil {
 		return syntax
 	}
-	return err
+	return cmp.Or(d.finish(), err)
 }
 
 func (d *Decoder) object(n *node, columns []*abi.Vector, row int) (err error) {
