@@ -1,0 +1,82 @@
+package main
+
+import (
+	_ "embed"
+	"fmt"
+	"os"
+	"strings"
+)
+
+//go:embed orders.duckdb.sql
+var ordersSQL string
+
+var duckOrders = []string{"duckdb", "-c", ordersSQL}
+
+func (b *bench) applyOrders(more ...string) []string {
+	return b.millrace(append([]string{"apply", "orders.jsonl", "--schema", ordersSchema, "-o", "millrace.out.jsonl"}, more...)...)
+}
+
+// againstDuckDB times the orders job with the given transform, and checks its rows.
+func (b *bench) againstDuckDB(what string, runs int, target float64, transform ...string) error {
+	times, err := b.race(runs, b.applyOrders(transform...), duckOrders)
+	if err != nil {
+		return err
+	}
+	if err := b.sameRows("millrace.out.jsonl", "duckdb.out.jsonl"); err != nil {
+		return err
+	}
+	reportTimes(what, times[0], "DuckDB", times[1], target)
+	return nil
+}
+
+// sameRows has DuckDB compare two files of orders. It spells a timestamp with a space, not a T.
+func (b *bench) sameRows(ours, theirs string) error {
+	const read = "(SELECT * REPLACE (created_at::TIMESTAMP AS created_at) FROM '%s')"
+	ours, theirs = fmt.Sprintf(read, ours), fmt.Sprintf(read, theirs)
+	u, err := b.run([]string{"duckdb", "-csv", "-noheader", "-c", fmt.Sprintf(
+		"SELECT count(*) FROM ((FROM %[1]s EXCEPT ALL FROM %[2]s) UNION ALL (FROM %[2]s EXCEPT ALL FROM %[1]s))", ours, theirs)})
+	if differing := strings.TrimSpace(u.stdout); err == nil && differing != "0" {
+		return fmt.Errorf("%s rows differ from DuckDB's", differing)
+	}
+	return err
+}
+
+func (b *bench) files() error {
+	if err := writeLines(b.path("orders.jsonl"), orders(b.rows)); err != nil {
+		return err
+	}
+	what := fmt.Sprintf("%d orders, JSON Lines to JSON Lines", b.rows)
+	return b.againstDuckDB(what, b.runs, 1, "-t", "orders.wasm")
+}
+
+func (b *bench) startup() error {
+	if err := writeLines(b.path("orders.jsonl"), orders(10)); err != nil {
+		return err
+	}
+	return b.againstDuckDB("10 orders", 5*b.runs, 3, "-t", "orders.wasm")
+}
+
+func (b *bench) memory() error {
+	var peaks []float64
+	for _, rows := range []int{b.rows, 10 * b.rows} {
+		if err := writeLines(b.path("orders.jsonl"), orders(rows)); err != nil {
+			return err
+		}
+		var runs []float64
+		for range 3 {
+			u, err := b.run(b.applyOrders("-t", "orders.wasm"))
+			if err != nil {
+				return err
+			}
+			runs = append(runs, float64(u.peak)/(1<<20))
+			if err := os.Remove(b.path("millrace.out.jsonl")); err != nil {
+				return err
+			}
+		}
+		peaks = append(peaks, median(runs))
+	}
+	mib := func(n float64) string { return fmt.Sprintf("%.0f MiB", n) }
+	report(fmt.Sprintf("Peak memory, %d orders", b.rows), mib(peaks[0]), mib(256), peaks[0]/256, 1)
+	report("Peak memory, ten times as many", mib(peaks[1]), mib(peaks[0]), peaks[1]/peaks[0], 1.2)
+	return nil
+}

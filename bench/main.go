@@ -1,0 +1,77 @@
+// Bench measures Millrace against its yardsticks, as ratios in one run with the
+// limits on. Run it with nothing else running:
+//
+//	bench/run [-rows N] [-runs N] [SCENARIO...]
+package main
+
+import (
+	"flag"
+	"fmt"
+	"log"
+	"os"
+	"slices"
+	"strings"
+)
+
+// A scenario is one group of measurements. Those that run in this process come
+// last, because a child's peak memory counts its parent's at the start.
+type scenario struct {
+	name string
+	run  func(*bench) error
+}
+
+var scenarios = []scenario{
+	{"files", (*bench).files},
+	{"startup", (*bench).startup},
+	{"memory", (*bench).memory},
+	{"transform", (*bench).transform},
+}
+
+func main() {
+	b := &bench{}
+	flag.IntVar(&b.rows, "rows", 1_000_000, "rows of input")
+	flag.IntVar(&b.runs, "runs", 5, "timed runs of each command; the median counts")
+	flag.Parse()
+	log.SetFlags(0)
+	if err := b.runAll(flag.Args()); err != nil {
+		log.Fatal(err)
+	}
+}
+
+func (b *bench) runAll(chosen []string) (err error) {
+	var names []string
+	for _, s := range scenarios {
+		names = append(names, s.name)
+	}
+	for _, name := range chosen {
+		if !slices.Contains(names, name) {
+			return fmt.Errorf("unknown scenario %q; choose from %s", name, strings.Join(names, ", "))
+		}
+	}
+	if b.dir, err = os.MkdirTemp("", "millrace-bench-"); err != nil {
+		return err
+	}
+	defer os.RemoveAll(b.dir)
+	if err := b.build(); err != nil {
+		return err
+	}
+	fmt.Println("| Measurement | Millrace | Yardstick | Ratio | Target |\n|---|---|---|---|---|")
+	for _, s := range scenarios {
+		if len(chosen) > 0 && !slices.Contains(chosen, s.name) {
+			continue
+		}
+		if err := s.run(b); err != nil {
+			return fmt.Errorf("%s: %w", s.name, err)
+		}
+	}
+	return nil
+}
+
+// report prints one row of the table.
+func report(what, ours, theirs string, ratio, target float64) {
+	verdict := fmt.Sprintf("%g×", target)
+	if ratio > target {
+		verdict += ", missed"
+	}
+	fmt.Printf("| %s | %s | %s | %.2f× | %s |\n", what, ours, theirs, ratio, verdict)
+}

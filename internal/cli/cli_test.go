@@ -1,0 +1,50 @@
+package cli
+
+import (
+	"errors"
+	"os"
+	"os/exec"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/rogpeppe/go-internal/testscript"
+
+	"github.com/millrace-project/millrace/internal/testenv"
+)
+
+func TestMain(m *testing.M) {
+	testscript.Main(m, map[string]func(){"millrace": func() { os.Exit(Main(os.Args)) }})
+}
+
+// TestScripts runs the command line as a user would. In a script, $PROBE is the
+// test guest, and `exits N PROGRAM ...` expects that exit code.
+func TestScripts(t *testing.T) {
+	probe := testenv.Guest(t, "internal/testenv/guest")
+	goCache, err := exec.CommandContext(t.Context(), "go", "env", "GOCACHE").Output()
+	if err != nil {
+		t.Fatal(err)
+	}
+	testscript.Run(t, testscript.Params{
+		Dir: "testdata",
+		Setup: func(env *testscript.Env) error {
+			env.Vars = append(env.Vars, "PROBE="+probe, "ROOT="+testenv.Root(), "MILLRACE_CACHE="+testenv.Cache(),
+				"MILLRACE_HOME="+env.WorkDir+"/home", "GOCACHE="+strings.TrimSpace(string(goCache)), "GOPROXY=off", "TZ=UTC")
+			return nil
+		},
+		Cmds: map[string]func(*testscript.TestScript, bool, []string){"exits": exits},
+	})
+}
+
+func exits(ts *testscript.TestScript, _ bool, args []string) {
+	code := 0
+	var exit *exec.ExitError
+	if err := ts.Exec(args[1], args[2:]...); errors.As(err, &exit) {
+		code = exit.ExitCode()
+	} else {
+		ts.Check(err)
+	}
+	if strconv.Itoa(code) != args[0] {
+		ts.Fatalf("exit code %d, want %s", code, args[0])
+	}
+}

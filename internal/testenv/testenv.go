@@ -1,0 +1,59 @@
+// Package testenv gives tests what lies outside their own package: compiled
+// guests, programs, and the shared files beside the repository.
+package testenv
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"testing"
+
+	"github.com/millrace-project/millrace/internal/gobuild"
+)
+
+// Root returns a path under the repository's root.
+func Root(elements ...string) string {
+	_, file, _, _ := runtime.Caller(0)
+	return filepath.Join(append([]string{filepath.Dir(file), "..", ".."}, elements...)...)
+}
+
+// Shared returns a path among the public test files, and skips the test if it is absent.
+func Shared(t testing.TB, path string) string {
+	t.Helper()
+	path = Root("..", "shared", path)
+	if _, err := os.Stat(path); err != nil {
+		t.Skipf("needs the folder shared beside the repository: %v", err)
+	}
+	return path
+}
+
+// Program returns the path of a program, and skips the test if it is not installed.
+func Program(t testing.TB, name string) string {
+	t.Helper()
+	path, err := exec.LookPath(name)
+	if err != nil {
+		t.Skipf("needs %s on the PATH", name)
+	}
+	return path
+}
+
+// Cache returns a compile cache that all tests share, so that each module is compiled once.
+func Cache() string {
+	return filepath.Join(os.TempDir(), fmt.Sprint("millrace-test-cache-", os.Getuid()))
+}
+
+// Guest compiles the Go guest in a folder of the repository, and returns the module's path.
+func Guest(t testing.TB, dir string) string {
+	t.Helper()
+	wasm, err := gobuild.Build(t.Context(), Root(dir))
+	if err != nil {
+		t.Fatal(err)
+	}
+	path := filepath.Join(t.TempDir(), filepath.Base(dir)+".wasm")
+	if err := os.WriteFile(path, wasm, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	return path
+}

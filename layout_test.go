@@ -1,0 +1,69 @@
+package millrace_test
+
+import (
+	"os/exec"
+	"slices"
+	"strings"
+	"testing"
+)
+
+const module = "github.com/millrace-project/millrace"
+
+// layers lists folders from the bottom up. A package may import its own layer and those below.
+var layers = [][]string{
+	{"internal/suggest", "internal/units", "internal/atomicfile", "internal/gobuild"},
+	{"catalog"},
+	{"abi"},
+	{"internal/text", "internal/javatext", "internal/javaregex"},
+	{"internal/sqlsyntax"},
+	{"guest-sdk"},
+	{"transforms"},
+	{"changelog"},
+	{"runtime"},
+	{"internal/format"},
+	{"pipeline"},
+	{"internal/connector", "internal/store"},
+	{"router"},
+	{""},
+	{"internal/report", "internal/project"},
+	{"internal/cli", "internal/server"},
+	{"cmd", "bench", "examples", "wasm-tests", "internal/testenv"},
+}
+
+func layerOf(pkg string) int {
+	path := strings.TrimPrefix(strings.TrimPrefix(pkg, module), "/")
+	return slices.IndexFunc(layers, func(folders []string) bool {
+		return slices.ContainsFunc(folders, func(f string) bool { return path == f || strings.HasPrefix(path, f+"/") })
+	})
+}
+
+func goList(t *testing.T, args ...string) []string {
+	t.Helper()
+	out, err := exec.CommandContext(t.Context(), "go", append([]string{"list"}, args...)...).Output()
+	if err != nil {
+		t.Fatal(err)
+	}
+	return strings.Split(strings.TrimSpace(string(out)), "\n")
+}
+
+func TestImportsPointDown(t *testing.T) {
+	for _, line := range goList(t, "-f", `{{.ImportPath}} {{join .Imports " "}}`, "./...") {
+		names := strings.Fields(line)
+		if layerOf(names[0]) < 0 {
+			t.Errorf("%s is in no layer", names[0])
+		}
+		for _, imported := range names[1:] {
+			if strings.HasPrefix(imported, module) && layerOf(imported) > layerOf(names[0]) {
+				t.Errorf("%s imports %s, which is above it", names[0], imported)
+			}
+		}
+	}
+}
+
+func TestGuestsNeedOnlyTheStandardLibrary(t *testing.T) {
+	for _, pkg := range goList(t, "-deps", "-f", "{{if not .Standard}}{{.ImportPath}}{{end}}", "./guest-sdk/go/...") {
+		if !strings.HasPrefix(pkg, module) {
+			t.Errorf("the SDK depends on %s", pkg)
+		}
+	}
+}
