@@ -161,7 +161,7 @@ func TestSideRowsAndKindsFollowTheirSources(t *testing.T) {
 	for i, part := range []*Reply{&unset, set, &unset} {
 		whole.Append(part, arg, 3*i)
 	}
-	got := fmt.Sprint(whole.Sources, whole.Kinds, whole.Side[0].Sources, whole.Side[0].Columns[0].Len)
+	got := fmt.Sprintf("%v %v %v %d", whole.Sources, whole.Kinds, whole.Side[0].Sources, whole.Side[0].Columns[0].Len)
 	if want := "[0 2 3 5 6 8] [-U -U -D +U +I -D] [0 2 3 5 6 8] 6"; got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
