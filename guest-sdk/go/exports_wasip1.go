@@ -26,7 +26,7 @@ func abiVersion() {}
 func alloc(size uint32) uint32 {
 	words := make([]uint64, (size+7)/8+short/8)
 	argument = unsafe.Slice((*byte)(unsafe.Pointer(&words[0])), size)
-	readable = max(readable, uintptr(address(argument)+size))
+	readable = max(readable, int(address(argument)+size))
 	return address(argument)
 }
 

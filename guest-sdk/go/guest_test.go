@@ -104,7 +104,7 @@ func TestEachBatch(t *testing.T) {
 
 func TestMistakesAreRefusedBeforeRows(t *testing.T) {
 	for want, schema := range map[string]func(*guest.Table){
-		`did you mean "name"`:      func(t *guest.Table) { t.String("nmae") },
+		`did you mean "name"`:      func(t *guest.Table) { t.String("Name") },
 		"needs an integer":         func(t *guest.Table) { t.Int("name") },
 		"returned no row function": func(t *guest.Table) { t.AddInt("n") },
 		"duplicate":                func(t *guest.Table) { t.AddInt("n"); t.AddInt("n") },

@@ -55,8 +55,7 @@ func (c *In) Vector() *abi.Vector { return c.vec }
 // StringIn reads a STRING.
 type StringIn struct {
 	In
-	text    string
-	offsets unsafe.Pointer
+	data, offsets unsafe.Pointer
 }
 
 // String returns a handle on a STRING column.
@@ -65,7 +64,8 @@ func (t *Table) String(name string) *StringIn {
 	t.read(&c.In, name, "STRING", is(catalog.String))
 	c.load = func() {
 		v := withEmptyNulls(c.vec)
-		c.text, c.offsets = unsafe.String(unsafe.SliceData(v.Data), len(v.Data)), unsafe.Pointer(&v.Offsets[0])
+		// With a byte to spare, even an empty last string points into the buffer.
+		c.data, c.offsets = unsafe.Pointer(&slices.Grow(v.Data, 1)[:1][0]), unsafe.Pointer(&v.Offsets[0])
 	}
 	return c
 }
@@ -73,7 +73,7 @@ func (t *Table) String(name string) *StringIn {
 // Get returns the row's value.
 func (c *StringIn) Get(r *Row) string {
 	span := (*[2]uint32)(unsafe.Add(c.offsets, r.in*4))
-	return c.text[span[0]:span[1]]
+	return unsafe.String((*byte)(unsafe.Add(c.data, span[0])), span[1]-span[0])
 }
 
 // withEmptyNulls returns v, or a copy of it if bytes lie under a NULL.
@@ -147,7 +147,9 @@ func newIntIn() *IntIn {
 }
 
 // Get returns the row's value.
-func (c *IntIn) Get(r *Row) int64 { return c.values[r.in] }
+func (c *IntIn) Get(r *Row) int64 {
+	return *(*int64)(unsafe.Add(unsafe.Pointer(unsafe.SliceData(c.values)), r.in*8))
+}
 
 // FloatIn reads a number as a float.
 type FloatIn struct {

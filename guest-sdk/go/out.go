@@ -2,9 +2,7 @@ package guest
 
 import (
 	"fmt"
-	"slices"
 	"time"
-	"unsafe"
 
 	"github.com/millrace-project/millrace/abi"
 	"github.com/millrace-project/millrace/catalog"
@@ -65,75 +63,6 @@ func (t *Table) AddString(name string) *StringOut {
 	return c
 }
 
-// short is the longest string that is copied as whole words, since a small
-// memory.copy costs more than the row around it. Such a copy reads and writes
-// past the string's end.
-const short = 32
-
-// readable is an address below which all memory can be read. It stays 0
-// outside Wasm, where reading past a string's end is not safe.
-var readable uintptr
-
-// Set sets the row's value, which must be valid UTF-8.
-func (c *StringOut) Set(r *Row, s string) {
-	v := &c.vec
-	used := len(v.Data)
-	if v.Len != r.out || cap(v.Data)-used < short || len(v.Offsets) == cap(v.Offsets) || !isShort(s) {
-		c.setSlowly(r, s)
-		return
-	}
-	copyShort(unsafe.Add(unsafe.Pointer(unsafe.SliceData(v.Data)), used), s)
-	c.end(used + len(s))
-}
-
-// Concat sets the row's value to the parts joined, without the allocation that + makes.
-func (c *StringOut) Concat(r *Row, parts ...string) {
-	v := &c.vec
-	used := len(v.Data)
-	if v.Len != r.out || cap(v.Data)-used < short*len(parts) || len(v.Offsets) == cap(v.Offsets) {
-		c.setSlowly(r, parts...)
-		return
-	}
-	for _, s := range parts {
-		if !isShort(s) {
-			c.setSlowly(r, parts...)
-			return
-		}
-		copyShort(unsafe.Add(unsafe.Pointer(unsafe.SliceData(v.Data)), used), s)
-		used += len(s)
-	}
-	c.end(used)
-}
-
-func isShort(s string) bool {
-	// An empty string may have no address, and Go checks for nil before it reads.
-	return len(s) <= short && uintptr(unsafe.Pointer(unsafe.StringData(s)))-1 < readable
-}
-
-func copyShort(to unsafe.Pointer, s string) {
-	d, w := (*[short / 8]uint64)(to), (*[short / 8]uint64)(unsafe.Pointer(unsafe.StringData(s)))
-	d[0], d[1], d[2], d[3] = w[0], w[1], w[2], w[3]
-}
-
-// end completes a value, for which Data and Offsets have room.
-func (c *StringOut) end(used int) {
-	v := &c.vec
-	v.Len++
-	v.Data = v.Data[:used]
-	v.Offsets = v.Offsets[:v.Len+1]
-	v.Offsets[v.Len] = int32(used)
-}
-
-func (c *StringOut) setSlowly(r *Row, parts ...string) {
-	c.align(r.out)
-	v := &c.vec
-	for _, s := range parts {
-		v.Data = append(v.Data, s...)
-	}
-	v.End()
-	v.Data, v.Offsets = slices.Grow(v.Data, short*len(parts)), slices.Grow(v.Offsets, 1)
-}
-
 // IntOut writes a BIGINT.
 type IntOut struct{ Out }
 
@@ -142,20 +71,6 @@ func (t *Table) AddInt(name string) *IntOut {
 	c := &IntOut{}
 	t.addKind(&c.Out, name, catalog.BigInt)
 	return c
-}
-
-// Set sets the row's value.
-func (c *IntOut) Set(r *Row, n int64) {
-	v := &c.vec
-	used := len(v.Data)
-	if v.Len != r.out || cap(v.Data)-used < 8 {
-		c.align(r.out)
-		v.AppendInt(n)
-		return
-	}
-	*(*int64)(unsafe.Add(unsafe.Pointer(unsafe.SliceData(v.Data)), used)) = n
-	v.Data = v.Data[:used+8]
-	v.Len++
 }
 
 // FloatOut writes a DOUBLE.

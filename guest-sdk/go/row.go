@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"unsafe"
 
 	"github.com/millrace-project/millrace/abi"
 	"github.com/millrace-project/millrace/catalog"
@@ -111,11 +112,12 @@ func (t *Table) run(rows int, columns []*abi.Vector, kinds []abi.RowKind) *outpu
 func (t *Table) runPlain(rows int) {
 	r, rowFunc := &t.row, t.rowFunc
 	for ; r.in < rows; r.in++ {
-		if err := rowFunc(r); err != nil || r.err != nil {
+		err := rowFunc(r)
+		if err != nil || r.err != nil {
 			t.settle(err, r.out)
 			continue
 		}
-		r.sources[r.out] = int32(r.in)
+		*(*int32)(unsafe.Add(unsafe.Pointer(unsafe.SliceData(r.sources)), r.out*4)) = int32(r.in) // it has room for every row
 		r.out++
 	}
 }

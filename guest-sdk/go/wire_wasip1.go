@@ -9,11 +9,12 @@ import (
 )
 
 // view returns n values at an address inside the argument, without copying.
+// Its capacity is one more, which the padding after the last buffer allows.
 func view[T any](at uint32, n int) []T {
 	if at == 0 || n == 0 {
 		return nil
 	}
-	return unsafe.Slice((*T)(unsafe.Pointer(&argument[at-address(argument)])), n)
+	return unsafe.Slice((*T)(unsafe.Pointer(&argument[at-address(argument)])), n+1)[:n]
 }
 
 func u32(b []byte, offset int) uint32 { return binary.LittleEndian.Uint32(b[offset:]) }

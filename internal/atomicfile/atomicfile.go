@@ -13,7 +13,12 @@ import (
 	"strings"
 )
 
-const maxLinks = 40
+const (
+	maxLinks = 40
+	// writeBackBytes is how much is written before the disk is asked to start on
+	// it, so that the disk works beside the job and Sync has little left to wait for.
+	writeBackBytes = 8 << 20
+)
 
 // File is a file being written. Its methods are called from one goroutine.
 type File struct {
@@ -24,6 +29,7 @@ type File struct {
 	file   *os.File
 	buf    *bufio.Writer
 	synced bool
+	dirty  int // bytes since the last write-back
 }
 
 // Create starts a file at path, with any folders that it needs. A new file gets
@@ -130,6 +136,10 @@ func (f *File) Write(p []byte) (int, error) {
 	n, err := f.buf.Write(p)
 	if err == nil && f.temp == "" { // a pipe's reader is waiting
 		err = f.buf.Flush()
+	}
+	if f.dirty += n; f.dirty >= writeBackBytes && f.temp != "" {
+		startWriteBack(f.file)
+		f.dirty = 0
 	}
 	return n, f.explain(err)
 }

@@ -96,7 +96,7 @@ func byOwner(v *abi.Vector, report reporter) reporter {
 // checkText looks at single values only if the whole buffer is not UTF-8, or
 // some value starts inside a character.
 func checkText(v *abi.Vector, bad reporter) {
-	if utf8.Valid(v.Data) && cutsBetweenRunes(v.Data, v.Offsets) {
+	if validUTF8(v.Data) && cutsBetweenRunes(v.Data, v.Offsets) {
 		return
 	}
 	for i := range v.Len {

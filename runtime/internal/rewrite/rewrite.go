@@ -13,7 +13,7 @@ import (
 
 // Version is part of the compile cache's key. It must rise whenever admission
 // or the rewrite changes.
-const Version = 2
+const Version = 3
 
 // A rewritten module imports one more function, (event i32) -> (), after its
 // own imports; and exports its start function instead of running it.
@@ -60,13 +60,14 @@ func Module(m *wasm.Module, opts Options) (*wasm.Module, error) {
 	out.Imports = append(slices.Clone(m.Imports), wasm.Import{Module: HostModule, Name: HostFunc, Type: w.signature(1, 0)})
 
 	var code []wasm.Instr
+	hot := hotFunctions(m)
 	for i, f := range m.Funcs {
 		if isMemchr(f, m.Types[f.Type]) {
 			f = vectorMemchr(f)
 		}
 		var err error
 		if code, err = wasm.Decode(code[:0], f.Code); err == nil {
-			if threaded, ok := thread(f, len(m.Types[f.Type].Params), code); ok {
+			if threaded, ok := thread(f, len(m.Types[f.Type].Params), code, hot[i]); ok {
 				f = threaded
 				code, err = wasm.Decode(code[:0], f.Code)
 			}

@@ -133,10 +133,17 @@ func randomDispatchers(n int) (funcs []wasm.Func) {
 
 func TestThreadingKeepsResults(t *testing.T) {
 	funcs, threaded := randomDispatchers(1000), 0
-	p := newPair(t, module(funcs...))
+	m := module(funcs...)
+	for i := 0; i < len(funcs); i += 2 {
+		m.Names[i] = "main.hot"
+	}
+	if hot := hotFunctions(m); !hot[0] || hot[1] {
+		t.Fatal("the test does not cover functions written both once and twice")
+	}
+	p := newPair(t, m)
 	for i, f := range funcs {
 		code, _ := wasm.Decode(nil, f.Code)
-		if _, ok := thread(f, 3, code); ok {
+		if _, ok := thread(f, 3, code, false); ok {
 			threaded++
 		}
 		for pc := range uint64(32) {
@@ -199,7 +206,7 @@ func TestJoinedDataKeepsMemory(t *testing.T) {
 }
 
 func TestVersionFollowsOutput(t *testing.T) {
-	const version, hash = 2, "57e949e8116c5888"
+	const version, hash = 3, "57e949e8116c5888"
 	m, err := Module(module(append(randomDispatchers(20), bulkFuncs()...)...), Options{LimitDepth: true})
 	if err != nil {
 		t.Fatal(err)

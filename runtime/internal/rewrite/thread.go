@@ -12,7 +12,11 @@ const maxZeroed = 64
 // thread rebuilds a dispatcher's jumps as plain branches and real loops. The
 // result behaves the same for every argument. It reports false for a function
 // of any other shape. Metering comes afterwards and does not rely on it.
-func thread(f wasm.Func, params int, code []wasm.Instr) (wasm.Func, bool) {
+//
+// With twice, the body is written once for resuming and once for an ordinary
+// call. In the second nothing jumps in after a call, so the engine can keep
+// values in registers there.
+func thread(f wasm.Func, params int, code []wasm.Instr, twice bool) (wasm.Func, bool) {
 	first, at, ok := findSwitch(code)
 	if !ok {
 		return f, false
@@ -35,10 +39,25 @@ func thread(f wasm.Func, params int, code []wasm.Instr) (wasm.Func, bool) {
 
 	t.instrs(d.prologue)
 	exit := t.push(wasm.Block)
-	t.openBlocks(top.children)
-	t.get(d.pc).open(wasm.If)
-	t.search(d.pc, runs(d.table), 1, func(segment, open int) { t.jump(segment, open, false) })
-	t.end()
+	resume := func(open int) {
+		t.search(d.pc, runs(d.table), open, func(segment, open int) { t.jump(segment, open, false) })
+	}
+	if twice {
+		t.get(d.pc)
+		t.push(wasm.If)
+		t.openBlocks(top.children)
+		resume(0)
+		t.writeNodes(top.children, exit)
+		t.pop()
+		n, top, _ = newNest(d.segments, entry)
+		t.leaves, t.neverResumes = n.leaves, true
+		t.openBlocks(top.children)
+	} else {
+		t.openBlocks(top.children)
+		t.get(d.pc).open(wasm.If)
+		resume(1)
+		t.end()
+	}
 	t.jump(entry, 0, true)
 	t.writeNodes(top.children, exit)
 	t.pop()
@@ -94,6 +113,8 @@ type threader struct {
 	// target is an added local, set before every branch to a loop: to 0 for its
 	// head, or to the position of the segment inside it that is wanted.
 	target uint32
+	// neverResumes is set while writing a body that is entered only at its start.
+	neverResumes bool
 }
 
 func (t *threader) push(op wasm.Op) int {
@@ -130,8 +151,18 @@ func (t *threader) writeNodes(nodes []*node, exit int) {
 func (t *threader) writeLoop(loop *node, exit int) {
 	loop.head = t.push(wasm.Loop)
 	t.openBlocks(loop.children)
-	t.get(t.target).open(wasm.If)
 	// Every jump into the loop is written before it, so entered is final.
+	if loop.entered || !t.neverResumes {
+		t.enterLoop(loop)
+	}
+	t.writeNodes(loop.children, exit)
+	t.pop()
+	loop.head = 0
+}
+
+// enterLoop goes on to the segment inside a loop that a jump is meant for.
+func (t *threader) enterLoop(loop *node) {
+	t.get(t.target).open(wasm.If)
 	if !loop.entered {
 		t.raw(t.zero...)
 	}
@@ -141,9 +172,6 @@ func (t *threader) writeLoop(loop *node, exit int) {
 	}
 	t.search(t.target, list, 1, t.branch)
 	t.end()
-	t.writeNodes(loop.children, exit)
-	t.pop()
-	loop.head = 0
 }
 
 // jump goes to a segment. running is false on the way from the function's
