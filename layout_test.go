@@ -15,7 +15,7 @@ var layers = [][]string{
 	{"catalog"},
 	{"abi"},
 	{"internal/text", "internal/javatext", "internal/javaregex"},
-	{"internal/sqlsyntax"},
+	{"internal/sqlsyntax", "internal/sqleval"},
 	{"guest-sdk"},
 	{"transforms"},
 	{"changelog"},

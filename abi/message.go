@@ -138,7 +138,9 @@ type TableReply struct {
 	Mode  Mode
 	// Capabilities are needed with these options, beyond the description's.
 	Capabilities []string
-	SideTables   []*catalog.Table
+	// Types are the aliases that these options use, beyond the description's.
+	Types      []string
+	SideTables []*catalog.Table
 	// DropTable removes the input table from the stream.
 	DropTable bool
 }
@@ -159,6 +161,7 @@ func (p *TableReply) Tree() Map {
 	m.put("kinds", p.Kinds)
 	m.put("changelog", string(p.Mode))
 	m.put("capabilities", plainList(p.Capabilities))
+	m.put("types", plainList(p.Types))
 	m.put("side_tables", listOf(p.SideTables, tableTree))
 	m.put("drop_table", p.DropTable)
 	return m
@@ -180,6 +183,7 @@ func ReadTableReply(m Map, aliases catalog.Aliases) (*TableReply, error) {
 		Kinds:        field[bool](r, m, "kinds"),
 		Mode:         Mode(field[string](r, m, "changelog")),
 		Capabilities: list[string](r, m, "capabilities"),
+		Types:        list[string](r, m, "types"),
 		SideTables:   each(r, m, "side_tables", func(t Map) *catalog.Table { return r.readTable(t, aliases.ParseType) }),
 	}
 	return p, r.err

@@ -149,6 +149,10 @@ func (t *Table) Needs(capability string) {
 	}
 }
 
+// UsesType declares that these options use a type alias, which then cannot be
+// dropped while the job runs. One that shows in the produced table needs no call.
+func (t *Table) UsesType(alias string) { t.reply.Types = append(t.reply.Types, alias) }
+
 // DropTable removes the input table, and all its rows, from the stream.
 func (t *Table) DropTable() { t.reply.DropTable = true }
 
