@@ -12,6 +12,7 @@ import (
 
 	"github.com/millrace-project/millrace/abi"
 	"github.com/millrace-project/millrace/internal/format/config"
+	"github.com/millrace-project/millrace/internal/format/hocon"
 	"github.com/millrace-project/millrace/internal/suggest"
 )
 
@@ -26,14 +27,16 @@ var (
 		{Name: "dead_letter", Type: abi.StringOption},
 		{Name: "max_errors", Type: abi.StringOption},
 	}
-	wiringOptions = []abi.Option{
+	// engineSettings are how the keys of env begin that tune Zeta, Spark or Flink.
+	engineSettings = []string{"spark", "flink", "execution", "checkpoint", "jars", "savemode", "shade"}
+	wiringOptions  = []abi.Option{
 		{Name: "plugin_input", Type: abi.ListOption, Aliases: []string{"source_table_name"}},
 		{Name: "plugin_output", Type: abi.StringOption, Aliases: []string{"result_table_name"}},
 	}
 )
 
-// LoadJob reads a job file: JSON if its name ends in .json, otherwise YAML.
-// ${NAME} is taken from vars, or else the environment.
+// LoadJob reads a job file: SeaTunnel's HOCON if its name ends in .conf, JSON if
+// in .json, and otherwise YAML. ${NAME} is taken from vars, or else the environment.
 func LoadJob(path string, vars map[string]string) (*Job, error) {
 	f, err := os.Open(path)
 	if err != nil {
@@ -59,16 +62,23 @@ func ParseJob(path string, data []byte, vars map[string]string) (*Job, error) {
 	if err != nil {
 		return nil, job.at(0, err)
 	}
-	parse := config.ParseYAML
-	if strings.EqualFold(filepath.Ext(path), ".json") {
-		parse = config.ParseJSON
+	var doc *config.Document
+	switch variables := (&config.Variables{Given: vars, Env: os.LookupEnv}); {
+	case hocon.IsJobFile(path):
+		job.SeaTunnel = true
+		doc, err = hocon.Parse(text, variables, func(err error) { job.warn(0, err) })
+	case strings.EqualFold(filepath.Ext(path), ".json"):
+		doc, err = config.ParseJSON(text, variables)
+	default:
+		doc, err = config.ParseYAML(text, variables)
 	}
-	doc, err := parse(text, &config.Variables{Given: vars, Env: os.LookupEnv})
 	if err != nil {
 		return nil, job.at(0, err)
 	}
 	return job, job.read(doc)
 }
+
+func (j *Job) warn(line int, err error) { j.warnings = append(j.warnings, j.at(line, err)) }
 
 func (j *Job) read(doc *config.Document) error {
 	root, ok := doc.Root.(abi.Map)
@@ -79,7 +89,7 @@ func (j *Job) read(doc *config.Document) error {
 		var err error
 		switch line := doc.Lines[block.Key]; block.Key {
 		case "env":
-			if err = j.readEnv(block.Value); err != nil {
+			if err = j.readEnv(block.Value, line); err != nil {
 				err = j.at(line, fmt.Errorf("env: %w", err))
 			}
 		case "source":
@@ -101,12 +111,25 @@ func (j *Job) read(doc *config.Document) error {
 	return nil
 }
 
-func (j *Job) readEnv(value any) error {
+func (j *Job) readEnv(value any, line int) error {
 	if value == nil {
 		return nil
 	}
-	// SeaTunnel's env also holds settings for Spark and Flink, which are no mistake.
-	setup := Setup{SeaTunnel: j.SeaTunnel, Warn: func(error) {}}
+	if m, ok := value.(abi.Map); ok && j.SeaTunnel {
+		var engine []string
+		value = slices.DeleteFunc(preferNewNames(envOptions, flatten(envOptions, m, "")), func(e abi.Entry) bool {
+			family, _, _ := strings.Cut(e.Key, ".")
+			ignored := slices.Contains(engineSettings, family) && e.Key != "execution.parallelism" && e.Key != "checkpoint.interval"
+			if ignored {
+				engine = append(engine, e.Key)
+			}
+			return ignored
+		})
+		if engine != nil {
+			j.warn(line, fmt.Errorf("env: these settings of SeaTunnel's engines have no effect: %s", suggest.List(engine)))
+		}
+	}
+	setup := Setup{SeaTunnel: j.SeaTunnel, Warn: func(err error) { j.warn(line, fmt.Errorf("env: %w", err)) }}
 	env, err := setup.Check(envOptions, value)
 	if err != nil {
 		return err
@@ -133,6 +156,9 @@ func (j *Job) readPlugins(doc *config.Document, block abi.Entry) ([]Plugin, erro
 		line := doc.Lines[block.Key]
 		if isList {
 			line = doc.Lines[config.Child(block.Key, i)]
+		}
+		if m, ok := item.(abi.Map); ok && j.SeaTunnel {
+			item = preferNewNames(wiringOptions, m)
 		}
 		var err error
 		if plugins[i], err = readPlugin(item); err != nil {
@@ -167,6 +193,17 @@ func readPlugin(item any) (Plugin, error) {
 	wiring, err := abi.CheckOptions(wiringOptions, wiring, nil)
 	p.Options, p.Inputs, p.Output = options, wiring.List("plugin_input"), wiring.String("plugin_output")
 	return p, err
+}
+
+// preferNewNames drops an option's old name where the new one is given too, as
+// in jobs that are written for several versions of SeaTunnel.
+func preferNewNames(declared []abi.Option, given abi.Map) abi.Map {
+	for _, o := range declared {
+		if given.Get(o.Name) != nil {
+			given = given.Without(o.Aliases...)
+		}
+	}
+	return given
 }
 
 // splitOptions parts the options that are declared from the rest.

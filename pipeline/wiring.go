@@ -19,8 +19,12 @@ func wire(job *Job, warn func(error)) ([]*Stage, error) {
 	for role, plugins := range [][]Plugin{job.Sources, job.Transforms, job.Sinks} {
 		for _, p := range plugins {
 			s := &Stage{Name: p.Name, Label: p.Name, Role: roles[role], Output: p.Output, plugin: p}
+			if s.Role == SourceRole && len(p.Inputs) > 0 && job.SeaTunnel {
+				warn(s.fault(job, errors.New("plugin_input has no effect on a source")))
+				s.plugin.Inputs = nil
+			}
 			switch {
-			case s.Role == SourceRole && len(p.Inputs) > 0:
+			case s.Role == SourceRole && len(s.plugin.Inputs) > 0:
 				return nil, s.fault(job, errors.New("a source has no plugin_input"))
 			case s.Role == SinkRole && p.Output != "" && !job.SeaTunnel:
 				return nil, s.fault(job, errors.New("a sink has no plugin_output"))

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"strings"
 
 	"github.com/urfave/cli/v2"
 
@@ -34,13 +33,9 @@ func jobCommand(t *terminal, command *cli.Command, action func(*cli.Context, *te
 		if err != nil {
 			return err
 		}
-		vars := map[string]string{}
-		for _, assignment := range assignments {
-			key, value, ok := strings.Cut(assignment, "=")
-			if !ok || key == "" {
-				return usageError(c, "-i takes key=value")
-			}
-			vars[key] = value
+		vars, err := jobVariables(path, assignments)
+		if err != nil {
+			return usageError(c, "%v", err)
 		}
 		job, err := pipeline.LoadJob(path, vars)
 		if err != nil {
