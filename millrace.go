@@ -12,6 +12,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/millrace-project/millrace/internal/connector/assert"
 	"github.com/millrace-project/millrace/internal/connector/console"
 	"github.com/millrace-project/millrace/internal/connector/fake"
 	"github.com/millrace-project/millrace/internal/connector/localfile"
@@ -74,7 +75,7 @@ func New(o Options) (*Runner, error) {
 		Runtime:  rt,
 		Sandbox:  runtime.Options{CallTimeout: o.CallTimeout, Memory: o.Memory, Allow: o.Allow},
 		Sources:  append([]pipeline.SourcePlugin{localfile.Source, fake.Source}, o.Sources...),
-		Sinks:    append([]pipeline.SinkPlugin{localfile.Sink, console.Sink}, o.Sinks...),
+		Sinks:    append([]pipeline.SinkPlugin{localfile.Sink, console.Sink, assert.Sink}, o.Sinks...),
 		TimeZone: localZone(),
 		Workers:  o.Workers, BatchRows: o.BatchRows,
 		Stdin: o.Stdin, Stdout: o.Stdout,
