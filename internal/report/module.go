@@ -2,6 +2,7 @@ package report
 
 import (
 	"github.com/millrace-project/millrace/abi"
+	"github.com/millrace-project/millrace/internal/format/config"
 	"github.com/millrace-project/millrace/pipeline"
 )
 
@@ -23,7 +24,7 @@ type Option struct {
 	Name     string         `json:"name"`
 	Type     abi.OptionType `json:"type"`
 	Help     string         `json:"help"`
-	Default  Tree           `json:"default"`
+	Default  config.Tree    `json:"default"`
 	Required bool           `json:"required"`
 	Secret   bool           `json:"secret,omitempty"`
 	Choices  []string       `json:"choices,omitempty"`
@@ -42,7 +43,7 @@ func OfGuest(g *pipeline.Guest) Module {
 		if o.Secret && o.Default != nil {
 			o.Default = "***"
 		}
-		m.Options = append(m.Options, Option{o.Name, o.Type, o.Help, Tree{o.Default}, o.Required, o.Secret, o.Choices, o.Aliases})
+		m.Options = append(m.Options, Option{o.Name, o.Type, o.Help, config.Tree{Value: o.Default}, o.Required, o.Secret, o.Choices, o.Aliases})
 	}
 	return m
 }

@@ -2,12 +2,9 @@
 package report
 
 import (
-	"bytes"
-	"encoding/json"
-	"math"
-
 	"github.com/millrace-project/millrace/abi"
 	"github.com/millrace-project/millrace/catalog"
+	"github.com/millrace-project/millrace/internal/format/config"
 	"github.com/millrace-project/millrace/pipeline"
 )
 
@@ -24,7 +21,7 @@ type Stage struct {
 	Inputs  []string      `json:"inputs,omitempty"`
 	Output  string        `json:"output,omitempty"`
 	Module  string        `json:"module_sha256,omitempty"`
-	Options Tree          `json:"options"`
+	Options config.Tree   `json:"options"`
 	Tables  []Table       `json:"tables"`
 }
 
@@ -61,7 +58,7 @@ func OfPlan(p *pipeline.Plan) Plan {
 	var out Plan
 	for _, s := range p.Stages {
 		stage := Stage{Name: s.Name, Role: s.Role, Label: s.Label, Output: s.Output,
-			Options: Tree{append(abi.Map{}, s.Options...)}, Tables: []Table{}}
+			Options: config.Tree{Value: append(abi.Map{}, s.Options...)}, Tables: []Table{}}
 		for _, input := range s.Inputs {
 			stage.Inputs = append(stage.Inputs, input.Label)
 		}
@@ -101,34 +98,4 @@ func ofTable(st *pipeline.StageTable) Table {
 		}
 	}
 	return out
-}
-
-// Tree is an option tree that keeps the order of its keys in JSON.
-type Tree struct{ Value any }
-
-// MarshalJSON implements json.Marshaler.
-func (t Tree) MarshalJSON() ([]byte, error) {
-	switch v := t.Value.(type) {
-	case abi.Map:
-		b := []byte{'{'}
-		for _, e := range v {
-			pair, err := json.Marshal(map[string]Tree{e.Key: {e.Value}})
-			if err != nil {
-				return nil, err
-			}
-			b = append(append(b, pair[1:len(pair)-1]...), ',')
-		}
-		return append(bytes.TrimSuffix(b, []byte{','}), '}'), nil
-	case []any:
-		items := make([]Tree, len(v))
-		for i, item := range v {
-			items[i].Value = item
-		}
-		return json.Marshal(items)
-	case float64:
-		if text, _ := abi.Text(v); math.IsNaN(v) || math.IsInf(v, 0) {
-			return json.Marshal(text)
-		}
-	}
-	return json.Marshal(t.Value)
 }
