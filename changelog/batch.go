@@ -17,6 +17,9 @@ const KindColumn = "_change_type"
 type Stream struct {
 	Table *catalog.Table
 	Mode  abi.Mode
+	// Partial is set by a source of a retract stream whose changes may lack their
+	// old row or some values, or come twice. A Normalizer completes them.
+	Partial bool
 }
 
 // Batch is consecutive rows of one stream. Once shared it is not changed.

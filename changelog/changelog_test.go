@@ -73,7 +73,7 @@ func TestRewrite(t *testing.T) {
 func TestIntake(t *testing.T) {
 	eachCase(t, "intake.txt", func(mode string, input [][]string, want string) {
 		for cut := range input {
-			intake := NewIntake(Stream{table, abi.Mode(mode)}, false)
+			intake := NewIntake(Stream{Table: table, Mode: abi.Mode(mode)}, false)
 			var got []string
 			var faults []Fault
 			for _, span := range [][2]int{{0, cut}, {cut, len(input)}} {

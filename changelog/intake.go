@@ -14,6 +14,10 @@ var (
 		"if the input holds only new images, read it with --changelog upsert and a key")
 )
 
+func errNull(column string) error {
+	return fmt.Errorf("column %q is NOT NULL, but has no value", column)
+}
+
 // Fault is a row that failed.
 type Fault struct {
 	Position int64
@@ -27,14 +31,12 @@ type Fault struct {
 }
 
 // Intake holds one stream of a source to its word: no NULL in a NOT NULL
-// column, only the kinds of its mode, and whole update pairs. It also numbers
-// rows that have no position. It takes the stream's parts in order.
+// column, only the kinds of its mode, and whole update pairs. It takes the stream's parts in order.
 type Intake struct {
 	stream Stream
 	key    []int
 	// stop ends a part at its first fault, for a job that fails there.
 	stop bool
-	seen int64
 	// held is a -U that ended the last part.
 	held *Batch
 	// afterFault is set while the last record was a bad one that may have been a -U.
@@ -46,10 +48,10 @@ func NewIntake(s Stream, stop bool) *Intake {
 	return &Intake{stream: s, key: s.Table.KeyIndexes(), stop: stop}
 }
 
-// Admit returns the good rows of a part, and the faults, its rejects among them.
+// Admit returns the good rows of a part that has positions, and the faults, its rejects among them.
 // A bad half of an update counts as dropped: the other half becomes +I or -D.
 func (in *Intake) Admit(p Part) (*Batch, []Fault) {
-	b := in.numbered(p.Batch)
+	b := p.Batch
 	nullable := in.nullsToCheck(b)
 	if b.Kinds == nil && len(nullable) == 0 && len(p.Rejects) == 0 && in.held == nil {
 		in.afterFault = in.afterFault && b.Len == 0
@@ -63,7 +65,7 @@ func (in *Intake) Admit(p Part) (*Batch, []Fault) {
 	rejects := p.Rejects
 	for i := first; !in.stop || len(a.faults) == 0; {
 		if len(rejects) > 0 && (rejects[0].Row <= i-first || i == a.batch.Len) {
-			a.bad(Fault{Position: rejects[0].Position, Record: rejects[0].Record, Err: rejects[0].Err})
+			a.bad(rejects[0].fault())
 			rejects = rejects[1:]
 			continue
 		}
@@ -91,18 +93,6 @@ func (in *Intake) End() []Fault {
 		return nil
 	}
 	return []Fault{{Position: in.held.Position(0), Batch: in.held, Err: errNoAfter}}
-}
-
-func (in *Intake) numbered(b *Batch) *Batch {
-	if b.Positions == nil {
-		b = new(*b)
-		b.Positions = make([]int64, b.Len)
-		for i := range b.Positions {
-			b.Positions[i] = in.seen + int64(i) + 1
-		}
-	}
-	in.seen += int64(b.Len)
-	return b
 }
 
 // nullsToCheck returns the NOT NULL columns that may hold a NULL.
@@ -188,7 +178,7 @@ func (a *admission) check(i int, nullable []int) error {
 	keyOnly := a.stream.Mode == abi.Upsert && !kind.Adds()
 	for _, c := range nullable {
 		if a.batch.Columns[c].IsNull(i) && (!keyOnly || slices.Contains(a.key, c)) {
-			return fmt.Errorf("column %q is NOT NULL, but has no value", a.stream.Table.Columns[c].Name)
+			return errNull(a.stream.Table.Columns[c].Name)
 		}
 	}
 	return nil

@@ -38,7 +38,7 @@ func Merge(batches []*Batch) *Batch {
 	return all.Take(rows)
 }
 
-// concat joins batches that have positions.
+// concat joins batches that all have positions, or none.
 func concat(batches ...*Batch) *Batch {
 	out := &Batch{}
 	for _, c := range batches[0].Columns {

@@ -1,5 +1,7 @@
 package changelog
 
+import "github.com/millrace-project/millrace/catalog"
+
 // Part is a stretch of one stream as its source read it. Unlike a batch between
 // transforms, it may be of any size, and may end between the halves of an update.
 type Part struct {
@@ -13,6 +15,49 @@ type Part struct {
 	Batch *Batch
 	// Rejects are the records that could not be read, in order.
 	Rejects []Reject
+	// Unsent gives, for rows of a Partial stream, the columns whose values the
+	// change did not carry. They hold NULL. Such a stream may have a +U with no
+	// -U, and its parts do not end inside an update.
+	Unsent map[int][]int
+
+	// Table is the batch's table, in a stream whose columns may change. If it
+	// differs from that of the part before, the schema has changed; Renames then
+	// maps new names to old ones.
+	Table   *catalog.Table
+	Renames map[string]string
+	// Truncate empties the table. Such a part has no rows, and one position.
+	Truncate bool
+	Position int64
+}
+
+// Records counts the rows and rejects, or 1 for a truncate.
+func (p Part) Records() int {
+	if p.Truncate {
+		return 1
+	}
+	return p.Batch.Len + len(p.Rejects)
+}
+
+// Split parts the first n records from the rest. n is above 0 and below Records.
+func (p Part) Split(n int) (head, tail Part) {
+	rejects := 0
+	for rejects < len(p.Rejects) && p.Rejects[rejects].Row+rejects < n {
+		rejects++
+	}
+	rows := n - rejects
+	head, tail = p, p
+	head.Batch, head.Rejects = p.Batch.Slice(0, rows), p.Rejects[:rejects]
+	tail.Batch, tail.Rejects, tail.Unsent = p.Batch.Slice(rows, p.Batch.Len), nil, map[int][]int{}
+	for _, r := range p.Rejects[rejects:] {
+		r.Row -= rows
+		tail.Rejects = append(tail.Rejects, r)
+	}
+	for row, columns := range p.Unsent {
+		if row >= rows {
+			tail.Unsent[row-rows] = columns
+		}
+	}
+	return head, tail
 }
 
 // Reject is a record that a source could not turn into a row.
@@ -25,3 +70,5 @@ type Reject struct {
 	// Err names the column and what to do; the caller adds the position.
 	Err error
 }
+
+func (r Reject) fault() Fault { return Fault{Position: r.Position, Record: r.Record, Err: r.Err} }

@@ -17,15 +17,7 @@ import (
 // with no key, all the old rows are deleted before the new are inserted.
 func Rewrite(in []abi.RowKind, out *Batch, sources []int32, key []int, multiplies bool) *Batch {
 	w := rewriter{out: out, key: key, picker: newPicker(out.Len)}
-	next := 0
-	made := func(source int) span {
-		s := span{next, next}
-		for s.end < out.Len && (sources == nil && s.end == source || sources != nil && int(sources[s.end]) == source) {
-			s.end++
-		}
-		next = s.end
-		return s
-	}
+	made := spans(out.Len, sources)
 	for i := 0; i < len(in); i++ {
 		switch {
 		case isPair(in, i):
@@ -49,6 +41,19 @@ func isPair(kinds []abi.RowKind, i int) bool {
 type span struct{ start, end int }
 
 func (s span) len() int { return s.end - s.start }
+
+// spans returns a function that gives the span of each input row, if asked for every one in turn.
+func spans(rows int, sources []int32) func(source int) span {
+	next := 0
+	return func(source int) span {
+		s := span{next, next}
+		for s.end < rows && (sources == nil && s.end == source || sources != nil && int(sources[s.end]) == source) {
+			s.end++
+		}
+		next = s.end
+		return s
+	}
+}
 
 // picker lists the rows of a batch to pass on, with their new kinds.
 type picker struct {

@@ -28,10 +28,18 @@ type Chunk struct {
 	Decode func() ([]changelog.Part, error)
 	// Progress is the share of the input read so far, from 0 to 1; 0 if unknown.
 	Progress float64
+	// Position is set by a Resumable source if the job may commit after this
+	// chunk. It is called, if at all, after Decode and before the next commit, and
+	// returns what Resume needs to go on from there.
+	Position func() []byte
+	// CaughtUp says that the source has now given all that it held when the job
+	// began. A rebuild commits nothing before that, or the source's end.
+	CaughtUp bool
 }
 
 // Sink is where rows go. Its methods are called from one goroutine: Open, any
-// number of Writes, Flush, Commit, and always Close.
+// number of Writes, Flush, Commit, and always Close. With Setup.Periodic there
+// are many rounds of Writes, Flush and Commit.
 type Sink interface {
 	// Open is the first call that may change anything: planning never makes it.
 	Open(ctx context.Context) error
@@ -74,10 +82,25 @@ type SinkPlugin struct {
 	Options    []abi.Option
 	// Plan checks that the sink can take the streams, and changes nothing.
 	Plan func(ctx context.Context, s *Setup, streams []changelog.Stream) (Sink, error)
+	// Saved is set if the sinks are Checkpointers. It returns the checkpoint last
+	// committed for Setup.Job and Setup.Label, or nil. It is called before Plan.
+	Saved func(ctx context.Context, s *Setup) ([]byte, error)
 }
 
 // Setup is what a plugin is told about its place in a job.
 type Setup struct {
+	// Job is the job's name, or else its file's absolute path. Label tells the
+	// plugin from the others of its role.
+	Job, Label string
+	// Streaming has a source follow its input, rather than stop at its end.
+	Streaming bool
+	// Periodic tells a sink that it will be committed as the job goes. Resumed
+	// tells it that an earlier run has committed, so that it must keep what it holds.
+	Periodic, Resumed bool
+	// Rebuild tells a sink to replace all that it holds, at its first commit.
+	Rebuild bool
+	// Shared is one map for all the plugins of a plan, for use while planning.
+	Shared map[string]any
 	// Options have been checked against the plugin's.
 	Options abi.Map
 	// Output is the name of a source's stream, or "".

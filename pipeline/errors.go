@@ -6,6 +6,8 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
+	"math"
 	"os"
 	"path/filepath"
 	"unicode/utf8"
@@ -31,6 +33,7 @@ type errorLog struct {
 	warn   func(error)
 	file   *os.File
 	out    *bufio.Writer
+	synced int64
 }
 
 // letter is one line of a dead-letter file.
@@ -47,30 +50,42 @@ type letter struct {
 	Module   string         `json:"module_sha256,omitempty"`
 }
 
+func (p *Plan) deadLetter() string { return resolve(p.dir(), p.job.Errors.DeadLetter) }
+
 func openErrorLog(p *Plan) (*errorLog, error) {
 	l := &errorLog{policy: p.job.Errors, warn: p.config.Warn}
 	if l.policy.DeadLetter == "" {
 		return l, nil
 	}
+	// A job that resumes keeps the letters that it committed; it will meet the later rows again.
+	var keep int64
+	if p.Resumed() && p.from.DeadLetter == absolute(p.deadLetter()) {
+		keep = p.from.DeadLetterBytes
+	} else if p.Resumed() {
+		keep = math.MaxInt64
+	}
 	var err error
-	if l.file, err = createPrivate(resolve(p.dir(), l.policy.DeadLetter)); err != nil {
+	if l.file, err = openPrivate(p.deadLetter(), keep); err != nil {
 		return nil, fmt.Errorf("dead-letter file: %w", err)
 	}
 	l.out = bufio.NewWriter(l.file)
 	return l, nil
 }
 
-// createPrivate makes a file that only its owner can read: it holds rows that were never masked.
-func createPrivate(path string) (*os.File, error) {
+// openPrivate opens a file that only its owner can read, since it holds rows
+// that were never masked, to append to at most its first keep bytes.
+func openPrivate(path string, keep int64) (*os.File, error) {
 	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
 		return nil, err
 	}
-	f, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+	f, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE, 0o600)
 	if err != nil {
 		return nil, err
 	}
 	if info, err := f.Stat(); err == nil && info.Mode().IsRegular() {
-		if err := f.Chmod(0o600); err != nil {
+		keep = min(keep, info.Size())
+		_, err := f.Seek(keep, io.SeekStart)
+		if err = errors.Join(err, f.Chmod(0o600), f.Truncate(keep)); err != nil {
 			return nil, errors.Join(err, f.Close())
 		}
 	}
@@ -139,6 +154,27 @@ func (l *errorLog) flush() error {
 		return fmt.Errorf("dead-letter file: %w", err)
 	}
 	return nil
+}
+
+// sync puts the letters on the disk before the rows around them are committed.
+func (l *errorLog) sync() error {
+	if err := l.flush(); err != nil || l.size() == l.synced {
+		return err
+	}
+	if info, err := l.file.Stat(); err != nil || !info.Mode().IsRegular() {
+		return err
+	}
+	l.synced = l.size()
+	return l.file.Sync()
+}
+
+// size returns the bytes flushed to the file, or 0 if it is not one.
+func (l *errorLog) size() int64 {
+	if l.file == nil {
+		return 0
+	}
+	offset, _ := l.file.Seek(0, io.SeekCurrent)
+	return offset
 }
 
 // close keeps the dead letters also when the job has failed: they say why.

@@ -3,86 +3,164 @@ package pipeline
 import (
 	"context"
 	"errors"
+	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/millrace-project/millrace/changelog"
 )
 
 // Progress is how far a running job has come.
 type Progress struct {
-	RowsRead, RowsFailed int64
+	// Summary is valid only during the call.
+	Summary *Summary
 	// Share is how much of the current source has been read, from 0 to 1; 0 if unknown.
 	Share float64
+	// EventTime is when the last change that was written happened at its source, if known.
+	EventTime time.Time
 }
 
-// executor runs a plan. One goroutine reads chunks, the workers take each
-// through every node, and Run's own goroutine finishes them in the order read.
-// The queue's capacity bounds memory.
+// executor runs a plan. Sources submit chunks, the workers take each through
+// every node, and Run's own goroutine finishes them in the order submitted. The
+// queue's capacity bounds memory.
 type executor struct {
 	plan    *Plan
+	readers []*reader
 	work    chan *task
 	queue   chan *task
-	last    <-chan struct{}
 	summary *Summary
 	errors  *errorLog
+	state   State
+	finder  changelog.Finder
 	start   time.Time
+	// serial is that of the last checkpoint.
+	serial int64
+
+	// gate is held to submit a task, and guards last and fresh.
+	gate  sync.Mutex
+	last  <-chan struct{}
+	fresh bool // a chunk has come since the last commit
+	due   atomic.Bool
 }
 
 // Run moves the rows and commits the sinks. If it fails, nothing more is
 // committed; the summary is then nil only if no row had moved.
+//
+// When ctx ends, a job that commits as it goes first commits what it has read.
+// That is no error if its input is endless.
 func (p *Plan) Run(ctx context.Context) (*Summary, error) {
+	e, err := p.start(ctx)
+	if err != nil {
+		return nil, p.job.at(0, err)
+	}
+	err = e.run(ctx)
+	switch {
+	case err == nil:
+		err = e.commit(ctx, true)
+	case ctx.Err() != nil && errors.Is(err, errStopped):
+		err = e.stop(ctx)
+	}
+	e.summary.Seconds = time.Since(e.start).Seconds()
+	return e.summary, errors.Join(err, e.errors.close())
+}
+
+// start does all that may fail before a row moves.
+func (p *Plan) start(ctx context.Context) (*executor, error) {
 	if p.ran {
 		return nil, errors.New("a plan runs only once")
 	}
 	p.ran = true
-	if err := p.eachSink(ctx, Sink.Open); err != nil {
-		return nil, p.job.at(0, err)
+	if err := p.checkCode(); err != nil {
+		return nil, err
 	}
-	log, err := openErrorLog(p)
+	release, err := p.claim(ctx)
 	if err != nil {
 		return nil, err
 	}
-	e := &executor{plan: p, summary: newSummary(p), errors: log, start: time.Now(),
+	p.releases = append(p.releases, release)
+	first := make(chan struct{})
+	close(first)
+	e := &executor{plan: p, summary: newSummary(p), serial: p.furthest.Serial, last: first,
 		work: make(chan *task, p.config.Workers), queue: make(chan *task, 2*p.config.Workers)}
-	err = e.run(ctx)
-	if err == nil {
-		err = log.checkShare(e.summary)
+	for _, s := range p.Stages {
+		if s.Role == SourceRole {
+			if s.reader, err = p.newReader(ctx, s); err != nil {
+				return nil, err
+			}
+			e.readers = append(e.readers, s.reader)
+		}
 	}
-	if err = errors.Join(err, log.close()); err == nil {
-		err = p.eachSink(ctx, Sink.Flush)
+	if err := p.openSinks(ctx); err != nil {
+		return nil, err
 	}
-	if err == nil {
-		// From here on, stopping halfway would do more harm than finishing.
-		err = p.eachSink(context.WithoutCancel(ctx), Sink.Commit)
+	p.onClose(func() error {
+		if e.state == nil {
+			return nil
+		}
+		return e.state.Close()
+	})
+	if err := e.openState(ctx, nil); err != nil {
+		return nil, err
 	}
-	e.summary.Seconds = time.Since(e.start).Seconds()
-	return e.summary, err
+	e.errors, err = openErrorLog(p)
+	e.start = time.Now()
+	return e, err
 }
 
-func (p *Plan) eachSink(ctx context.Context, do func(Sink, context.Context) error) error {
-	for _, s := range p.Stages {
-		if s.Role != SinkRole {
-			continue
-		}
-		if err := do(s.sink, ctx); err != nil {
+func (p *Plan) openSinks(ctx context.Context) error {
+	if p.periodic() {
+		ctx = context.WithoutCancel(ctx) // a sink may keep it, and must outlast it in order to commit
+	}
+	for _, s := range p.sinks() {
+		if err := s.sink.Open(ctx); err != nil {
 			return s.named(err)
 		}
 	}
 	return nil
 }
 
-func (e *executor) run(ctx context.Context) error {
-	ctx, cancel := context.WithCancel(ctx)
+// errStopped says that the sources stopped on request, and all that they gave is written.
+var errStopped = errors.New("stopped")
+
+func (e *executor) stop(ctx context.Context) error {
+	between := false
+	for _, r := range e.readers {
+		between = between || r.between
+	}
+	if e.mayCommit() && !between {
+		if err := e.commit(context.WithoutCancel(ctx), false); err != nil {
+			return err
+		}
+	}
+	switch {
+	case e.plan.endless() || e.plan.job.Streaming:
+		return nil
+	case e.plan.resumable:
+		return fmt.Errorf("%w; the next run goes on from here", context.Cause(ctx))
+	}
+	return context.Cause(ctx)
+}
+
+func (e *executor) run(caller context.Context) error {
+	base := caller
+	if e.plan.periodic() {
+		base = context.WithoutCancel(caller)
+	}
+	ctx, cancel := context.WithCancel(base)
+	reading, stopReading := context.WithCancel(caller)
 	var running sync.WaitGroup
 	defer running.Wait()
 	defer cancel()
+	defer stopReading()
 
 	var readErr error
 	running.Go(func() {
 		defer close(e.queue)
 		defer close(e.work)
-		readErr = e.read(ctx)
+		readErr = e.read(ctx, reading)
 	})
 	for range e.plan.config.Workers {
 		running.Go(func() {
@@ -93,59 +171,110 @@ func (e *executor) run(ctx context.Context) error {
 		})
 	}
 	for t := range e.queue {
-		<-t.done
 		if err := e.finish(ctx, t); err != nil {
 			return err
 		}
 	}
-	if ctx.Err() != nil {
-		return context.Cause(ctx)
+	if readErr != nil && caller.Err() != nil {
+		return errStopped
 	}
 	return readErr
 }
 
-// read takes the sources one after another, so that a union's order is always the same.
-func (e *executor) read(ctx context.Context) error {
-	first := make(chan struct{})
-	close(first)
-	e.last = first
-	for _, s := range e.plan.Stages {
-		if s.Role != SourceRole {
-			continue
-		}
-		r := &reader{stage: s, last: make([]origin, len(s.Tables))}
-		for _, t := range s.Tables {
-			r.intakes = append(r.intakes, changelog.NewIntake(t.Stream, !e.plan.job.Errors.skips()))
-		}
-		if err := s.source.Read(ctx, func(c Chunk) error { return e.submit(ctx, r, c) }); err != nil {
-			return s.named(err)
-		}
-		if err := e.submit(ctx, r, Chunk{Progress: 1}); err != nil {
+// read takes the sources that end one after another, so that a union's order is
+// always the same, and then the endless ones side by side.
+func (e *executor) read(ctx, reading context.Context) error {
+	var ticking sync.WaitGroup
+	defer ticking.Wait()
+	ticks, stop := context.WithCancel(ctx)
+	defer stop()
+	if e.plan.periodic() {
+		ticking.Go(func() { e.commitOnTime(ticks) })
+	}
+	var endless []*reader
+	for _, r := range e.readers {
+		if traitsOf(r.stage).Endless {
+			endless = append(endless, r)
+		} else if err := e.readSource(ctx, reading, r); err != nil {
 			return err
 		}
+	}
+	group, reading := errgroup.WithContext(reading)
+	for _, r := range endless {
+		group.Go(func() error { return e.readSource(ctx, reading, r) })
+	}
+	return group.Wait()
+}
+
+func (e *executor) readSource(ctx, reading context.Context, r *reader) error {
+	err := r.stage.source.Read(reading, func(c Chunk) error {
+		if reading.Err() != nil {
+			return context.Cause(reading)
+		}
+		return e.submit(ctx, r, c)
+	})
+	if err == nil {
+		err = reading.Err()
+	}
+	if err != nil {
+		return r.stage.named(err)
+	}
+	return e.submit(ctx, r, Chunk{Progress: 1, CaughtUp: true})
+}
+
+func (e *executor) submit(ctx context.Context, r *reader, c Chunk) error {
+	e.gate.Lock()
+	defer e.gate.Unlock()
+	t := &task{source: r, chunk: c, turn: e.last, passed: make(chan struct{}), done: make(chan struct{}),
+		stop: !e.plan.job.Errors.skips(), counts: make([]StageSummary, len(e.plan.Stages))}
+	select {
+	case e.queue <- t:
+		e.work <- t // the workers drain it even after a failure
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+	e.last, e.fresh = t.passed, true
+	if c.Decode != nil {
+		r.between = e.plan.resumable && c.Position == nil
+		e.commitIfDue(ctx)
 	}
 	return nil
 }
 
-func (e *executor) submit(ctx context.Context, r *reader, c Chunk) error {
-	t := &task{source: r, chunk: c, turn: e.last, passed: make(chan struct{}), done: make(chan struct{}),
-		stop: !e.plan.job.Errors.skips(), counts: make([]StageSummary, len(e.plan.Stages))}
-	e.last = t.passed
-	select {
-	case e.queue <- t:
-		e.work <- t // the workers drain it even after a failure
-		return nil
-	case <-ctx.Done():
+// finish does the part of a task that must be in order.
+func (e *executor) finish(ctx context.Context, t *task) (err error) {
+	if t.barrier != nil {
+		if e.mayCommit() {
+			err = e.commit(ctx, false)
+		}
+		close(t.barrier)
+		return err
+	}
+	if <-t.done; ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
+	if t.events == nil {
+		err = e.drain(ctx, t)
+	} else if err = e.runEvents(ctx, t); err == nil {
+		close(t.passed)
+	}
+	if err != nil {
+		return err
+	}
+	r := t.source
+	if r.caughtUp = r.caughtUp || t.chunk.CaughtUp; t.chunk.Position != nil {
+		r.position, r.mark.AtPosition = t.chunk.Position, t.end
+	}
+	if report := e.plan.config.Progress; report != nil {
+		report(Progress{e.summary, t.chunk.Progress, t.eventTime})
+	}
+	return nil
 }
 
-// finish does the part of a task that must be in order.
-func (e *executor) finish(ctx context.Context, t *task) error {
-	if ctx.Err() != nil {
-		return context.Cause(ctx)
-	}
+// drain writes a task's rows and applies the error policy to its failures.
+func (e *executor) drain(ctx context.Context, t *task) error {
 	e.summary.add(t.counts)
+	e.summary.DeletesIgnored += t.ignored
 	if err := e.pace(ctx); err != nil {
 		return err
 	}
@@ -162,9 +291,9 @@ func (e *executor) finish(ctx context.Context, t *task) error {
 			return err
 		}
 	}
-	if report := e.plan.config.Progress; report != nil {
-		report(Progress{e.summary.RowsRead, e.summary.RowsFailed, t.chunk.Progress})
-	}
+	clear(t.counts)
+	t.writes, t.failures, t.ignored = nil, nil, 0
+	t.source.finished = max(t.source.finished, t.end)
 	return e.errors.flush()
 }
 

@@ -10,7 +10,7 @@ import (
 // write one file twice. Planning calls it; call it again with any further files
 // that the program means to write.
 func (p *Plan) CheckOutputs(more ...string) error {
-	inputs, outputs := []string{p.job.Path}, append([]string{resolve(p.dir(), p.job.Errors.DeadLetter)}, more...)
+	inputs, outputs := []string{p.job.Path}, append([]string{p.deadLetter()}, more...)
 	for _, s := range p.Stages {
 		if files, ok := s.source.(FileUser); ok {
 			inputs = append(inputs, files.Files()...)

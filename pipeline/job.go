@@ -29,6 +29,11 @@ type Job struct {
 	// RowsPerSecond caps how fast rows are read; 0 is no cap.
 	RowsPerSecond int
 	Errors        ErrorPolicy
+	// Rebuild starts from nothing, and has the sinks replace what they hold.
+	Rebuild bool
+	// Additive says that each run that finishes is a load of its own, so that the
+	// next may use other code even on a stream with updates.
+	Additive bool
 
 	Sources, Transforms, Sinks []Plugin
 

@@ -14,7 +14,6 @@ import (
 	"github.com/millrace-project/millrace/abi"
 	"github.com/millrace-project/millrace/catalog"
 	"github.com/millrace-project/millrace/changelog"
-	"github.com/millrace-project/millrace/internal/suggest"
 	"github.com/millrace-project/millrace/runtime"
 )
 
@@ -32,6 +31,8 @@ type Config struct {
 	Sources []SourcePlugin
 	Sinks   []SinkPlugin
 	Types   catalog.Aliases
+	// Ledger keeps positions and per-key state. Without one, a job has neither.
+	Ledger Ledger
 	// TimeZone is an IANA name or +hh:mm. The default is UTC.
 	TimeZone string
 	// Workers is how many chunks are worked on at once. The default is one for each core.
@@ -77,8 +78,18 @@ type Stage struct {
 
 	plugin Plugin
 	index  int
+	setup  *Setup
+	// given is a transform's options for each table, as written, with secrets hidden.
+	given []abi.Map
+
 	source Source
-	sink   Sink
+	// streams are a source's, with their columns as they now are; origins are as in StageTable.
+	streams []changelog.Stream
+	origins [][]string
+	reader  *reader
+
+	sinkPlugin SinkPlugin
+	sink       Sink
 }
 
 // StageTable is one table after a stage.
@@ -91,6 +102,9 @@ type StageTable struct {
 
 	// slot is where its rows wait, in a pass, for the nodes that read them.
 	slot int
+	// origins says for each column where its values come from, whatever it is
+	// called. It is how a rename at the source is known again at a sink.
+	origins []string
 }
 
 func (s *Stage) fault(job *Job, err error) error { return job.at(s.plugin.Line, s.named(err)) }
@@ -108,18 +122,34 @@ type Plan struct {
 	// Stages lists each stage after those that it reads.
 	Stages []*Stage
 
-	job     *Job
-	config  Config
-	nodes   []node
-	slots   int
-	closers []io.Closer
-	ran     bool
+	job    *Job
+	config Config
+	shared map[string]any
+	ran    bool
+	// closers run last to first, and then releases.
+	closers  []func() error
+	releases []func()
+
+	// These are made anew when a source's columns change.
+	nodes    []node
+	slots    int
+	guests   []*runtime.Transform
+	memories map[string]memoryUser
+	// serial is set if a node keeps state.
+	serial bool
+	// added counts the columns that sources have had.
+	added int
+
+	resumable bool
+	// loaded has each sink's checkpoint; from is the slowest of them, and furthest the fastest.
+	loaded         []checkpoint
+	from, furthest checkpoint
 }
 
 // Plan opens a job's sources, prepares its transforms and checks its sinks. It
 // moves no rows and changes nothing.
 func (c *Config) Plan(ctx context.Context, job *Job) (*Plan, error) {
-	p := &Plan{job: job, config: *c}
+	p := &Plan{job: job, config: *c, shared: map[string]any{}}
 	p.config.setDefaults()
 	if err := p.build(ctx); err != nil {
 		return nil, errors.Join(err, p.Close())
@@ -143,12 +173,44 @@ func (c *Config) setDefaults() {
 
 // Close releases the sources, guests and sinks. Output that was not committed is discarded.
 func (p *Plan) Close() error {
-	var err error
-	for _, c := range slices.Backward(p.closers) {
-		err = errors.Join(err, c.Close())
+	err := p.closeGuests()
+	for _, f := range slices.Backward(p.closers) {
+		err = errors.Join(err, f())
 	}
-	p.closers = nil
+	for _, release := range p.releases {
+		release()
+	}
+	p.closers, p.releases = nil, nil
 	return err
+}
+
+func (p *Plan) onClose(f func() error) { p.closers = append(p.closers, f) }
+
+// Hold has release called when the plan is closed.
+func (p *Plan) Hold(release func()) { p.releases = append(p.releases, release) }
+
+func (p *Plan) closeGuests() (err error) {
+	for _, t := range p.guests {
+		err = errors.Join(err, t.Close())
+	}
+	p.guests = nil
+	return err
+}
+
+func (p *Plan) sinks() []*Stage {
+	return slices.DeleteFunc(slices.Clone(p.Stages), func(s *Stage) bool { return s.Role != SinkRole })
+}
+
+// each calls the function for its role, if any, on every stage in order.
+func (p *Plan) each(ctx context.Context, source, transform, sink func(context.Context, *Stage) error) error {
+	for _, s := range p.Stages {
+		if f := []func(context.Context, *Stage) error{source, transform, sink}[slices.Index(roles, s.Role)]; f != nil {
+			if err := f(ctx, s); err != nil {
+				return s.fault(p.job, err)
+			}
+		}
+	}
+	return nil
 }
 
 func (p *Plan) build(ctx context.Context) (err error) {
@@ -159,19 +221,33 @@ func (p *Plan) build(ctx context.Context) (err error) {
 		return err
 	}
 	for i, s := range p.Stages {
-		switch s.index = i; s.Role {
-		case SourceRole:
-			err = p.planSource(ctx, s)
-		case TransformRole:
-			err = p.planTransform(ctx, s)
-		case SinkRole:
-			err = p.planSink(ctx, s)
-		}
-		if err != nil {
-			return s.fault(p.job, err)
-		}
+		s.index = i
+	}
+	if err := p.each(ctx, p.openSource, p.findTransform, p.findSink); err != nil {
+		return err
+	}
+	if err := p.planResume(ctx); err != nil {
+		return p.job.at(0, err)
+	}
+	if err := p.each(ctx, func(_ context.Context, s *Stage) error { return p.restoreTables(s) }, nil, nil); err != nil {
+		return err
+	}
+	if err := p.connect(ctx); err != nil {
+		return err
+	}
+	if err := p.each(ctx, nil, nil, p.planSink); err != nil {
+		return err
 	}
 	return p.CheckOutputs()
+}
+
+// connect works out every table from the sources', and the nodes between them.
+func (p *Plan) connect(ctx context.Context) error {
+	p.nodes, p.slots, p.serial, p.memories = nil, 0, false, map[string]memoryUser{}
+	if err := p.closeGuests(); err != nil {
+		return err
+	}
+	return p.each(ctx, p.connectSource, p.connectTransform, p.connectSink)
 }
 
 // label names a stage, with a number if an earlier one of its role has that name.
@@ -191,88 +267,13 @@ func (p *Plan) dir() string {
 
 func (p *Plan) setup(s *Stage) *Setup {
 	c := &p.config
-	return &Setup{Output: s.Output, Dir: p.dir(), SeaTunnel: p.job.SeaTunnel, Parallelism: max(p.job.Parallelism, 1),
+	return &Setup{Job: p.job.ID(), Label: s.Label, Streaming: p.job.Streaming, Rebuild: p.job.Rebuild, Shared: p.shared,
+		Output: s.Output, Dir: p.dir(), SeaTunnel: p.job.SeaTunnel, Parallelism: max(p.job.Parallelism, 1),
 		BatchRows: c.BatchRows, Types: c.Types, Stdin: c.Stdin, Stdout: c.Stdout,
 		Warn: func(err error) { c.Warn(s.fault(p.job, err)) }}
 }
 
-var parallelismOption = []abi.Option{{Name: "parallelism", Type: abi.IntOption}}
-
-// connectorSetup checks the options of a source or a sink.
-func (p *Plan) connectorSetup(s *Stage, name string, declared []abi.Option) (*Setup, error) {
-	s.Name = name
-	p.label(s, name)
-	setup := p.setup(s)
-	options, err := setup.Check(slices.Concat(declared, parallelismOption), s.plugin.Options)
-	setup.Parallelism = cmp.Or(max(int(options.Int("parallelism")), 0), setup.Parallelism)
-	setup.Options, s.Options = options, redact(declared, options)
-	return setup, err
-}
-
-// findPlugin returns the last plugin of that name, so that a program can replace one of ours.
-func findPlugin[T any](s *Stage, plugins []T, name func(T) string) (T, error) {
-	var names []string
-	for _, plugin := range slices.Backward(plugins) {
-		if strings.EqualFold(name(plugin), s.Name) {
-			return plugin, nil
-		}
-		names = append(names, name(plugin))
-	}
-	slices.Sort(names)
-	var none T
-	return none, fmt.Errorf("there is no %s %q%s; the %[1]ss are %[4]s", s.Role, s.Name,
-		strings.TrimSuffix(suggest.Hint(s.Name, names), "?"), strings.Join(names, ", "))
-}
-
-func (p *Plan) planSource(ctx context.Context, s *Stage) error {
-	plugin, err := findPlugin(s, p.config.Sources, func(p SourcePlugin) string { return p.Name })
-	if err != nil {
-		return err
-	}
-	setup, err := p.connectorSetup(s, plugin.Name, plugin.Options)
-	if err != nil {
-		return err
-	}
-	if s.source, err = plugin.Open(ctx, setup); err != nil {
-		return err
-	}
-	p.closers = append(p.closers, s.source)
-	for _, stream := range s.source.Streams() {
-		if err := stream.Table.Validate(); err != nil {
-			return fmt.Errorf("table %s: %w", stream.Table.ID, err)
-		}
-		if !stream.Mode.Valid() || stream.Mode == abi.Upsert && len(stream.Table.PrimaryKey.Columns) == 0 {
-			return fmt.Errorf("table %s: the changelog mode must be append, retract, raw or, with a key, upsert", stream.Table.ID)
-		}
-		s.Tables = append(s.Tables, p.newTable(stream))
-	}
-	return nil
-}
-
-func (p *Plan) planSink(ctx context.Context, s *Stage) error {
-	plugin, err := findPlugin(s, p.config.Sinks, func(p SinkPlugin) string { return p.Name })
-	if err != nil {
-		return err
-	}
-	setup, err := p.connectorSetup(s, plugin.Name, plugin.Options)
-	if err != nil {
-		return err
-	}
-	if s.Tables, err = p.inputTables(s); err != nil {
-		return err
-	}
-	streams := make([]changelog.Stream, len(s.Tables))
-	for i, t := range s.Tables {
-		streams[i], p.nodes = t.Stream, append(p.nodes, &output{stage: s, stream: i, from: t.slot})
-	}
-	if s.sink, err = plugin.Plan(ctx, setup, streams); err != nil {
-		return err
-	}
-	p.closers = append(p.closers, s.sink)
-	return nil
-}
-
-func (p *Plan) newTable(stream changelog.Stream) *StageTable {
+func (p *Plan) newTable(stream changelog.Stream, origins []string) *StageTable {
 	p.slots++
-	return &StageTable{Stream: stream, slot: p.slots - 1}
+	return &StageTable{Stream: stream, slot: p.slots - 1, origins: origins}
 }

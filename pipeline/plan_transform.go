@@ -8,9 +8,11 @@ import (
 	"strings"
 
 	"github.com/millrace-project/millrace/abi"
+	"github.com/millrace-project/millrace/catalog"
 	"github.com/millrace-project/millrace/changelog"
 	"github.com/millrace-project/millrace/internal/javaregex"
 	"github.com/millrace-project/millrace/internal/suggest"
+	"github.com/millrace-project/millrace/runtime"
 )
 
 // selectionOptions pick which of a stream's tables a transform works on.
@@ -20,12 +22,10 @@ var selectionOptions = []abi.Option{
 	parallelismOption[0],
 }
 
-func (p *Plan) planTransform(ctx context.Context, s *Stage) error {
-	setup := p.setup(s)
+func (p *Plan) findTransform(ctx context.Context, s *Stage) error {
 	plugin := s.plugin
-	var selection abi.Map
-	selection, plugin.Options = splitOptions(selectionOptions, plugin.Options)
-	g, err := p.config.find(ctx, plugin, setup)
+	_, plugin.Options = splitOptions(selectionOptions, plugin.Options)
+	g, err := p.config.find(ctx, plugin, p.setup(s))
 	if err != nil {
 		return err
 	}
@@ -33,15 +33,21 @@ func (p *Plan) planTransform(ctx context.Context, s *Stage) error {
 		s.Name = g.Label
 	}
 	p.label(s, g.Label)
+	return nil
+}
+
+func (p *Plan) connectTransform(ctx context.Context, s *Stage) error {
+	selection, _ := splitOptions(selectionOptions, s.plugin.Options)
 	inputs, err := p.inputTables(s)
 	if err != nil {
 		return err
 	}
-	chosen, err := chooseOptions(g, selection, inputs)
+	chosen, err := chooseOptions(s.Guest, selection, inputs)
 	if err != nil {
 		return err
 	}
 	var tables []*StageTable
+	s.given = nil
 	for i, input := range inputs {
 		made := []*StageTable{input}
 		if chosen[i] != nil {
@@ -54,7 +60,7 @@ func (p *Plan) planTransform(ctx context.Context, s *Stage) error {
 		tables = append(tables, made...)
 	}
 	// A transform that gives several tables one id merges them, and vouches for the key.
-	s.Tables, err = p.uniteByID(tables, true)
+	s.Tables, err = p.uniteByID(s, tables, true)
 	return err
 }
 
@@ -111,27 +117,59 @@ func (p *Plan) planStep(ctx context.Context, s *Stage, given abi.Map, input *Sta
 	if s.Options == nil {
 		s.Options = redact(declared, options)
 	}
-	t, err := s.Guest.prepare(ctx, &p.config, options, input.Stream)
-	if err != nil {
+	s.given = append(s.given, redact(declared, given))
+	t, err := p.prepare(ctx, s, options, input)
+	if err == nil && t.Table != nil && input.Mode == abi.Upsert && !t.Reply.Kinds {
+		if input, err = p.retracted(s, input); err == nil {
+			t, err = p.prepare(ctx, s, options, input)
+		}
+	}
+	if err != nil || t.Table == nil {
 		return nil, err
 	}
-	p.closers = append(p.closers, t)
-	if t.Table == nil {
-		return nil, nil
-	}
-	if input.Mode == abi.Upsert && !t.Reply.Kinds {
-		return nil, errors.New("its input is an upsert stream, which has no old rows to retract; give it whole updates (-U, +U)")
-	}
-	if len(t.Capabilities) > 0 && t.Mode == abi.Retract {
-		return nil, fmt.Errorf("it uses the real %s, so it could not retract the rows that it emitted; use it on an append stream",
-			strings.Join(t.Capabilities, " and "))
-	}
-	out := p.newTable(changelog.Stream{Table: t.Table, Mode: t.Mode})
+	out := p.newTable(changelog.Stream{Table: t.Table, Mode: t.Mode}, ownOrigins(s, t.Table))
 	out.Input, out.Transform = &input.Stream, t
+	for i, from := range t.Lineage {
+		if from != catalog.Computed {
+			out.origins[i] = input.origins[from]
+		}
+	}
 	tables := []*StageTable{out}
 	for _, side := range t.SideTables {
-		tables = append(tables, p.newTable(changelog.Stream{Table: side, Mode: abi.Append}))
+		tables = append(tables, p.newTable(changelog.Stream{Table: side, Mode: abi.Append}, ownOrigins(s, side)))
 	}
-	p.nodes = append(p.nodes, newStep(s, input, tables))
-	return tables, nil
+	st := newStep(s, input, tables)
+	p.nodes = append(p.nodes, st)
+	return tables, p.planRecall(st)
+}
+
+func (p *Plan) prepare(ctx context.Context, s *Stage, options abi.Map, input *StageTable) (*runtime.Transform, error) {
+	t, err := s.Guest.prepare(ctx, &p.config, options, input.Stream)
+	if err == nil {
+		p.guests = append(p.guests, t)
+	}
+	return t, err
+}
+
+func ownOrigins(s *Stage, t *catalog.Table) []string {
+	origins := t.Names()
+	for i := range origins {
+		origins[i] = s.Label + "/" + origins[i]
+	}
+	return origins
+}
+
+// planRecall has a step keep its results, if it could not compute an old row again.
+func (p *Plan) planRecall(st *step) error {
+	t := st.transform
+	uses := slices.Concat(t.Capabilities, t.Reply.Metadata)
+	if len(uses) == 0 || t.Mode != abi.Retract || t.Reply.Kinds {
+		return nil
+	}
+	if len(st.in.Table.PrimaryKey.Columns) == 0 {
+		return fmt.Errorf("it uses %s, so to retract a row it must keep its result by key, and its input has updates but no key; "+
+			"give one with --key or primaryKey", strings.Join(uses, " and "))
+	}
+	p.serial = true
+	return p.remember(st.stage, "results", st.out, func(m *changelog.Memory) { st.memory = m })
 }

@@ -26,6 +26,8 @@ type step struct {
 	key       []int
 	// tightened are the untouched columns that are NOT NULL only in the output.
 	tightened []int
+	// memory has the results of a transform that may not repeat itself.
+	memory *changelog.Memory
 }
 
 func newStep(s *Stage, in *StageTable, tables []*StageTable) *step {
@@ -66,6 +68,11 @@ func (s *step) run(ctx context.Context, p *pass) error {
 		// stage, and which error ends the job must not depend on the batch size.
 		in = in.Before(result.Errors[0].Row)
 		out = keepSources(out, result, func(source int) bool { return source < in.Len })
+	}
+	if s.memory != nil {
+		if out, result.Sources, err = s.memory.Recall(in, s.in.Table.KeyIndexes(), out, result.Sources); err != nil {
+			return p.locate(in, s.stage.named(err))
+		}
 	}
 	out = s.settleKinds(in, out, result)
 	counts.countOut(out)

@@ -13,10 +13,16 @@ type Summary struct {
 	RowsWritten int64 `json:"rows_written"`
 	RowsFailed  int64 `json:"rows_failed"`
 	// UpdatesDeleted counts the updates whose new row failed, and which so deleted the old one downstream.
-	UpdatesDeleted int64          `json:"updates_turned_into_deletes"`
-	Seconds        float64        `json:"seconds"`
-	Engine         string         `json:"engine"`
-	Stages         []StageSummary `json:"stages"`
+	UpdatesDeleted int64 `json:"updates_turned_into_deletes"`
+	// DeletesIgnored counts the deletes of keys that were never seen.
+	DeletesIgnored int64 `json:"deletes_ignored"`
+	SchemaChanges  int64 `json:"schema_changes"`
+	Commits        int64 `json:"commits"`
+	// Resumed is set if the run went on from a saved position.
+	Resumed bool           `json:"resumed"`
+	Seconds float64        `json:"seconds"`
+	Engine  string         `json:"engine"`
+	Stages  []StageSummary `json:"stages"`
 }
 
 // StageSummary is one stage's part of a Summary.
@@ -48,7 +54,7 @@ func (k *KindCounts) add(more KindCounts) {
 }
 
 func newSummary(p *Plan) *Summary {
-	s := &Summary{Engine: p.config.Runtime.Engine()}
+	s := &Summary{Engine: p.config.Runtime.Engine(), Resumed: p.Resumed()}
 	for _, stage := range p.Stages {
 		s.Stages = append(s.Stages, StageSummary{Name: stage.Label, Role: stage.Role})
 	}

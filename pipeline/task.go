@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/millrace-project/millrace/catalog"
 	"github.com/millrace-project/millrace/changelog"
@@ -21,25 +22,26 @@ type node interface {
 type task struct {
 	source *reader
 	chunk  Chunk
-	// The intake takes chunks in order: a task waits for turn, then closes passed.
+	// Intakes take chunks in order: a task waits for turn, then closes passed.
 	turn   <-chan struct{}
 	passed chan struct{}
 	done   chan struct{}
+	// barrier is set for a task that only asks for a commit, and is closed after it.
+	barrier chan struct{}
+	// events has the chunk's parts if one is a truncate or a schema change. The
+	// worker then leaves them, and the turn, to the executor.
+	events []changelog.Part
 
 	// stop is set if the first failed row ends the job.
-	stop     bool
-	counts   []StageSummary
-	writes   []func(context.Context) error
-	failures []failure
-	err      error
-}
-
-// reader is a source stage while it runs.
-type reader struct {
-	stage   *Stage
-	intakes []*changelog.Intake
-	// last has, for each stream, where its latest part came from.
-	last []origin
+	stop bool
+	// end is the source's count of records after this task.
+	end       int64
+	eventTime time.Time
+	counts    []StageSummary
+	ignored   int64
+	writes    []func(context.Context) error
+	failures  []failure
+	err       error
 }
 
 // origin is what a row's position counts in.
@@ -75,7 +77,9 @@ func (f failure) error() error {
 type pass struct {
 	*task
 	origin origin
-	slots  []*changelog.Batch
+	// records is the source's count up to the batch's part.
+	records int64
+	slots   []*changelog.Batch
 }
 
 func (p *pass) put(slot int, b *changelog.Batch) {
@@ -93,31 +97,7 @@ func (p *pass) locate(b *changelog.Batch, err error) error {
 	return fmt.Errorf("%s: %w", p.origin.at(b.Position(0), b.Position(b.Len-1)), err)
 }
 
-// admitted is a part after the intake.
-type admitted struct {
-	table  *StageTable
-	origin origin
-	batch  *changelog.Batch
-	faults []changelog.Fault
-}
-
-func (t *task) run(ctx context.Context, plan *Plan) error {
-	parts, err := t.admit(ctx)
-	if err != nil {
-		return err
-	}
-	for _, part := range parts {
-		if err := t.process(ctx, plan, part); err != nil || t.stop && len(t.failures) > 0 {
-			return err
-		}
-	}
-	return nil
-}
-
-// admit decodes the chunk and, in its turn, takes it through the intake. A task
-// with no chunk ends its source.
-func (t *task) admit(ctx context.Context) (out []admitted, err error) {
-	defer close(t.passed)
+func (t *task) run(ctx context.Context, plan *Plan) (err error) {
 	var parts []changelog.Part
 	if t.chunk.Decode != nil {
 		parts, err = t.chunk.Decode()
@@ -125,63 +105,84 @@ func (t *task) admit(ctx context.Context) (out []admitted, err error) {
 	select {
 	case <-t.turn:
 	case <-ctx.Done():
-		return nil, context.Cause(ctx)
+		return context.Cause(ctx)
 	}
+	// After an error the turn is never passed on; the end of the job frees those who wait.
 	r := t.source
+	if err == nil {
+		parts, err = r.cut(parts, plan.from.Sources[r.stage.Label].Records)
+	}
 	if err != nil {
-		return nil, r.stage.named(err)
+		return r.stage.named(err)
 	}
+	if slices.ContainsFunc(parts, r.isEvent) {
+		t.events = parts
+		return nil
+	}
+	var all []admitted
 	for _, part := range parts {
-		if err := checkPart(r.stage, part); err != nil {
-			return nil, r.stage.named(err)
+		a, err := t.admit(part)
+		if err != nil {
+			return err
 		}
-		t.counts[r.stage.index].RowsIn += int64(part.Batch.Len + len(part.Rejects))
-		r.last[part.Stream] = origin{part.Origin, part.Unit}
-		batch, faults := r.intakes[part.Stream].Admit(part)
-		out = append(out, admitted{r.stage.Tables[part.Stream], r.last[part.Stream], batch, faults})
+		all = append(all, a)
 	}
-	for i := 0; t.chunk.Decode == nil && i < len(r.intakes); i++ {
-		out = append(out, admitted{r.stage.Tables[i], r.last[i], &changelog.Batch{}, r.intakes[i].End()})
+	if t.end = r.admitted; t.chunk.Decode == nil {
+		all = r.end()
 	}
-	return out, nil
-}
-
-// checkPart turns a mistake in a program's own source into an error, not a panic.
-func checkPart(s *Stage, part changelog.Part) error {
-	if part.Stream < 0 || part.Stream >= len(s.Tables) || part.Batch == nil {
-		return fmt.Errorf("a part has no batch, or names stream %d of %d", part.Stream, len(s.Tables))
+	if plan.serial { // some node keeps state, so all of them run in turn
+		defer close(t.passed)
+	} else {
+		close(t.passed)
 	}
-	b, table := part.Batch, s.Tables[part.Stream].Table
-	fits := len(b.Columns) == len(table.Columns) &&
-		(b.Kinds == nil || len(b.Kinds) == b.Len) && (b.Positions == nil || len(b.Positions) == b.Len)
-	for i := 0; fits && i < len(b.Columns); i++ {
-		fits = b.Columns[i].Len == b.Len && b.Columns[i].Type.Equal(table.Columns[i].Type)
-	}
-	if !fits {
-		return fmt.Errorf("a batch does not match table %s", table.ID)
+	for _, a := range all {
+		if err := t.process(ctx, plan, a); err != nil || t.stop && len(t.failures) > 0 {
+			return err
+		}
 	}
 	return nil
 }
 
-func (t *task) process(ctx context.Context, plan *Plan, part admitted) error {
-	p := &pass{task: t, origin: part.origin, slots: make([]*changelog.Batch, plan.slots)}
-	first := len(t.failures)
-	t.counts[t.source.stage.index].countOut(part.batch)
-	for start := 0; start < part.batch.Len && (!t.stop || len(t.failures) == 0); {
-		end := part.batch.Cut(start, plan.config.BatchRows, batchBytes)
-		clear(p.slots)
-		p.put(part.table.slot, part.batch.Slice(start, end))
-		for _, n := range plan.nodes {
-			if err := n.run(ctx, p); err != nil {
-				return err
-			}
+func (t *task) admit(part changelog.Part) (admitted, error) {
+	t.counts[t.source.stage.index].RowsIn += int64(part.Records())
+	if times := part.Batch.EventTimes; times != nil && times.Len > 0 && !times.IsNull(times.Len-1) {
+		t.eventTime = time.UnixMilli(times.Int(times.Len - 1))
+	}
+	a, err := t.source.admit(part)
+	if err != nil {
+		return a, t.source.stage.named(err)
+	}
+	return a, nil
+}
+
+func (t *task) process(ctx context.Context, plan *Plan, a admitted) error {
+	stage, first := t.source.stage, len(t.failures)
+	p := &pass{task: t, origin: a.origin, records: a.end, slots: make([]*changelog.Batch, plan.slots)}
+	t.counts[stage.index].countOut(a.Batch)
+	t.ignored += int64(a.Ignored)
+	for start := 0; start < a.Batch.Len && (!t.stop || len(t.failures) == 0); {
+		end := a.Batch.Cut(start, plan.config.BatchRows, batchBytes)
+		if err := p.run(ctx, plan.nodes, stage.Tables[a.stream].slot, a.Batch.Slice(start, end)); err != nil {
+			return err
 		}
 		start = end
 	}
-	for _, fault := range part.faults {
-		p.fail(t.source.stage, part.table.Table, fault)
+	for _, fault := range a.Faults {
+		p.fail(stage, stage.Tables[a.stream].Table, fault)
 	}
 	slices.SortStableFunc(t.failures[first:], func(a, b failure) int { return cmp.Compare(a.Position, b.Position) })
+	return nil
+}
+
+// run puts a batch in a slot, and takes it through the nodes.
+func (p *pass) run(ctx context.Context, nodes []node, slot int, b *changelog.Batch) error {
+	clear(p.slots)
+	p.put(slot, b)
+	for _, n := range nodes {
+		if err := n.run(ctx, p); err != nil {
+			return err
+		}
+	}
 	return nil
 }
 
@@ -194,7 +195,7 @@ type output struct {
 
 func (o *output) run(_ context.Context, p *pass) error {
 	b := p.slots[o.from]
-	if b == nil {
+	if b == nil || p.source.committed[o.stage] >= p.records {
 		return nil
 	}
 	write := func(ctx context.Context) error { return o.stage.sink.Write(ctx, o.stream, b) }

@@ -18,17 +18,17 @@ func (p *Plan) inputTables(s *Stage) ([]*StageTable, error) {
 	for _, input := range s.Inputs {
 		single = single && len(input.Tables) == 1
 		for _, t := range input.Tables {
-			tables = append(tables, &StageTable{Stream: t.Stream, slot: t.slot})
+			tables = append(tables, &StageTable{Stream: t.Stream, slot: t.slot, origins: t.origins})
 		}
 	}
 	if !single {
-		return p.uniteByID(tables, false)
+		return p.uniteByID(s, tables, false)
 	}
-	united, err := p.unite(tables, false)
+	united, err := p.unite(s, tables, false)
 	return []*StageTable{united}, err
 }
 
-func (p *Plan) uniteByID(tables []*StageTable, keepKeys bool) ([]*StageTable, error) {
+func (p *Plan) uniteByID(s *Stage, tables []*StageTable, keepKeys bool) ([]*StageTable, error) {
 	var ids []catalog.ID
 	groups := map[catalog.ID][]*StageTable{}
 	for _, t := range tables {
@@ -40,7 +40,7 @@ func (p *Plan) uniteByID(tables []*StageTable, keepKeys bool) ([]*StageTable, er
 	united := make([]*StageTable, len(ids))
 	for i, id := range ids {
 		var err error
-		if united[i], err = p.unite(groups[id], keepKeys); err != nil {
+		if united[i], err = p.unite(s, groups[id], keepKeys); err != nil {
 			return nil, err
 		}
 	}
@@ -49,7 +49,7 @@ func (p *Plan) uniteByID(tables []*StageTable, keepKeys bool) ([]*StageTable, er
 
 // unite returns the union of tables, under the first one's id. It drops keys
 // unless told otherwise, since the inputs may share values.
-func (p *Plan) unite(tables []*StageTable, keepKeys bool) (*StageTable, error) {
+func (p *Plan) unite(s *Stage, tables []*StageTable, keepKeys bool) (*StageTable, error) {
 	if len(tables) == 1 {
 		return tables[0], nil
 	}
@@ -58,8 +58,9 @@ func (p *Plan) unite(tables []*StageTable, keepKeys bool) (*StageTable, error) {
 		if err := widen(table, t.Table); err != nil {
 			return nil, fmt.Errorf("a union needs equal columns, but %w", err)
 		}
-		if t.Mode == abi.Upsert {
-			return nil, fmt.Errorf("a union has no key, so it cannot take the upsert stream %s", t.Table.ID)
+		t, err := p.retracted(s, t)
+		if err != nil {
+			return nil, err
 		}
 		if mode != abi.Raw && t.Mode != abi.Append {
 			mode = t.Mode
@@ -70,7 +71,7 @@ func (p *Plan) unite(tables []*StageTable, keepKeys bool) (*StageTable, error) {
 		table.PrimaryKey = catalog.Key{}
 		table.Constraints = slices.DeleteFunc(table.Constraints, func(c catalog.Constraint) bool { return c.Kind == catalog.UniqueKey })
 	}
-	united := p.newTable(changelog.Stream{Table: table, Mode: mode})
+	united := p.newTable(changelog.Stream{Table: table, Mode: mode}, tables[0].origins)
 	u.to, p.nodes = united.slot, append(p.nodes, u)
 	return united, nil
 }

@@ -68,12 +68,12 @@ func (t *terminal) progress(p pipeline.Progress) {
 	if !t.errIsTTY || time.Since(t.drawn) < progressEvery {
 		return
 	}
-	line := fmt.Sprintf("%s read, %s a second", count(p.RowsRead, "row"), grouped(int64(float64(p.RowsRead)/time.Since(t.start).Seconds())))
+	line := fmt.Sprintf("%s read, %s a second", count(p.Summary.RowsRead, "row"), grouped(int64(float64(p.Summary.RowsRead)/time.Since(t.start).Seconds())))
 	if p.Share > 0 {
 		line = fmt.Sprintf("%3.0f%%  %s", 100*p.Share, line)
 	}
-	if p.RowsFailed > 0 {
-		line += ", " + grouped(p.RowsFailed) + " failed"
+	if p.Summary.RowsFailed > 0 {
+		line += ", " + grouped(p.Summary.RowsFailed) + " failed"
 	}
 	fmt.Fprint(os.Stderr, "\r", line, "\x1b[K")
 	t.showing, t.drawn = true, time.Now()

@@ -1,0 +1,228 @@
+package pipeline
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/millrace-project/millrace/abi"
+	"github.com/millrace-project/millrace/internal/format/config"
+)
+
+// checkpoint is how far a job has come. Sinks store it, so its keys never change.
+type checkpoint struct {
+	Generation int64 `json:"generation"`
+	// Lineage is new with each start from nothing. It names the job's state.
+	Lineage string `json:"lineage"`
+	// Serial counts the lineage's checkpoints.
+	Serial int64 `json:"serial"`
+	// Code is a hash of the transforms and their options.
+	Code    string                `json:"code"`
+	Sources map[string]sourceMark `json:"sources"`
+
+	Status
+	DeadLetterBytes int64 `json:"dead_letter_bytes"`
+}
+
+// Status is what a checkpoint tells people.
+type Status struct {
+	// File is the job's file, and DeadLetter its dead-letter file, if it has them.
+	File       string    `json:"file,omitempty"`
+	DeadLetter string    `json:"dead_letter,omitempty"`
+	Time       time.Time `json:"time"`
+	// Finished is set if the sources had ended.
+	Finished bool `json:"finished"`
+	// RowsRead and RowsFailed add up all the runs since the job started from nothing.
+	RowsRead   int64 `json:"rows_read"`
+	RowsFailed int64 `json:"rows_failed"`
+}
+
+// ReadStatus describes a checkpoint, and gives each source's position in it.
+func ReadStatus(saved []byte) (Status, map[string]string, error) {
+	c, err := parseCheckpoint(saved)
+	positions := map[string]string{}
+	for label, mark := range c.Sources {
+		positions[label] = string(mark.Position)
+	}
+	return c.Status, positions, err
+}
+
+// sourceMark is one source's part of a checkpoint.
+type sourceMark struct {
+	Position []byte `json:"position"`
+	// Records counts all that are committed, and AtPosition those up to Position.
+	// They differ if a schema change ended the job between two positions.
+	Records    int64 `json:"records"`
+	AtPosition int64 `json:"at_position"`
+	// Tables are the streams' tables, by id, for a source whose columns may change.
+	Tables map[string]string `json:"tables,omitempty"`
+}
+
+func parseCheckpoint(saved []byte) (c checkpoint, err error) {
+	if saved != nil {
+		if err = json.Unmarshal(saved, &c); err != nil {
+			err = fmt.Errorf("the saved position is damaged: %w", err)
+		}
+	}
+	return c, err
+}
+
+func (c *checkpoint) records() (total int64) {
+	for _, mark := range c.Sources {
+		total += mark.Records
+	}
+	return total
+}
+
+func compareCheckpoints(a, b checkpoint) int {
+	return cmp.Or(cmp.Compare(a.records(), b.records()), cmp.Compare(a.Serial, b.Serial))
+}
+
+// ID returns what a job is known by: its name, or else its file's absolute path.
+func (j *Job) ID() string { return cmp.Or(j.Name, absolute(j.Path)) }
+
+func absolute(path string) string {
+	if abs, err := filepath.Abs(path); err == nil && path != "" {
+		return abs
+	}
+	return path
+}
+
+func traitsOf(s *Stage) Traits {
+	if r, ok := s.source.(Resumable); ok {
+		return r.Traits()
+	}
+	return Traits{}
+}
+
+func (p *Plan) anySource(has func(Traits) bool) bool {
+	return slices.ContainsFunc(p.Stages, func(s *Stage) bool { return s.Role == SourceRole && has(traitsOf(s)) })
+}
+
+func (p *Plan) endless() bool { return p.anySource(func(t Traits) bool { return t.Endless }) }
+
+// Resumable reports whether the job keeps its position, and goes on from there when it is run again.
+func (p *Plan) Resumable() bool { return p.resumable }
+
+// Resumed reports whether an earlier run has committed.
+func (p *Plan) Resumed() bool { return p.from.Serial > 0 }
+
+// planResume decides whether the job keeps positions, and finds the slowest sink's.
+func (p *Plan) planResume(ctx context.Context) error {
+	keeps := p.anySource(func(t Traits) bool { return t.Log }) ||
+		slices.ContainsFunc(p.Stages, func(s *Stage) bool { return s.sinkPlugin.Saved != nil })
+	p.resumable = keeps && p.job.ID() != "" && p.config.Ledger != nil && !p.anySource(func(t Traits) bool { return !t.Resumable })
+	if !p.resumable {
+		return nil
+	}
+	generation, all, err := p.loadCheckpoints(ctx)
+	if err != nil {
+		return err
+	}
+	if p.loaded = all; p.job.Rebuild {
+		p.from = checkpoint{Generation: generation, Lineage: rand.Text()}
+		return nil
+	}
+	p.from, p.furthest = slices.MinFunc(all, compareCheckpoints), slices.MaxFunc(all, compareCheckpoints)
+	p.from.Generation, p.from.Lineage = generation, cmp.Or(p.furthest.Lineage, rand.Text())
+	if slices.ContainsFunc(all, func(c checkpoint) bool { return c.Serial > 0 && c.Lineage != p.from.Lineage }) {
+		return errors.New("the sinks hold positions from different runs, as after a rebuild that did not finish; run it with --rebuild")
+	}
+	return nil
+}
+
+// loadCheckpoints returns each sink's checkpoint, in the order of the stages.
+// One that keeps none itself has the ledger's.
+func (p *Plan) loadCheckpoints(ctx context.Context) (generation int64, all []checkpoint, err error) {
+	record, err := p.config.Ledger.Load(ctx, p.job.ID())
+	if err != nil {
+		return 0, nil, err
+	}
+	generation = record.Generation
+	for _, s := range p.sinks() {
+		saved := record.Checkpoint
+		if s.sinkPlugin.Saved != nil {
+			if saved, err = s.sinkPlugin.Saved(ctx, s.setup); err != nil {
+				return 0, nil, s.named(err)
+			}
+		}
+		c, err := parseCheckpoint(saved)
+		if err != nil {
+			return 0, nil, s.named(err)
+		}
+		if c.Generation < record.Generation {
+			c = checkpoint{}
+		}
+		generation, all = max(generation, c.Generation), append(all, c)
+	}
+	return generation, all, nil
+}
+
+// claim makes this the only process that runs the job.
+func (p *Plan) claim(ctx context.Context) (release func(), err error) {
+	if !p.resumable {
+		return func() {}, nil
+	}
+	if release, err = p.config.Ledger.Claim(ctx, p.job.ID()); err != nil {
+		return nil, err
+	}
+	_, now, err := p.loadCheckpoints(ctx)
+	if err == nil && !slices.EqualFunc(now, p.loaded, func(a, b checkpoint) bool { return a.Lineage == b.Lineage && a.Serial == b.Serial }) {
+		err = errors.New("another run of the job committed while this one was starting; run it again")
+	}
+	if err != nil {
+		release()
+		return nil, err
+	}
+	return release, nil
+}
+
+// restoreTables plans with the tables that the sinks last saw. If a source's
+// are now different, its first part is a schema change like any other.
+func (p *Plan) restoreTables(s *Stage) (err error) {
+	for i, stream := range s.streams {
+		if saved, ok := p.from.Sources[s.Label].Tables[stream.Table.ID.String()]; ok && traitsOf(s).Evolves {
+			if s.streams[i].Table, err = config.DecodeTable(saved); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// code returns a hash of what the transforms compute. A built-in counts by its
+// name, since an upgrade must not cost a rebuild; a secret counts as set or not.
+func (p *Plan) code() string {
+	hash := sha256.New()
+	for _, s := range p.Stages {
+		if s.Guest == nil {
+			continue
+		}
+		module := s.Guest.Hash
+		if s.Guest.Builtin {
+			module = s.Guest.Label
+		}
+		fmt.Fprintf(hash, "%s %q %#v\n", module, s.plugin.Inputs, s.given)
+	}
+	return hex.EncodeToString(hash.Sum(nil)[:16])
+}
+
+// checkCode refuses to go on with other transforms where old rows must be retracted.
+func (p *Plan) checkCode() error {
+	updates := slices.ContainsFunc(p.sinks(), func(s *Stage) bool {
+		return slices.ContainsFunc(s.Tables, func(t *StageTable) bool { return t.Mode != abi.Append })
+	})
+	if p.furthest.Serial == 0 || p.furthest.Code == p.code() || !updates || p.job.Additive && p.furthest.Finished {
+		return nil
+	}
+	return fmt.Errorf("the transforms or their options have changed since the job last ran, and on a stream with updates they "+
+		"would retract rows that were never emitted; refill the target with `run --rebuild`, or forget the position with `millrace job reset %q`", p.job.ID())
+}

@@ -1,0 +1,102 @@
+package pipeline
+
+import (
+	"context"
+	"errors"
+
+	"github.com/millrace-project/millrace/catalog"
+	"github.com/millrace-project/millrace/changelog"
+)
+
+// ErrTransient marks a fault, such as a lost connection, after which the job may be started again.
+var ErrTransient = errors.New("transient fault")
+
+// Traits say how a source's input behaves.
+type Traits struct {
+	// Resumable is set if its chunks have positions.
+	Resumable bool
+	// Log is set if its input only grows, so that a job remembers its position
+	// even if no sink can. A file, by contrast, is then read again.
+	Log bool
+	// Endless is set if Read ends only with its context.
+	Endless bool
+	// Evolves is set if its parts carry their Table.
+	Evolves bool
+}
+
+// Resumable is a Source that can go on from where an earlier run stopped.
+type Resumable interface {
+	Traits() Traits
+	// Resume is called before Read, in a job that keeps positions. from is where
+	// to go on from, or nil for the start. furthest is the position of the sink
+	// that is furthest ahead; repeats says that the records up to there will come
+	// again as they did, so that it can skip them by their count.
+	Resume(ctx context.Context, from, furthest []byte) (repeats bool, err error)
+	// Committed says that every sink has committed up to a position. It is
+	// called beside Read, on another goroutine, or after it.
+	Committed(ctx context.Context, position []byte) error
+}
+
+// Checkpointer is a Sink that commits a job's position in the same transaction
+// as its rows, so that each is written exactly once.
+type Checkpointer interface {
+	// Checkpoint is Commit, with bytes for SinkPlugin.Saved to return from then on.
+	Checkpoint(ctx context.Context, checkpoint []byte) error
+}
+
+// Truncater is a Sink that can empty one of its tables. For any other, a job
+// turns a truncate into deletes of the rows that it remembers.
+type Truncater interface {
+	CanTruncate(stream int) bool
+	Truncate(ctx context.Context, stream int) error
+}
+
+// Evolver is a Sink whose columns can change while a job runs.
+type Evolver interface {
+	// Evolve is given the difference between the sink's old and new input, in
+	// order with the Writes; none is under way. All before it has been committed if
+	// the job is periodic. After a crash it may be asked for a change that it has made.
+	Evolve(ctx context.Context, stream int, d catalog.Diff) error
+}
+
+// RowFinder is a Sink that can return its committed rows by key. A job that
+// feeds it straight from a Partial source completes changes from there.
+type RowFinder interface {
+	// Finder returns nil if it cannot for that stream. It is called after Open and
+	// after each Evolve; what it returns is called beside Write.
+	Finder(ctx context.Context, stream int) changelog.Finder
+}
+
+// Ledger keeps what jobs need in order to resume, beyond what their sinks keep.
+type Ledger interface {
+	// Claim fails if the job is running already.
+	Claim(ctx context.Context, job string) (release func(), err error)
+	// Load returns the zero record for a job that it does not know. It changes nothing.
+	Load(ctx context.Context, job string) (JobRecord, error)
+	Save(ctx context.Context, r JobRecord) error
+	// OpenState returns a lineage's state as it was committed with version, and
+	// empty for version 0. With no job, the state is temporary.
+	OpenState(ctx context.Context, job, lineage string, version int64) (State, error)
+}
+
+// JobRecord is a job's entry in a Ledger.
+type JobRecord struct {
+	Job string
+	// Generation rises when the job is reset. Checkpoints of earlier ones are
+	// void, wherever they are kept.
+	Generation int64
+	// Checkpoint is the latest, or nil. ReadStatus describes it.
+	Checkpoint []byte
+}
+
+// State is what a job keeps per key.
+type State interface {
+	changelog.State
+	// Commit makes it durable under a version, before the sinks commit. The
+	// version before stays available until the next change is written out.
+	// A temporary state is emptied instead.
+	Commit(version int64) error
+	// Settled says that the sinks have committed, so other lineages may go.
+	Settled()
+	Close() error
+}
