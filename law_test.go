@@ -1,6 +1,7 @@
 package millrace_test
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -300,7 +301,7 @@ func TestFirstBadRowEndsTheJob(t *testing.T) {
 
 func newRunner(t *testing.T, o millrace.Options) *millrace.Runner {
 	t.Helper()
-	o.CacheDir = testenv.Cache()
+	o.CacheDir, o.Home = testenv.Cache(), cmp.Or(o.Home, t.TempDir())
 	r, err := millrace.New(o)
 	if err != nil {
 		t.Fatal(err)

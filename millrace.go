@@ -4,6 +4,7 @@
 package millrace
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -12,16 +13,22 @@ import (
 	"strings"
 	"time"
 
+	"github.com/millrace-project/millrace/internal/aliases"
 	"github.com/millrace-project/millrace/internal/connector/assert"
 	"github.com/millrace-project/millrace/internal/connector/console"
 	"github.com/millrace-project/millrace/internal/connector/fake"
 	"github.com/millrace-project/millrace/internal/connector/localfile"
+	"github.com/millrace-project/millrace/internal/store"
 	"github.com/millrace-project/millrace/pipeline"
 	"github.com/millrace-project/millrace/runtime"
 )
 
 // Options configure a Runner. The zero value is ready to use.
 type Options struct {
+	// Home is the store's folder. The default is in the user's data folder.
+	Home string
+	// ExtensionDir holds .sql files that define named types.
+	ExtensionDir string
 	// Engine is "wasmtime" or "wazero". The default is wasmtime in a build with cgo.
 	Engine string
 	// CacheDir holds compiled code. The default is in the user's cache folder.
@@ -54,6 +61,8 @@ type Options struct {
 // safe for concurrent use.
 type Runner struct {
 	config pipeline.Config
+	types  *aliases.Registry
+	ledger store.Ledger
 }
 
 // New returns a Runner, which must be closed.
@@ -71,7 +80,10 @@ func New(o Options) (*Runner, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Runner{config: pipeline.Config{
+	home := &store.Home{Dir: cmp.Or(o.Home, store.DefaultDir())}
+	r := &Runner{types: &aliases.Registry{Home: home, ExtensionDir: o.ExtensionDir}, ledger: store.Ledger{Home: home}}
+	r.config = pipeline.Config{
+		Ledger: r.ledger, Starting: r.announce,
 		Runtime:  rt,
 		Sandbox:  runtime.Options{CallTimeout: o.CallTimeout, Memory: o.Memory, Allow: o.Allow},
 		Sources:  append([]pipeline.SourcePlugin{localfile.Source, fake.Source}, o.Sources...),
@@ -80,15 +92,25 @@ func New(o Options) (*Runner, error) {
 		Workers:  o.Workers, BatchRows: o.BatchRows,
 		Stdin: o.Stdin, Stdout: o.Stdout,
 		Warn: o.Warn, Log: o.Log, Progress: o.Progress,
-	}}, nil
+	}
+	return r, nil
 }
 
-// Close frees the compiled modules. Close every plan first.
-func (r *Runner) Close() error { return r.config.Runtime.Close() }
+// Config returns what the runner's jobs run with, named types aside.
+func (r *Runner) Config() pipeline.Config { return r.config }
+
+// Close frees the compiled modules and the store. Close every plan first.
+func (r *Runner) Close() error { return errors.Join(r.config.Runtime.Close(), r.types.Home.Close()) }
 
 // Plan works out every table of a job, and moves no rows.
 func (r *Runner) Plan(ctx context.Context, job *pipeline.Job) (*pipeline.Plan, error) {
-	return r.config.Plan(ctx, job)
+	types, err := r.types.Load(ctx)
+	if err != nil {
+		return nil, err
+	}
+	config := r.config
+	config.Types = types.Types
+	return config.Plan(ctx, job)
 }
 
 // Run plans a job and runs it. The summary is nil if it failed before a row moved.

@@ -29,7 +29,6 @@ type checkpoint struct {
 	Sources map[string]sourceMark `json:"sources"`
 
 	Status
-	DeadLetterBytes int64 `json:"dead_letter_bytes"`
 }
 
 // Status is what a checkpoint tells people.
@@ -127,11 +126,11 @@ func (p *Plan) planResume(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if p.loaded = all; p.job.Rebuild {
-		p.from = checkpoint{Generation: generation, Lineage: rand.Text()}
+	p.loaded, p.from, p.furthest = all, slices.MinFunc(all, compareCheckpoints), slices.MaxFunc(all, compareCheckpoints)
+	if p.afresh = p.job.Rebuild || p.job.Additive && p.from.Finished && p.from.Code != p.code(); p.afresh {
+		p.from, p.furthest = checkpoint{Generation: generation, Lineage: rand.Text()}, checkpoint{}
 		return nil
 	}
-	p.from, p.furthest = slices.MinFunc(all, compareCheckpoints), slices.MaxFunc(all, compareCheckpoints)
 	p.from.Generation, p.from.Lineage = generation, cmp.Or(p.furthest.Lineage, rand.Text())
 	if slices.ContainsFunc(all, func(c checkpoint) bool { return c.Serial > 0 && c.Lineage != p.from.Lineage }) {
 		return errors.New("the sinks hold positions from different runs, as after a rebuild that did not finish; run it with --rebuild")
@@ -210,7 +209,9 @@ func (p *Plan) code() string {
 		if s.Guest.Builtin {
 			module = s.Guest.Label
 		}
-		fmt.Fprintf(hash, "%s %q %#v\n", module, s.plugin.Inputs, s.given)
+		selection, _ := splitOptions(selectionOptions[:2], s.plugin.Options)
+		options, _ := json.Marshal(config.Tree{Value: []any{redact(s.Guest.Description.Options, s.Guest.options), selection}}) // any tree can be written
+		fmt.Fprintf(hash, "%s %s %q %s\n", module, s.Guest.transform, s.plugin.Inputs, options)
 	}
 	return hex.EncodeToString(hash.Sum(nil)[:16])
 }
@@ -220,7 +221,7 @@ func (p *Plan) checkCode() error {
 	updates := slices.ContainsFunc(p.sinks(), func(s *Stage) bool {
 		return slices.ContainsFunc(s.Tables, func(t *StageTable) bool { return t.Mode != abi.Append })
 	})
-	if p.furthest.Serial == 0 || p.furthest.Code == p.code() || !updates || p.job.Additive && p.furthest.Finished {
+	if p.furthest.Serial == 0 || p.furthest.Code == p.code() || !updates {
 		return nil
 	}
 	return fmt.Errorf("the transforms or their options have changed since the job last ran, and on a stream with updates they "+

@@ -133,8 +133,9 @@ func (e *executor) checkpoint(finished bool) (c checkpoint, saved []byte, err er
 		return c, nil, nil
 	}
 	e.serial++
+	e.errors.commit = e.serial + 1
 	c = checkpoint{Generation: p.from.Generation, Lineage: p.from.Lineage, Serial: e.serial, Code: p.code(),
-		Sources: map[string]sourceMark{}, DeadLetterBytes: e.errors.size(), Status: Status{
+		Sources: map[string]sourceMark{}, Status: Status{
 			File: absolute(p.job.Path), DeadLetter: absolute(p.deadLetter()), Time: time.Now().UTC(), Finished: finished,
 			RowsRead: p.from.RowsRead + e.summary.RowsRead, RowsFailed: p.from.RowsFailed + e.summary.RowsFailed}}
 	for _, r := range e.readers {

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"math"
 	"os"
 	"path/filepath"
 	"unicode/utf8"
@@ -33,7 +32,9 @@ type errorLog struct {
 	warn   func(error)
 	file   *os.File
 	out    *bufio.Writer
-	synced int64
+	// commit numbers the commit that the letters now written will belong to, in a job that resumes.
+	commit   int64
+	unsynced bool
 }
 
 // letter is one line of a dead-letter file.
@@ -48,6 +49,7 @@ type letter struct {
 	Stage    string         `json:"stage"`
 	Reason   string         `json:"reason"`
 	Module   string         `json:"module_sha256,omitempty"`
+	Commit   int64          `json:"commit,omitempty"`
 }
 
 func (p *Plan) deadLetter() string { return resolve(p.dir(), p.job.Errors.DeadLetter) }
@@ -57,12 +59,15 @@ func openErrorLog(p *Plan) (*errorLog, error) {
 	if l.policy.DeadLetter == "" {
 		return l, nil
 	}
-	// A job that resumes keeps the letters that it committed; it will meet the later rows again.
-	var keep int64
-	if p.Resumed() && p.from.DeadLetter == absolute(p.deadLetter()) {
-		keep = p.from.DeadLetterBytes
-	} else if p.Resumed() {
-		keep = math.MaxInt64
+	if p.resumable {
+		l.commit = p.furthest.Serial + 1
+	}
+	// A load of its own does not inherit the letters of the one before.
+	keep := p.Resumed() && (!p.job.Additive || p.from.DeadLetter == absolute(p.deadLetter()))
+	if keep {
+		if err := dropUncommitted(p.deadLetter(), p.from.Serial); err != nil {
+			return nil, fmt.Errorf("dead-letter file: %w", err)
+		}
 	}
 	var err error
 	if l.file, err = openPrivate(p.deadLetter(), keep); err != nil {
@@ -72,20 +77,48 @@ func openErrorLog(p *Plan) (*errorLog, error) {
 	return l, nil
 }
 
+// dropUncommitted cuts off the letters after a commit, since a resumed job meets those rows again.
+func dropUncommitted(path string, commit int64) error {
+	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
+		return nil // opening it says what is wrong, if anything
+	}
+	f, err := os.OpenFile(path, os.O_RDWR, 0)
+	if err != nil {
+		return err
+	}
+	defer f.Close()
+	for lines, kept := bufio.NewReader(f), int64(0); ; {
+		line, err := lines.ReadBytes('\n')
+		if err != nil && !errors.Is(err, io.EOF) {
+			return err
+		}
+		var l struct{ Commit int64 }
+		if parseErr := json.Unmarshal(line, &l); l.Commit > commit || err != nil && parseErr != nil {
+			return f.Truncate(kept)
+		} else if err != nil {
+			_, err = f.WriteString("\n") // an editor left the last line open
+			return err
+		}
+		kept += int64(len(line))
+	}
+}
+
 // openPrivate opens a file that only its owner can read, since it holds rows
-// that were never masked, to append to at most its first keep bytes.
-func openPrivate(path string, keep int64) (*os.File, error) {
+// that were never masked, empty unless keep is set.
+func openPrivate(path string, keep bool) (*os.File, error) {
 	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
 		return nil, err
 	}
-	f, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE, 0o600)
+	flags := os.O_WRONLY | os.O_CREATE | os.O_APPEND
+	if !keep {
+		flags |= os.O_TRUNC
+	}
+	f, err := os.OpenFile(path, flags, 0o600)
 	if err != nil {
 		return nil, err
 	}
 	if info, err := f.Stat(); err == nil && info.Mode().IsRegular() {
-		keep = min(keep, info.Size())
-		_, err := f.Seek(keep, io.SeekStart)
-		if err = errors.Join(err, f.Chmod(0o600), f.Truncate(keep)); err != nil {
+		if err := f.Chmod(0o600); err != nil {
 			return nil, errors.Join(err, f.Close())
 		}
 	}
@@ -128,7 +161,7 @@ func (l *errorLog) checkShare(s *Summary) error {
 }
 
 func (l *errorLog) write(f failure) error {
-	entry := letter{Row: f.Record, Table: f.table.ID.String(), Stage: f.stage.Label, Reason: f.Err.Error(),
+	entry := letter{Row: f.Record, Table: f.table.ID.String(), Stage: f.stage.Label, Reason: f.Err.Error(), Commit: l.commit,
 		Position: map[string]any{cmp.Or(f.origin.unit, "row"): f.Position}}
 	if f.origin.name != "" {
 		entry.Position["file"] = f.origin.name
@@ -141,6 +174,7 @@ func (l *errorLog) write(f failure) error {
 	if f.stage.Guest != nil {
 		entry.Module = f.stage.Guest.Hash
 	}
+	l.unsynced = true
 	encoder := json.NewEncoder(l.out)
 	encoder.SetEscapeHTML(false)
 	return encoder.Encode(entry)
@@ -158,23 +192,14 @@ func (l *errorLog) flush() error {
 
 // sync puts the letters on the disk before the rows around them are committed.
 func (l *errorLog) sync() error {
-	if err := l.flush(); err != nil || l.size() == l.synced {
+	if err := l.flush(); err != nil || !l.unsynced {
 		return err
 	}
 	if info, err := l.file.Stat(); err != nil || !info.Mode().IsRegular() {
 		return err
 	}
-	l.synced = l.size()
+	l.unsynced = false
 	return l.file.Sync()
-}
-
-// size returns the bytes flushed to the file, or 0 if it is not one.
-func (l *errorLog) size() int64 {
-	if l.file == nil {
-		return 0
-	}
-	offset, _ := l.file.Seek(0, io.SeekCurrent)
-	return offset
 }
 
 // close keeps the dead letters also when the job has failed: they say why.

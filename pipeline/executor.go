@@ -81,6 +81,12 @@ func (p *Plan) start(ctx context.Context) (*executor, error) {
 		return nil, err
 	}
 	p.releases = append(p.releases, release)
+	if starting := p.config.Starting; starting != nil {
+		if release, err = starting(ctx, p.job, p); err != nil {
+			return nil, err
+		}
+		p.releases = append(p.releases, release)
+	}
 	first := make(chan struct{})
 	close(first)
 	e := &executor{plan: p, summary: newSummary(p), serial: p.furthest.Serial, last: first,

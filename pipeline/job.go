@@ -31,8 +31,8 @@ type Job struct {
 	Errors        ErrorPolicy
 	// Rebuild starts from nothing, and has the sinks replace what they hold.
 	Rebuild bool
-	// Additive says that each run that finishes is a load of its own, so that the
-	// next may use other code even on a stream with updates.
+	// Additive says that each run that finishes is a load of its own: with other
+	// transforms, the next starts from nothing, and adds to what the sinks hold.
 	Additive bool
 
 	Sources, Transforms, Sinks []Plugin

@@ -33,6 +33,8 @@ type Config struct {
 	Types   catalog.Aliases
 	// Ledger keeps positions and per-key state. Without one, a job has neither.
 	Ledger Ledger
+	// Starting is called as a plan begins to run, and done when it is closed.
+	Starting func(ctx context.Context, job *Job, p *Plan) (done func(), err error)
 	// TimeZone is an IANA name or +hh:mm. The default is UTC.
 	TimeZone string
 	// Workers is how many chunks are worked on at once. The default is one for each core.
@@ -79,8 +81,6 @@ type Stage struct {
 	plugin Plugin
 	index  int
 	setup  *Setup
-	// given is a transform's options for each table, as written, with secrets hidden.
-	given []abi.Map
 
 	source Source
 	// streams are a source's, with their columns as they now are; origins are as in StageTable.
@@ -141,6 +141,8 @@ type Plan struct {
 	added int
 
 	resumable bool
+	// afresh is set if the saved checkpoints are set aside.
+	afresh bool
 	// loaded has each sink's checkpoint; from is the slowest of them, and furthest the fastest.
 	loaded         []checkpoint
 	from, furthest checkpoint
@@ -185,9 +187,6 @@ func (p *Plan) Close() error {
 }
 
 func (p *Plan) onClose(f func() error) { p.closers = append(p.closers, f) }
-
-// Hold has release called when the plan is closed.
-func (p *Plan) Hold(release func()) { p.releases = append(p.releases, release) }
 
 func (p *Plan) closeGuests() (err error) {
 	for _, t := range p.guests {

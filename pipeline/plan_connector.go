@@ -105,7 +105,7 @@ func (p *Plan) planSink(ctx context.Context, s *Stage) error {
 		streams[i] = t.Stream
 	}
 	s.setup.Periodic = p.periodic()
-	s.setup.Resumed = p.resumable && !p.job.Rebuild && p.loaded[slices.Index(p.sinks(), s)].Serial > 0
+	s.setup.Resumed = p.resumable && !p.afresh && p.loaded[slices.Index(p.sinks(), s)].Serial > 0
 	sink, err := s.sinkPlugin.Plan(ctx, s.setup, streams)
 	if err != nil {
 		return err

@@ -47,7 +47,6 @@ func (p *Plan) connectTransform(ctx context.Context, s *Stage) error {
 		return err
 	}
 	var tables []*StageTable
-	s.given = nil
 	for i, input := range inputs {
 		made := []*StageTable{input}
 		if chosen[i] != nil {
@@ -117,7 +116,6 @@ func (p *Plan) planStep(ctx context.Context, s *Stage, given abi.Map, input *Sta
 	if s.Options == nil {
 		s.Options = redact(declared, options)
 	}
-	s.given = append(s.given, redact(declared, given))
 	t, err := p.prepare(ctx, s, options, input)
 	if err == nil && t.Table != nil && input.Mode == abi.Upsert && !t.Reply.Kinds {
 		if input, err = p.retracted(s, input); err == nil {

@@ -57,7 +57,7 @@ func (p *Plan) newReader(ctx context.Context, s *Stage) (*reader, error) {
 		r.admitted, r.mark.AtPosition = mark.Records, mark.Records
 	}
 	for i, sink := range p.sinks() {
-		if repeats && !p.job.Rebuild {
+		if repeats && !p.afresh {
 			r.committed[sink] = p.loaded[i].Sources[s.Label].Records
 		}
 	}

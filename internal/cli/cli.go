@@ -69,7 +69,7 @@ func newApp(term *terminal) *cli.App {
 		ErrWriter:                 os.Stderr,
 		ExitErrHandler:            func(*cli.Context, error) {},
 		Commands: []*cli.Command{
-			applyCommand(term), runCommand(term), planCommand(term),
+			applyCommand(term), runCommand(term), planCommand(term), jobsCommand(term), sqlCommand(term),
 			newCommand(term), buildCommand(term), testCommand(term), inspectCommand(term),
 			completionCommand(),
 		},

@@ -4,9 +4,11 @@ import (
 	"errors"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/rogpeppe/go-internal/testscript"
 
@@ -18,7 +20,8 @@ func TestMain(m *testing.M) {
 }
 
 // TestScripts runs the command line as a user would. In a script, $PROBE is the
-// test guest, and `exits N PROGRAM ...` expects that exit code.
+// test guest, and `exits N PROGRAM ...` expects that exit code. `await TEXT
+// GLOB` waits until a file holds the text.
 func TestScripts(t *testing.T) {
 	probe := testenv.Guest(t, "internal/testenv/guest")
 	goCache, err := exec.CommandContext(t.Context(), "go", "env", "GOCACHE").Output()
@@ -32,8 +35,21 @@ func TestScripts(t *testing.T) {
 				"MILLRACE_HOME="+env.WorkDir+"/home", "GOCACHE="+strings.TrimSpace(string(goCache)), "GOPROXY=off", "TZ=UTC")
 			return nil
 		},
-		Cmds: map[string]func(*testscript.TestScript, bool, []string){"exits": exits},
+		Cmds: map[string]func(*testscript.TestScript, bool, []string){"exits": exits, "await": await},
 	})
+}
+
+func await(ts *testscript.TestScript, _ bool, args []string) {
+	for start := time.Now(); time.Since(start) < time.Minute; time.Sleep(10 * time.Millisecond) {
+		paths, err := filepath.Glob(ts.MkAbs(args[1]))
+		ts.Check(err)
+		for _, path := range paths {
+			if content, _ := os.ReadFile(path); strings.Contains(string(content), args[0]) {
+				return
+			}
+		}
+	}
+	ts.Fatalf("%s never held %q", args[1], args[0])
 }
 
 func exits(ts *testscript.TestScript, _ bool, args []string) {

@@ -57,17 +57,19 @@ func countUpTo(most int) func(string) (int, error) {
 
 func runnerOptions(c *cli.Context, term *terminal) (o millrace.Options, err error) {
 	o = millrace.Options{
-		Engine:      strings.ToLower(c.String("engine")),
-		CacheDir:    c.String("cache"),
-		Workers:     parsed(c, "workers", &err, countUpTo(maxWorkers)),
-		BatchRows:   parsed(c, "batch-rows", &err, countUpTo(maxBatchRows)),
-		CallTimeout: parsed(c, "call-timeout", &err, units.Duration),
-		Memory:      parsed(c, "memory", &err, units.Memory),
-		Stdin:       os.Stdin,
-		Stdout:      term.stdout(),
-		Warn:        func(err error) { term.say("warning: %v", err) },
-		Log:         func(stage, line string) { term.say("[%s] %s", stage, line) },
-		Progress:    term.progress,
+		Home:         c.String("home"),
+		ExtensionDir: c.String("extension-dir"),
+		Engine:       strings.ToLower(c.String("engine")),
+		CacheDir:     c.String("cache"),
+		Workers:      parsed(c, "workers", &err, countUpTo(maxWorkers)),
+		BatchRows:    parsed(c, "batch-rows", &err, countUpTo(maxBatchRows)),
+		CallTimeout:  parsed(c, "call-timeout", &err, units.Duration),
+		Memory:       parsed(c, "memory", &err, units.Memory),
+		Stdin:        os.Stdin,
+		Stdout:       term.stdout(),
+		Warn:         func(err error) { term.say("warning: %v", err) },
+		Log:          func(stage, line string) { term.say("[%s] %s", stage, line) },
+		Progress:     term.progress,
 	}
 	return o, err
 }

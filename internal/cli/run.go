@@ -16,8 +16,9 @@ import (
 func runCommand(t *terminal) *cli.Command {
 	return jobCommand(t, &cli.Command{
 		Name:  "run",
-		Usage: "run a job file",
-		Flags: []cli.Flag{summaryFlag()},
+		Usage: "run a job file, from where it stopped",
+		Flags: []cli.Flag{summaryFlag(),
+			&cli.BoolFlag{Name: "rebuild", Usage: "refill the target from the start, and swap it in", DisableDefaultText: true}},
 	}, runJob)
 }
 
@@ -33,15 +34,19 @@ func jobCommand(t *terminal, command *cli.Command, action func(*cli.Context, *te
 		if err != nil {
 			return err
 		}
-		vars, err := jobVariables(path, assignments)
-		if err != nil {
-			return usageError(c, "%v", err)
-		}
-		job, err := pipeline.LoadJob(path, vars)
-		if err != nil {
-			return err
-		}
-		return withRunner(c, t, func(r *millrace.Runner) error { return action(c, t, r, job) })
+		return withRunner(c, t, func(r *millrace.Runner) error {
+			path = jobFile(c, r, path)
+			vars, err := jobVariables(path, assignments)
+			if err != nil {
+				return usageError(c, "%v", err)
+			}
+			job, err := pipeline.LoadJob(path, vars)
+			if err != nil {
+				return err
+			}
+			job.Rebuild = c.Bool("rebuild")
+			return action(c, t, r, job)
+		})
 	}
 	return command
 }
@@ -96,7 +101,13 @@ func summaryLine(s *pipeline.Summary, policy pipeline.ErrorPolicy) string {
 	if s.UpdatesDeleted > 0 {
 		line += ", " + count(s.UpdatesDeleted, "update") + " turned into a delete by an error"
 	}
-	return fmt.Sprintf("%s in %.2f s", line, s.Seconds)
+	if s.DeletesIgnored > 0 {
+		line += ", " + count(s.DeletesIgnored, "delete") + " of unknown keys ignored"
+	}
+	if line = fmt.Sprintf("%s in %.2f s", line, s.Seconds); s.Resumed {
+		line += " (resumed from a saved position; see `millrace job`)"
+	}
+	return line
 }
 
 func writeSummary(f *atomicfile.File, s *pipeline.Summary, failure error) error {

@@ -72,14 +72,10 @@ func Cases(dir string) ([]*Case, error) {
 }
 
 func readSettings(path string) (abi.Map, error) {
-	data, err := os.ReadFile(path)
+	text, err := config.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
 	} else if err != nil {
-		return nil, err
-	}
-	text, err := config.Decode(data)
-	if err != nil {
 		return nil, err
 	}
 	settings, err := pipeline.ParseOptions(text)

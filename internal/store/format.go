@@ -10,4 +10,10 @@ CREATE TABLE types (
 	name       TEXT PRIMARY KEY, -- in upper case
 	definition TEXT NOT NULL     -- a table of one column, which has the type
 ) STRICT;
+
+CREATE TABLE jobs (
+	name       TEXT PRIMARY KEY,
+	generation INTEGER NOT NULL,
+	checkpoint BLOB
+) STRICT;
 `}

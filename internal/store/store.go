@@ -107,8 +107,7 @@ func open(ctx context.Context, dir string) (*Store, error) {
 	}
 	settings := url.Values{"_txlock": {"immediate"}, "_pragma": {
 		fmt.Sprintf("busy_timeout(%d)", busyTimeout.Milliseconds()), "synchronous(FULL)", "foreign_keys(ON)"}}
-	path := "/" + strings.TrimPrefix(filepath.ToSlash(filepath.Join(dir, databaseFile)), "/")
-	db, err := sql.Open("sqlite", (&url.URL{Scheme: "file", Path: path, RawQuery: settings.Encode()}).String())
+	db, err := sql.Open("sqlite", fileURL(filepath.Join(dir, databaseFile), settings))
 	if err != nil {
 		return nil, err
 	}
@@ -117,6 +116,13 @@ func open(ctx context.Context, dir string) (*Store, error) {
 		return nil, errors.Join(err, db.Close())
 	}
 	return s, nil
+}
+
+func fileURL(path string, settings url.Values) string {
+	if abs, err := filepath.Abs(path); err == nil {
+		path = abs
+	}
+	return (&url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(path), "/"), RawQuery: settings.Encode()}).String()
 }
 
 // migrate brings the database to this build's format.

@@ -4,6 +4,8 @@ package config
 
 import (
 	"fmt"
+	"io"
+	"os"
 	"strconv"
 
 	"golang.org/x/text/encoding/unicode"
@@ -43,6 +45,25 @@ func Child(path string, step any) string {
 		return fmt.Sprint(step)
 	}
 	return fmt.Sprintf("%s/%v", path, step)
+}
+
+// ReadFile returns a file's text, as Decode does.
+func ReadFile(path string) (string, error) {
+	f, err := os.Open(path)
+	if err != nil {
+		return "", err
+	}
+	defer f.Close()
+	return Read(f)
+}
+
+// Read returns all of r's text, as Decode does.
+func Read(r io.Reader) (string, error) {
+	data, err := io.ReadAll(io.LimitReader(r, MaxBytes+1))
+	if err != nil {
+		return "", err
+	}
+	return Decode(data)
 }
 
 // Decode returns a file's text as UTF-8 with no byte-order mark, as Windows may not save it.

@@ -104,6 +104,9 @@ func misbehave(t *guest.Table, a *guest.IntIn, n int64) (guest.RowFunc, error) {
 			fmt.Println("token:", token.Get(t))
 			return errors.New("token " + token.Get(t))
 		}), nil
+	case "address":
+		out := t.Add("address", "ADDRESS")
+		return func(r *guest.Row) error { out.Set(r, abi.Map{}.With("number", a.Get(r))); return nil }, nil
 	case "clock":
 		t.Needs(abi.Clock)
 		out := t.AddInt("now")

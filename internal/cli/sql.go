@@ -1,0 +1,125 @@
+package cli
+
+import (
+	"bufio"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+
+	"github.com/urfave/cli/v2"
+	"golang.org/x/term"
+
+	"github.com/millrace-project/millrace"
+	"github.com/millrace-project/millrace/internal/format/config"
+	"github.com/millrace-project/millrace/internal/sqlsyntax"
+)
+
+func sqlCommand(t *terminal) *cli.Command {
+	return &cli.Command{
+		Name:      "sql",
+		Usage:     "run statements on the store's types and tables",
+		ArgsUsage: "[STATEMENTS]",
+		Description: "millrace sql 'CREATE TYPE ADDRESS AS STRUCT<street STRING, city STRING>; SHOW TYPES'\n\n" +
+			"With neither statements nor a file, it reads standard input, or prompts on a terminal.",
+		Flags: append(resultFlags(), &cli.StringFlag{Name: "file", Aliases: []string{"f"}, Usage: "read the statements from `FILE`"}),
+		Action: func(c *cli.Context) error {
+			options, err := resultOptions(c, t)
+			if err != nil {
+				return err
+			}
+			return withRunner(c, t, func(r *millrace.Runner) error {
+				run := func(script string) error { return r.SQL(c.Context, script, options) }
+				err := runStatements(c, t, run)
+				if errors.Is(err, millrace.ErrStatementFailed) {
+					return failed{err}
+				}
+				return err
+			})
+		},
+	}
+}
+
+func resultFlags() []cli.Flag {
+	return []cli.Flag{
+		&cli.StringFlag{Name: "to", Usage: "the results' `FORMAT`: csv, json, parquet or table",
+			DefaultText: "by extension; else table on a terminal, and json elsewhere"},
+		&cli.StringFlag{Name: "output", Aliases: []string{"o"}, Usage: "write the result to `FILE`", DefaultText: "standard output"},
+	}
+}
+
+func resultOptions(c *cli.Context, t *terminal) (millrace.SQLOptions, error) {
+	sink, err := fileSink(c, t)
+	toFile := sink.Options.String("path") != "-"
+	return millrace.SQLOptions{Output: sink, OneResult: toFile || strings.EqualFold(c.String("to"), "parquet"),
+		Plain: !c.IsSet("to"), Notice: func(message string) { t.say("%s", message) }}, err
+}
+
+func runStatements(c *cli.Context, t *terminal, run func(script string) error) error {
+	switch path := c.String("file"); {
+	case c.NArg() > 0 && path != "":
+		return usageError(c, "give statements or a file, not both")
+	case c.NArg() > 1:
+		return usageError(c, "put the statements in quotes, as one argument")
+	case c.NArg() == 1 && c.Args().First() != "-":
+		return run(c.Args().First())
+	case path != "" && path != "-":
+		script, err := config.ReadFile(path)
+		if err == nil {
+			err = run(script)
+		}
+		if err != nil {
+			return fmt.Errorf("%s: %w", path, err)
+		}
+		return nil
+	case term.IsTerminal(int(os.Stdin.Fd())):
+		return prompt(c, t, run)
+	}
+	script, err := config.Read(os.Stdin)
+	if err != nil {
+		return err
+	}
+	return run(script)
+}
+
+// prompt runs statements as they are typed. An error ends only its statement.
+func prompt(c *cli.Context, t *terminal, run func(script string) error) error {
+	t.say("End each statement with a semicolon. Ctrl-D leaves.")
+	editor := term.NewTerminal(struct {
+		io.Reader
+		io.Writer
+	}{bufio.NewReader(os.Stdin), os.Stderr}, "")
+	for script := ""; c.Context.Err() == nil; {
+		if editor.SetPrompt("sql> "); script != "" {
+			editor.SetPrompt(" ... ")
+		}
+		line, err := readLine(editor)
+		if errors.Is(err, io.EOF) || script == "" && (line == "exit" || line == "quit" || line == `\q`) {
+			break
+		} else if err != nil {
+			return err
+		}
+		if script += line + "\n"; sqlsyntax.Complete(script) {
+			if err := run(script); err != nil {
+				t.say("error: %v", err)
+			}
+			script = ""
+		}
+	}
+	return nil
+}
+
+// readLine has the terminal raw only while a line is edited, so that results print as usual.
+func readLine(editor *term.Terminal) (string, error) {
+	fd := int(os.Stdin.Fd())
+	cooked, err := term.MakeRaw(fd)
+	if err != nil {
+		return "", err
+	}
+	if width, height, err := term.GetSize(fd); err == nil && width > 0 {
+		_ = editor.SetSize(width, height) // at worst, long lines wrap badly
+	}
+	line, err := editor.ReadLine()
+	return line, errors.Join(err, term.Restore(fd, cooked))
+}

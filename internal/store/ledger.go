@@ -1,0 +1,122 @@
+package store
+
+import (
+	"context"
+	"crypto/sha256"
+	"database/sql"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/gofrs/flock"
+
+	"github.com/millrace-project/millrace/pipeline"
+)
+
+// claimWait outlasts the moment for which IsClaimed holds a job's lock.
+const claimWait = 200 * time.Millisecond
+
+// Ledger keeps jobs' positions and state in a home. It is a pipeline.Ledger.
+type Ledger struct{ Home *Home }
+
+// jobDir holds a job's lock and its state files.
+func (l Ledger) jobDir(job string) string {
+	return filepath.Join(l.Home.Dir, "jobs", fmt.Sprintf("%.16x", sha256.Sum256([]byte(job))))
+}
+
+// Claim locks a job until release is called or this process ends.
+func (l Ledger) Claim(ctx context.Context, job string) (release func(), err error) {
+	if _, err := l.Home.Open(ctx); err != nil {
+		return nil, err
+	}
+	if err := os.MkdirAll(l.jobDir(job), 0o700); err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, claimWait)
+	defer cancel()
+	lock := flock.New(filepath.Join(l.jobDir(job), "lock"))
+	if _, err := lock.TryLockContext(ctx, claimWait/10); errors.Is(err, context.DeadlineExceeded) {
+		return nil, fmt.Errorf("the job %q is running already; stop it first, or give this one another env.job.name", job)
+	} else if err != nil {
+		return nil, err
+	}
+	return func() { _ = lock.Close() }, nil // the lock goes with the process in any case
+}
+
+// IsClaimed reports whether some process is running the job.
+func (l Ledger) IsClaimed(job string) bool {
+	lock := flock.New(filepath.Join(l.jobDir(job), "lock"))
+	defer lock.Close()
+	free, err := lock.TryRLock()
+	return !free && err == nil
+}
+
+func (l Ledger) query(ctx context.Context, where string, args ...any) ([]pipeline.JobRecord, error) {
+	s, err := l.Home.Existing(ctx)
+	if s == nil {
+		return nil, err
+	}
+	return queryAll(ctx, s.db, func(rows *sql.Rows) (r pipeline.JobRecord, err error) {
+		err = rows.Scan(&r.Job, &r.Generation, &r.Checkpoint)
+		return r, err
+	}, "SELECT name, generation, checkpoint FROM jobs WHERE "+where+" ORDER BY name", args...)
+}
+
+// List returns the jobs that have a checkpoint.
+func (l Ledger) List(ctx context.Context) ([]pipeline.JobRecord, error) {
+	return l.query(ctx, "checkpoint IS NOT NULL")
+}
+
+// Load returns a job's record.
+func (l Ledger) Load(ctx context.Context, job string) (pipeline.JobRecord, error) {
+	records, err := l.query(ctx, "name = ?", job)
+	if len(records) == 0 {
+		return pipeline.JobRecord{}, err
+	}
+	return records[0], err
+}
+
+// Save replaces a job's record.
+func (l Ledger) Save(ctx context.Context, r pipeline.JobRecord) error {
+	s, err := l.Home.Open(ctx)
+	if err != nil {
+		return err
+	}
+	return s.update(ctx, func(tx *sql.Tx) error {
+		_, err := tx.ExecContext(ctx, "INSERT OR REPLACE INTO jobs VALUES (?, ?, nullif(?, x''))", r.Job, r.Generation, r.Checkpoint)
+		return err
+	})
+}
+
+// Reset voids a job's checkpoints, those in other databases too, and removes its state.
+func (l Ledger) Reset(ctx context.Context, job string) error {
+	release, err := l.Claim(ctx, job)
+	if err != nil {
+		return err
+	}
+	defer release()
+	record, err := l.Load(ctx, job)
+	if err != nil {
+		return err
+	}
+	if err := l.Save(ctx, pipeline.JobRecord{Job: job, Generation: record.Generation + 1}); err != nil {
+		return err
+	}
+	removeStates(l.jobDir(job), "")
+	return nil
+}
+
+// OpenState opens a job's state, or with no job a temporary one.
+func (l Ledger) OpenState(ctx context.Context, job, lineage string, version int64) (pipeline.State, error) {
+	s := newState(context.WithoutCancel(ctx))
+	if job == "" {
+		return s, nil
+	}
+	s.path = filepath.Join(l.jobDir(job), fmt.Sprintf("%s%.8x", statePrefix, sha256.Sum256([]byte(lineage))))
+	if err := s.openAt(version); err != nil {
+		return nil, errors.Join(fmt.Errorf("the state of job %q: %w", job, err), s.Close())
+	}
+	return s, nil
+}

@@ -1,0 +1,71 @@
+package millrace
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/millrace-project/millrace/internal/aliases"
+	"github.com/millrace-project/millrace/internal/store"
+	"github.com/millrace-project/millrace/pipeline"
+)
+
+// announce keeps the named types that a plan uses from being dropped while it runs.
+func (r *Runner) announce(ctx context.Context, job *pipeline.Job, plan *pipeline.Plan) (done func(), err error) {
+	var used []string
+	for _, s := range plan.Stages {
+		if s.Guest != nil {
+			used = append(used, s.Guest.Description.Types...)
+		}
+		for _, t := range s.Tables {
+			for _, c := range t.Table.Columns {
+				used = append(used, aliases.Within(c.Type)...)
+			}
+			if t.Transform != nil {
+				used = append(used, t.Transform.Reply.Types...)
+			}
+		}
+	}
+	if len(used) == 0 {
+		return func() {}, nil
+	}
+	s, err := r.types.Home.Existing(ctx)
+	if s == nil {
+		return func() {}, err
+	}
+	for i := range used {
+		used[i] = strings.ToUpper(used[i])
+	}
+	slices.Sort(used)
+	return s.Announce(store.Run{Job: cmp.Or(job.ID(), "apply"), Types: slices.Compact(used)})
+}
+
+// JobStatus is what the store knows of a job that can resume.
+type JobStatus struct {
+	Name    string
+	Running bool
+	pipeline.Status
+	// Positions has each source's, as the source spells it.
+	Positions map[string]string
+}
+
+// Jobs returns the jobs that have a saved position, by name.
+func (r *Runner) Jobs(ctx context.Context) ([]JobStatus, error) {
+	records, err := r.ledger.List(ctx)
+	if err != nil {
+		return nil, err
+	}
+	jobs := make([]JobStatus, len(records))
+	for i, record := range records {
+		jobs[i] = JobStatus{Name: record.Job, Running: r.ledger.IsClaimed(record.Job)}
+		if jobs[i].Status, jobs[i].Positions, err = pipeline.ReadStatus(record.Checkpoint); err != nil {
+			return nil, err
+		}
+	}
+	return jobs, nil
+}
+
+// ResetJob forgets a job's position and state, so that its next run starts from
+// nothing. What it has written stays.
+func (r *Runner) ResetJob(ctx context.Context, name string) error { return r.ledger.Reset(ctx, name) }

@@ -1,0 +1,39 @@
+package millrace
+
+import (
+	"context"
+
+	"github.com/millrace-project/millrace/abi"
+	"github.com/millrace-project/millrace/internal/statement"
+	"github.com/millrace-project/millrace/pipeline"
+)
+
+// ErrStatementFailed marks the error of a statement that was accepted, and failed as it ran.
+var ErrStatementFailed = statement.ErrFailed
+
+// SQLOptions say where the results of statements go.
+type SQLOptions struct {
+	// Output is the sink for each result's rows. The default is JSON Lines on standard output.
+	Output pipeline.Plugin
+	// OneResult refuses a script with several results, as a file needs.
+	OneResult bool
+	// Plain lets CHECKPOINT print its folder on standard output as a bare line, not as a row.
+	Plain bool
+	// Notice receives the message of each statement that gives no rows. It may be nil.
+	Notice func(message string)
+}
+
+// SQL runs a script of statements, and stops at the first error.
+func (r *Runner) SQL(ctx context.Context, script string, o SQLOptions) error {
+	return r.session(o).Run(ctx, script)
+}
+
+func (r *Runner) session(o SQLOptions) *statement.Session {
+	if o.Output.Name == "" {
+		o.Output = pipeline.Plugin{Name: "LocalFile", Options: abi.Map{}.With("path", "-").With("file_format_type", "json")}
+	}
+	config := r.config
+	config.Progress = nil
+	return &statement.Session{Home: r.types.Home, Types: r.types, Config: config,
+		Output: o.Output, OneResult: o.OneResult, Plain: o.Plain, Notice: o.Notice}
+}
