@@ -25,7 +25,8 @@ type Module struct {
 // Modules returns the modules. They are separate so that a job compiles only what it uses.
 func Modules() []Module {
 	return []Module{
-		{"core", []string{"Copy", "FieldMapper", "Filter", "FilterRowKind", "Replace", "RowKindExtractor", "Split"}},
+		{"core", []string{"Copy", "DataValidator", "Explode", "FieldMapper", "FieldRename", "Filter", "FilterRowKind", "JsonPath",
+			"Metadata", "RegexExtract", "Replace", "RowKindExtractor", "Split", "TableFilter", "TableMerge", "TableRename"}},
 	}
 }
 

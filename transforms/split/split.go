@@ -6,10 +6,9 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/millrace-project/millrace/catalog"
 	guest "github.com/millrace-project/millrace/guest-sdk/go"
 	"github.com/millrace-project/millrace/internal/javaregex"
-	"github.com/millrace-project/millrace/internal/javatext"
+	"github.com/millrace-project/millrace/transforms/internal/read"
 )
 
 var (
@@ -28,7 +27,7 @@ var Transform = guest.Transform{
 
 func schema(t *guest.Table) (guest.RowFunc, error) {
 	name := field.Get(t)
-	source, text := readText(t, name)
+	source, text := read.Text(t, name)
 	re, err := javaregex.Compile(separator.Get(t), 0)
 	if err != nil {
 		return nil, fmt.Errorf("separator is not a valid regular expression: %w", err)
@@ -50,20 +49,6 @@ func schema(t *guest.Table) (guest.RowFunc, error) {
 		}
 		return nil
 	}, nil
-}
-
-// readText returns a handle on a column of any type, and a way to get its text form.
-func readText(t *guest.Table, name string) (*guest.In, func(*guest.Row) string) {
-	if i := t.Input().Index(name); i >= 0 && t.Input().Columns[i].Type.Kind == catalog.String {
-		c := t.String(name)
-		return &c.In, c.Get
-	}
-	c := t.Value(name)
-	var b []byte
-	return &c.In, func(r *guest.Row) string {
-		b = javatext.Append(b[:0], c.Vector(), r.Index())
-		return string(b)
-	}
 }
 
 func addColumns(t *guest.Table, names []string) (columns []*guest.StringOut, err error) {

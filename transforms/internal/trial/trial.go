@@ -5,6 +5,8 @@ package trial
 
 import (
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 	"testing"
 
@@ -30,7 +32,7 @@ func Run(t *testing.T, transform guest.Transform, cases []Case) {
 	t.Helper()
 	for _, c := range cases {
 		t.Run(c.Name, func(t *testing.T) {
-			result, err := transform.Try(guest.Trial{Schema: c.Schema, Options: c.Options, Rows: c.Rows, Kinds: c.Kinds})
+			result, err := transform.Try(guest.Trial{Schema: c.Schema, Options: Options(c.Options), Rows: c.Rows, Kinds: c.Kinds})
 			switch {
 			case c.Error != "":
 				if err == nil || !strings.Contains(err.Error(), c.Error) {
@@ -45,6 +47,33 @@ func Run(t *testing.T, transform guest.Transform, cases []Case) {
 			}
 		})
 	}
+}
+
+// Options returns options with each Go map inside them as an abi.Map, in order of key.
+func Options(options map[string]any) map[string]any {
+	converted := map[string]any{}
+	for name, value := range options {
+		converted[name] = tree(value)
+	}
+	return converted
+}
+
+func tree(value any) any {
+	switch value := value.(type) {
+	case map[string]any:
+		m := abi.Map{}
+		for _, key := range slices.Sorted(maps.Keys(value)) {
+			m = append(m, abi.Entry{Key: key, Value: tree(value[key])})
+		}
+		return m
+	case []any:
+		items := make([]any, len(value))
+		for i, item := range value {
+			items[i] = tree(item)
+		}
+		return items
+	}
+	return value
 }
 
 func describe(r *guest.Result) string {
