@@ -6,6 +6,7 @@ import (
 	"math/bits"
 	"math/rand/v2"
 	"slices"
+	"strings"
 
 	"github.com/millrace-project/millrace/abi"
 	"github.com/millrace-project/millrace/catalog"
@@ -57,6 +58,9 @@ func newGenerator(t *catalog.Table, options abi.Map, rows int64, index int) (*ge
 		if err != nil {
 			return nil, fmt.Errorf("column %q: %w", c.Name, err)
 		}
+		if !c.NotNull && isNullType(options.Map("schema"), i) {
+			d = domain{1, func(v *abi.Vector, _ uint64, _ *rand.Rand) { v.AppendNull() }, 1}
+		}
 		g.columns[i] = column{domain: d, order: newShuffle(d.size, r)}
 		g.rowBytes += d.bytes
 	}
@@ -77,6 +81,20 @@ func newGenerator(t *catalog.Table, options abi.Map, rows int64, index int) (*ge
 		}
 	}
 	return g, nil
+}
+
+// isNullType reports whether a schema map gives column i SeaTunnel's type null,
+// which the table shows as a STRING.
+func isNullType(schema abi.Map, i int) bool {
+	var written any
+	if fields := schema.Map("fields"); i < len(fields) {
+		written = fields[i].Value
+	} else if columns, _ := schema.Get("columns").([]any); i < len(columns) {
+		column, _ := columns[i].(abi.Map)
+		written = column.Get("type")
+	}
+	name, _ := written.(string)
+	return strings.EqualFold(name, "null")
 }
 
 // assign gives a key's columns their periods, and returns how many rows, up to
