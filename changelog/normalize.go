@@ -219,7 +219,8 @@ func (z *normalization) current(keyed, before int) (row int, value []byte, err e
 	case before >= 0 && bytes.Equal(z.Memory.encode(z.in, span{before, before + 1}), value):
 		return before, value, nil
 	}
-	return z.in.Len + z.extra.Len, value, decodeAll(z.extra, value)
+	row = z.in.Len + z.extra.Len
+	return row, value, decodeAll(z.extra, value)
 }
 
 // complete returns a new image with the values that were not sent taken from the old row.
