@@ -49,6 +49,19 @@ func (b *bench) files() error {
 	return b.againstDuckDB(what, b.runs, 1, "-t", "orders.wasm")
 }
 
+// ordersQuery is the orders job for the Sql transform.
+const ordersQuery = `SELECT id, name, LEFT(email, 1) || '***' || SUBSTRING(email, INSTR(email, '@')) AS email,
+	status, qty, price_cents, country, city, created_at, gift, discount, note,
+	LEFT(name, INSTR(name, ' ') - 1) AS first, SUBSTRING(name, INSTR(name, ' ') + 1) AS last, qty * price_cents AS total_cents
+	FROM orders WHERE status <> 'cancelled'`
+
+func (b *bench) sql() error {
+	if err := writeLines(b.path("orders.jsonl"), orders(b.rows)); err != nil {
+		return err
+	}
+	return b.againstDuckDB(fmt.Sprintf("%d orders, with --sql", b.rows), b.runs, 1.25, "--sql", ordersQuery)
+}
+
 func (b *bench) startup() error {
 	if err := writeLines(b.path("orders.jsonl"), orders(10)); err != nil {
 		return err

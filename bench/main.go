@@ -22,6 +22,7 @@ type scenario struct {
 
 var scenarios = []scenario{
 	{"files", (*bench).files},
+	{"sql", (*bench).sql},
 	{"startup", (*bench).startup},
 	{"memory", (*bench).memory},
 	{"transform", (*bench).transform},

@@ -27,6 +27,7 @@ func Modules() []Module {
 	return []Module{
 		{"core", []string{"Copy", "DataValidator", "Explode", "FieldMapper", "FieldRename", "Filter", "FilterRowKind", "JsonPath",
 			"Metadata", "RegexExtract", "Replace", "RowKindExtractor", "Split", "TableFilter", "TableMerge", "TableRename"}},
+		{"sql", []string{"Sql"}},
 	}
 }
 

@@ -20,18 +20,26 @@ func applyCommand(t *terminal) *cli.Command {
 		specs = append(specs, func() (pipeline.Plugin, error) { return pipeline.ParseSpec(spec) })
 		return nil
 	})
+	addQuery := repeated(func(query string) error {
+		plugin := pipeline.Plugin{Name: "Sql", Options: abi.Map{{Key: "query", Value: query}}}
+		specs = append(specs, func() (pipeline.Plugin, error) { return plugin, nil })
+		return nil
+	})
 	const input, output, errs = "Input", "Output", "Rows that fail"
 	return &cli.Command{
 		Name:      "apply",
 		Usage:     "run transforms over files or standard input",
 		ArgsUsage: "[FILE... or -]",
 		Description: "millrace apply users.csv -t mask.wasm -o masked.parquet\n" +
+			"millrace apply users.csv --sql 'select id, upper(name) as name where age >= 18'\n" +
 			"millrace apply users.csv -t 'Split {separator: \" \", split_field: name, output_fields: [first, last]}'\n\n" +
 			"The built-in transforms are " + strings.Join(pipeline.Builtins(), ", ") + ".\n" +
 			"`millrace inspect NAME` shows the options of each.",
 		Flags: []cli.Flag{
 			&cli.GenericFlag{Name: "transform", Aliases: []string{"t"}, Value: addSpec,
 				Usage: "a `SPEC`: a .wasm file or a built-in, then its options as a YAML map; repeatable"},
+			&cli.GenericFlag{Name: "sql", Value: addQuery,
+				Usage: "a `QUERY` for the Sql transform; repeatable, and run with -t in the order typed"},
 			&cli.StringFlag{Name: "allow", Usage: "grant the modules these `CAPABILITIES`: clock, random"},
 			summaryFlag(),
 			&cli.StringFlag{Name: "schema", Category: input, DefaultText: "read from the file, or inferred",
