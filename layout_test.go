@@ -23,9 +23,11 @@ var layers = [][]string{
 	{"internal/format"},
 	{"pipeline"},
 	{"internal/connector", "internal/store", "internal/aliases"},
-	{"router", "internal/statement"},
+	{"internal/query"},
+	{"router"},
+	{"internal/statement"},
 	{""},
-	{"internal/report", "internal/project"},
+	{"internal/report", "internal/metrics", "internal/project"},
 	{"internal/cli", "internal/server"},
 	{"cmd", "bench", "examples", "wasm-tests", "internal/testenv"},
 }

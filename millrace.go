@@ -104,23 +104,16 @@ func (r *Runner) Close() error { return errors.Join(r.config.Runtime.Close(), r.
 
 // Plan works out every table of a job, and moves no rows.
 func (r *Runner) Plan(ctx context.Context, job *pipeline.Job) (*pipeline.Plan, error) {
+	return r.plan(ctx, r.config, job)
+}
+
+func (r *Runner) plan(ctx context.Context, config pipeline.Config, job *pipeline.Job) (*pipeline.Plan, error) {
 	types, err := r.types.Load(ctx)
 	if err != nil {
 		return nil, err
 	}
-	config := r.config
 	config.Types = types.Types
 	return config.Plan(ctx, job)
-}
-
-// Run plans a job and runs it. The summary is nil if it failed before a row moved.
-func (r *Runner) Run(ctx context.Context, job *pipeline.Job) (*pipeline.Summary, error) {
-	plan, err := r.Plan(ctx, job)
-	if err != nil {
-		return nil, err
-	}
-	summary, err := plan.Run(ctx)
-	return summary, errors.Join(err, plan.Close())
 }
 
 // Inspect describes a built-in transform, or the module at a path.

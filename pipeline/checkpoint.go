@@ -106,7 +106,8 @@ func (p *Plan) anySource(has func(Traits) bool) bool {
 	return slices.ContainsFunc(p.Stages, func(s *Stage) bool { return s.Role == SourceRole && has(traitsOf(s)) })
 }
 
-func (p *Plan) endless() bool { return p.anySource(func(t Traits) bool { return t.Endless }) }
+// Endless reports whether some source goes on until it is stopped.
+func (p *Plan) Endless() bool { return p.anySource(func(t Traits) bool { return t.Endless }) }
 
 // Resumable reports whether the job keeps its position, and goes on from there when it is run again.
 func (p *Plan) Resumable() bool { return p.resumable }

@@ -19,13 +19,13 @@ const (
 
 // periodic reports whether sinks commit as the job goes. Otherwise they commit
 // once, so that a job that cannot resume writes all or nothing.
-func (p *Plan) periodic() bool { return p.resumable || p.job.Streaming || p.endless() }
+func (p *Plan) periodic() bool { return p.resumable || p.job.Streaming || p.Endless() }
 
 // commitOnTime asks for a commit at each interval, until ctx ends.
 func (e *executor) commitOnTime(ctx context.Context) {
 	interval := e.plan.job.CheckpointInterval
 	if interval == 0 {
-		if interval = boundedInterval; e.plan.endless() {
+		if interval = boundedInterval; e.plan.Endless() {
 			interval = endlessInterval
 		}
 	}
@@ -74,7 +74,7 @@ func (e *executor) mayCommit() bool {
 // state first, then the sinks, and last of all it tells the sources.
 func (e *executor) commit(ctx context.Context, finished bool) error {
 	p := e.plan
-	if finished || p.endless() && e.summary.RowsRead >= minRowsForShare {
+	if finished || p.Endless() && e.summary.RowsRead >= minRowsForShare {
 		if err := e.errors.checkShare(e.summary); err != nil {
 			return err
 		}

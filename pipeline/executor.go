@@ -15,6 +15,8 @@ import (
 
 // Progress is how far a running job has come.
 type Progress struct {
+	// Job is the job's ID.
+	Job string
 	// Summary is valid only during the call.
 	Summary *Summary
 	// Share is how much of the current source has been read, from 0 to 1; 0 if unknown.
@@ -36,6 +38,9 @@ type executor struct {
 	state   State
 	finder  changelog.Finder
 	start   time.Time
+	// id and share are for Progress.
+	id    string
+	share float64
 	// serial is that of the last checkpoint.
 	serial int64
 
@@ -56,6 +61,7 @@ func (p *Plan) Run(ctx context.Context) (*Summary, error) {
 	if err != nil {
 		return nil, p.job.at(0, err)
 	}
+	e.report(time.Time{})
 	err = e.run(ctx)
 	switch {
 	case err == nil:
@@ -89,7 +95,7 @@ func (p *Plan) start(ctx context.Context) (*executor, error) {
 	}
 	first := make(chan struct{})
 	close(first)
-	e := &executor{plan: p, summary: newSummary(p), serial: p.furthest.Serial, last: first,
+	e := &executor{plan: p, id: p.job.ID(), summary: newSummary(p), serial: p.furthest.Serial, last: first,
 		work: make(chan *task, p.config.Workers), queue: make(chan *task, 2*p.config.Workers)}
 	for _, s := range p.Stages {
 		if s.Role == SourceRole {
@@ -142,7 +148,7 @@ func (e *executor) stop(ctx context.Context) error {
 		}
 	}
 	switch {
-	case e.plan.endless() || e.plan.job.Streaming:
+	case e.plan.Endless() || e.plan.job.Streaming:
 		return nil
 	case e.plan.resumable:
 		return fmt.Errorf("%w; the next run goes on from here", context.Cause(ctx))
@@ -254,6 +260,7 @@ func (e *executor) finish(ctx context.Context, t *task) (err error) {
 			err = e.commit(ctx, false)
 		}
 		close(t.barrier)
+		e.report(time.Time{})
 		return err
 	}
 	if <-t.done; ctx.Err() != nil {
@@ -271,10 +278,15 @@ func (e *executor) finish(ctx context.Context, t *task) (err error) {
 	if r.caughtUp = r.caughtUp || t.chunk.CaughtUp; t.chunk.Position != nil {
 		r.position, r.mark.AtPosition = t.chunk.Position, t.end
 	}
-	if report := e.plan.config.Progress; report != nil {
-		report(Progress{e.summary, t.chunk.Progress, t.eventTime})
-	}
+	e.share = t.chunk.Progress
+	e.report(t.eventTime)
 	return nil
+}
+
+func (e *executor) report(eventTime time.Time) {
+	if report := e.plan.config.Progress; report != nil {
+		report(Progress{e.id, e.summary, e.share, eventTime})
+	}
 }
 
 // drain writes a task's rows and applies the error policy to its failures.

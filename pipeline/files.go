@@ -6,11 +6,10 @@ import (
 	"path/filepath"
 )
 
-// CheckOutputs refuses a job that would write over a file that it reads, or
-// write one file twice. Planning calls it; call it again with any further files
-// that the program means to write.
-func (p *Plan) CheckOutputs(more ...string) error {
-	inputs, outputs := []string{p.job.Path}, append([]string{p.deadLetter()}, more...)
+// checkOutputs refuses a job that would write over a file that it reads, or
+// write one file twice.
+func (p *Plan) checkOutputs() error {
+	inputs, outputs := []string{p.job.Path}, append([]string{p.deadLetter()}, p.job.AlsoWrites...)
 	for _, s := range p.Stages {
 		if files, ok := s.source.(FileUser); ok {
 			inputs = append(inputs, files.Files()...)

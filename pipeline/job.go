@@ -35,6 +35,9 @@ type Job struct {
 	// transforms, the next starts from nothing, and adds to what the sinks hold.
 	Additive bool
 
+	// AlsoWrites are files that the program will write, which must not be the job's own.
+	AlsoWrites []string
+
 	Sources, Transforms, Sinks []Plugin
 
 	// warnings are from reading the file; planning reports them.

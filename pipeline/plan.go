@@ -237,7 +237,7 @@ func (p *Plan) build(ctx context.Context) (err error) {
 	if err := p.each(ctx, nil, nil, p.planSink); err != nil {
 		return err
 	}
-	return p.CheckOutputs()
+	return p.checkOutputs()
 }
 
 // connect works out every table from the sources', and the nodes between them.

@@ -1,6 +1,8 @@
 package pipeline
 
 import (
+	"slices"
+
 	"github.com/millrace-project/millrace/abi"
 	"github.com/millrace-project/millrace/changelog"
 )
@@ -18,6 +20,7 @@ type Summary struct {
 	DeletesIgnored int64 `json:"deletes_ignored"`
 	SchemaChanges  int64 `json:"schema_changes"`
 	Commits        int64 `json:"commits"`
+	Reconnects     int64 `json:"reconnects"`
 	// Resumed is set if the run went on from a saved position.
 	Resumed bool           `json:"resumed"`
 	Seconds float64        `json:"seconds"`
@@ -61,6 +64,23 @@ func newSummary(p *Plan) *Summary {
 	return s
 }
 
+// After returns the counts of an earlier attempt at the same job, which may be nil, with s's added.
+func (s *Summary) After(earlier *Summary) *Summary {
+	if earlier == nil {
+		return s
+	}
+	total := *earlier
+	total.Stages = slices.Clone(earlier.Stages)
+	total.add(s.Stages)
+	total.RowsFailed += s.RowsFailed
+	total.UpdatesDeleted += s.UpdatesDeleted
+	total.DeletesIgnored += s.DeletesIgnored
+	total.SchemaChanges += s.SchemaChanges
+	total.Commits += s.Commits
+	total.Seconds += s.Seconds
+	return &total
+}
+
 func (s *StageSummary) countOut(b *changelog.Batch) {
 	n := [4]int64{abi.Insert: int64(b.Len - len(b.Kinds))}
 	for _, kind := range b.Kinds {
@@ -75,6 +95,7 @@ func (s *Summary) add(counts []StageSummary) {
 		stage := &s.Stages[i]
 		stage.RowsIn += c.RowsIn
 		stage.RowsOut += c.RowsOut
+		stage.RowsFailed += c.RowsFailed
 		stage.Seconds += c.Seconds
 		stage.Kinds.add(c.Kinds)
 		switch stage.Role {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"os"
 	"os/signal"
 	"runtime/debug"
@@ -48,7 +49,7 @@ func Main(args []string) int {
 	if err == nil {
 		return 0
 	}
-	term.say("millrace: %v", err)
+	term.log(slog.LevelError, "millrace: ", err.Error())
 	if errors.As(err, new(failed)) {
 		return exitFailed
 	}
@@ -75,18 +76,19 @@ func newApp(term *terminal) *cli.App {
 		},
 	}
 	app.BashComplete = complete(app.Commands, app.Flags, os.Args)
-	finishCommands(app.Commands)
+	finishCommands(app.Commands, term)
 	return app
 }
 
 // finishCommands gives each command the global flags, so that they work after its name too.
-func finishCommands(commands []*cli.Command) {
+func finishCommands(commands []*cli.Command, term *terminal) {
 	for _, c := range commands {
 		c.HideHelpCommand = true
 		c.Flags = slices.Concat(c.Flags, globalFlags())
 		c.OnUsageError = func(ctx *cli.Context, err error, _ bool) error { return usageError(ctx, "%v", err) }
 		c.BashComplete = complete(c.Subcommands, c.Flags, os.Args)
-		finishCommands(c.Subcommands)
+		c.Before = func(ctx *cli.Context) error { return term.setFormat(ctx.String("log-format")) }
+		finishCommands(c.Subcommands, term)
 	}
 }
 

@@ -3,6 +3,7 @@ package cli
 import (
 	"errors"
 	"fmt"
+	"log/slog"
 	"os"
 	"strconv"
 	"strings"
@@ -31,6 +32,7 @@ func globalFlags() []cli.Flag {
 		flag("workers", "work on `N` batches at once", "one for each core"),
 		flag("batch-rows", "at most `N` rows in one guest call", "4096"),
 		flag("call-timeout", "the longest `TIME` of one guest call", "2s"),
+		flag("log-format", "the `FORMAT` of standard error: text or json", "text"),
 		flag("memory", "the most memory, a `SIZE`, of one guest instance", "128MiB"),
 	}
 }
@@ -67,8 +69,8 @@ func runnerOptions(c *cli.Context, term *terminal) (o millrace.Options, err erro
 		Memory:       parsed(c, "memory", &err, units.Memory),
 		Stdin:        os.Stdin,
 		Stdout:       term.stdout(),
-		Warn:         func(err error) { term.say("warning: %v", err) },
-		Log:          func(stage, line string) { term.say("[%s] %s", stage, line) },
+		Warn:         func(err error) { term.log(slog.LevelWarn, "warning: ", err.Error()) },
+		Log:          func(stage, line string) { term.log(slog.LevelInfo, "["+stage+"] ", line, "stage", stage) },
 		Progress:     term.progress,
 	}
 	return o, err

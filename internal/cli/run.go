@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"log/slog"
 
 	"github.com/urfave/cli/v2"
 
@@ -17,7 +18,7 @@ func runCommand(t *terminal) *cli.Command {
 	return jobCommand(t, &cli.Command{
 		Name:  "run",
 		Usage: "run a job file, from where it stopped",
-		Flags: []cli.Flag{summaryFlag(),
+		Flags: []cli.Flag{summaryFlag(), metricsFlag(),
 			&cli.BoolFlag{Name: "rebuild", Usage: "refill the target from the start, and swap it in", DisableDefaultText: true}},
 	}, runJob)
 }
@@ -55,23 +56,21 @@ func summaryFlag() cli.Flag {
 	return &cli.StringFlag{Name: "summary", Usage: "write counts and timings to `FILE` as JSON"}
 }
 
-func runJob(c *cli.Context, t *terminal, r *millrace.Runner, job *pipeline.Job) (err error) {
-	plan, err := r.Plan(c.Context, job)
+func runJob(c *cli.Context, t *terminal, r *millrace.Runner, job *pipeline.Job) error {
+	stop, err := serveMetrics(c, t)
 	if err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, plan.Close()) }()
+	defer stop()
 	var report *atomicfile.File
 	if path := c.String("summary"); path != "" {
-		if err := plan.CheckOutputs(path); err != nil {
-			return err
-		}
+		job.AlsoWrites = []string{path}
 		if report, err = atomicfile.Create(path, 0o666); err != nil {
 			return fmt.Errorf("--summary: %w", err)
 		}
 		defer report.Close()
 	}
-	summary, err := plan.Run(c.Context)
+	summary, err := r.Run(c.Context, job)
 	if summary == nil {
 		return err
 	}
@@ -86,7 +85,7 @@ func runJob(c *cli.Context, t *terminal, r *millrace.Runner, job *pipeline.Job) 
 	case err != nil:
 		return failed{err}
 	}
-	t.say("%s", summaryLine(summary, job.Errors))
+	t.log(slog.LevelInfo, "", summaryLine(summary, job.Errors), "job", job.ID(), "summary", summary)
 	return nil
 }
 

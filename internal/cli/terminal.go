@@ -1,8 +1,10 @@
 package cli
 
 import (
+	"context"
 	"fmt"
 	"io"
+	"log/slog"
 	"os"
 	"strconv"
 	"strings"
@@ -22,6 +24,9 @@ const progressEvery = 200 * time.Millisecond
 type terminal struct {
 	// outIsTTY and errIsTTY say whether standard output and error are terminals.
 	outIsTTY, errIsTTY bool
+	// structured is set for --log-format json, and observe for --metrics.
+	structured *slog.Logger
+	observe    func(pipeline.Progress)
 
 	mu           sync.Mutex
 	start, drawn time.Time
@@ -36,10 +41,30 @@ func newTerminal() *terminal {
 
 // say writes a message to standard error.
 func (t *terminal) say(format string, args ...any) {
+	t.log(slog.LevelInfo, "", fmt.Sprintf(format, args...))
+}
+
+// log writes a message after a prefix or, in structured logs, with a level and attributes.
+func (t *terminal) log(level slog.Level, prefix, message string, attributes ...any) {
+	if t.structured != nil {
+		t.structured.Log(context.Background(), level, message, attributes...)
+		return
+	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.clear()
-	fmt.Fprintln(os.Stderr, harmless(fmt.Sprintf(format, args...)))
+	fmt.Fprintln(os.Stderr, harmless(prefix+message))
+}
+
+func (t *terminal) setFormat(format string) error {
+	switch strings.ToLower(format) {
+	case "", "text":
+	case "json":
+		t.structured, t.errIsTTY = slog.New(slog.NewJSONHandler(os.Stderr, nil)), false
+	default:
+		return fmt.Errorf("--log-format: %q is neither text nor json", format)
+	}
+	return nil
 }
 
 // harmless spells out control characters, since names and messages come from files and guests.
@@ -63,6 +88,9 @@ func (t *terminal) clear() {
 }
 
 func (t *terminal) progress(p pipeline.Progress) {
+	if t.observe != nil {
+		t.observe(p)
+	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if !t.errIsTTY || time.Since(t.drawn) < progressEvery {

@@ -1,0 +1,84 @@
+// Package metrics shows the progress of jobs to Prometheus.
+package metrics
+
+import (
+	"net/http"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"github.com/millrace-project/millrace/pipeline"
+)
+
+// Jobs has the latest figures of each job. The zero value is ready, and safe for concurrent use.
+type Jobs struct {
+	mu   sync.Mutex
+	jobs map[string]*figures
+}
+
+type figures struct {
+	summary pipeline.Summary
+	lag     time.Duration
+}
+
+// Observe records a job's progress.
+func (j *Jobs) Observe(p pipeline.Progress) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if j.jobs == nil {
+		j.jobs = map[string]*figures{}
+	}
+	f := j.jobs[p.Job]
+	if f == nil {
+		f = &figures{}
+		j.jobs[p.Job] = f
+	}
+	f.summary = *p.Summary
+	if f.summary.Stages = slices.Clone(p.Summary.Stages); !p.EventTime.IsZero() {
+		f.lag = max(time.Since(p.EventTime), 0)
+	}
+}
+
+// Handler serves the figures, and those of the process.
+func (j *Jobs) Handler() http.Handler {
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(prometheus.CollectorFunc(j.collect), collectors.NewGoCollector(),
+		collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	return promhttp.HandlerFor(registry, promhttp.HandlerOpts{})
+}
+
+func (j *Jobs) collect(out chan<- prometheus.Metric) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	for job, f := range j.jobs {
+		// Prometheus keeps the label "job" for the target that it scrapes.
+		labels := prometheus.Labels{"job_name": job}
+		send := func(t prometheus.ValueType, name, help string, value float64) {
+			desc := prometheus.NewDesc("millrace_"+name, help, nil, labels)
+			metric, err := prometheus.NewConstMetric(desc, t, value)
+			if err != nil {
+				metric = prometheus.NewInvalidMetric(desc, err)
+			}
+			out <- metric
+		}
+		counter := func(name, help string, n int64) { send(prometheus.CounterValue, name+"_total", help, float64(n)) }
+		s := &f.summary
+		counter("rows_read", "Records read from the sources.", s.RowsRead)
+		counter("rows_written", "Rows written to the sinks.", s.RowsWritten)
+		counter("commits", "Commits of the sinks.", s.Commits)
+		counter("reconnects", "Restarts after a lost connection.", s.Reconnects)
+		counter("schema_changes", "Changes to a source's columns.", s.SchemaChanges)
+		send(prometheus.GaugeValue, "lag_seconds", "How long the latest change took from its source to the sinks.", f.lag.Seconds())
+		for _, stage := range s.Stages {
+			labels["stage"], labels["role"] = stage.Name, string(stage.Role)
+			counter("stage_rows", "Rows that a stage has put out.", stage.RowsOut)
+			if counter("row_errors", "Rows that failed at a stage.", stage.RowsFailed); stage.Role == pipeline.TransformRole {
+				send(prometheus.CounterValue, "guest_seconds_total", "Time spent in a transform, over all workers.", stage.Seconds)
+			}
+		}
+	}
+}
