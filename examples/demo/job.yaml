@@ -3,7 +3,10 @@
 source:
   - LocalFile: {path: orders.jsonl, primary_keys: [id]}
 transform:
-  - Wasm: {module: ../orders/orders.wasm}
-  - Filter: {include_fields: [id, email, status, total_cents]}
+  - Sql:
+      query: >
+        SELECT id, LEFT(email, 1) || '***' || SUBSTRING(email, INSTR(email, '@')) AS email,
+          status, qty * price_cents AS total_cents
+        FROM orders WHERE status <> 'cancelled'
 sink:
   - LocalFile: {path: "-", file_format_type: table}
