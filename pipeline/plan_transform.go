@@ -11,6 +11,7 @@ import (
 	"github.com/millrace-project/millrace/catalog"
 	"github.com/millrace-project/millrace/changelog"
 	"github.com/millrace-project/millrace/internal/javaregex"
+	"github.com/millrace-project/millrace/internal/sqlsyntax"
 	"github.com/millrace-project/millrace/internal/suggest"
 	"github.com/millrace-project/millrace/runtime"
 )
@@ -115,6 +116,9 @@ func (p *Plan) planStep(ctx context.Context, s *Stage, given abi.Map, input *Sta
 	}
 	if s.Options == nil {
 		s.Options = redact(declared, options)
+		if s.Guest.Builtin && s.Guest.Description.Name == "Sql" {
+			s.Options = s.Options.With("query", sqlsyntax.HideSecrets(options.String("query")))
+		}
 	}
 	t, err := p.prepare(ctx, s, options, input)
 	if err == nil && t.Table != nil && input.Mode == abi.Upsert && !t.Reply.Kinds {

@@ -76,7 +76,7 @@ func (m *Module) newSession(o Options) *session {
 // badReply words the error for a reply that is a refusal, or that breaks the ABI.
 func (s *session) badReply(export string, err error) error {
 	if refusal, ok := errors.AsType[abi.Refusal](err); ok {
-		why := s.clean.Line(string(refusal), maxErrorBytes)
+		why := s.clean.Block(string(refusal), maxErrorBytes)
 		return s.failAt(abi.Refusal(why), why, nil)
 	}
 	return s.fail(ErrBadOutput, "bad reply from %s: %v", export, err)

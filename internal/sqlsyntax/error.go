@@ -44,10 +44,10 @@ func (e *Error) Error() string {
 	}
 	const context = 60 // characters shown on each side
 	line, column := Position(e.source, e.Pos)
-	shown := hideSecrets(e.source)
+	shown := HideSecrets(e.source[:min(len(e.source), e.Pos+5*context)])
 	after, _, _ := strings.Cut(shown[e.Pos:], "\n")
 	left := []rune(shown[max(strings.LastIndexByte(shown[:e.Pos], '\n')+1, e.Pos-5*context):e.Pos])
-	right := []rune(after[:min(len(after), 5*context)])
+	right := []rune(after)
 	if len(left) > context {
 		left = append([]rune("..."), left[len(left)-context:]...)
 	}
@@ -81,9 +81,9 @@ func displayWidth(text []rune) (width int) {
 // secretFunctions take a password.
 const secretFunctions = " DES_ENCRYPT DES_DECRYPT HMAC_SHA256 "
 
-// hideSecrets stars out the quoted text in calls that take a password and in a
+// HideSecrets stars out the quoted text in calls that take a password and in a
 // catalog's properties. It works on tokens, since the source may not parse.
-func hideSecrets(src string) string {
+func HideSecrets(src string) string {
 	shown := []byte(src)
 	depth, inCatalog := 0, false // depth counts brackets from a secret call's own
 	var previous token

@@ -25,11 +25,24 @@ type token struct {
 }
 
 // is reports whether t is a symbol, or a word in any letter case.
-func (t token) is(s string) bool { return len(t.text) == len(s) && strings.EqualFold(t.text, s) }
+func (t token) is(s string) bool {
+	return len(t.text) == len(s) && s != "" && t.text[0]|0x20 == s[0]|0x20 && strings.EqualFold(t.text, s)
+}
 
 // in reports whether t is one of the words, which are in upper case with a space around each.
 func (t token) in(words string) bool {
-	return t.kind == wordToken && strings.Contains(words, " "+strings.ToUpper(t.text)+" ")
+	var buf [24]byte // longer than any keyword
+	if t.kind != wordToken || len(t.text)+2 > len(buf) {
+		return false
+	}
+	word := append(buf[:0], ' ')
+	for _, c := range []byte(t.text) {
+		if c >= 'a' && c <= 'z' {
+			c -= 'a' - 'A'
+		}
+		word = append(word, c)
+	}
+	return strings.Contains(words, string(append(word, ' ')))
 }
 
 // value returns the text without its quotes.
@@ -51,6 +64,9 @@ func lex(src string, pos int) token {
 func skipSpace(src string, pos int) int {
 	for pos < len(src) {
 		rest := src[pos:]
+		if c := rest[0]; c > '/' && c < utf8.RuneSelf || c == ',' { // the usual case, which needs no decoding
+			return pos
+		}
 		switch r, size := utf8.DecodeRuneInString(rest); {
 		case isSpace(r):
 			pos += size

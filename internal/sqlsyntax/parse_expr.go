@@ -170,18 +170,34 @@ func (p *parser) shortType() Definition {
 	start, nested := p.tok.Pos, p.tok.in(" ARRAY MAP STRUCT ROW ")
 	p.anyName("a type")
 	p.accept("PRECISION")
-	if p.tok.is("(") || nested && p.tok.is("<") {
-		for depth := 0; !p.atEnd(); {
-			if t := p.next(); t.is("(") || t.is("<") {
-				depth++
-			} else if t.is(")") || t.is(">") {
-				depth--
-			}
-			if depth == 0 {
-				return p.definitionFrom(start)
-			}
+	open, shut := "(", ")"
+	if nested && p.tok.is("<") {
+		open, shut = "<", ">"
+	}
+	for depth, round := 0, 0; depth > 0 || p.tok.is(open); {
+		if p.atEnd() || p.tok.is(")") && round == 0 {
+			p.expected(`"` + shut + `"`)
+			break
 		}
-		p.expected("the end of the type")
+		t := p.next()
+		depth, round = depth+nesting(t, open, shut), round+nesting(t, "(", ")")
+		if depth == 0 {
+			if round > 0 {
+				p.fail(t, `expected ")"`)
+			}
+			break
+		}
 	}
 	return p.definitionFrom(start)
+}
+
+// nesting returns 1 for an opening bracket, -1 for a closing one, and otherwise 0.
+func nesting(t token, open, shut string) int {
+	switch t.text {
+	case open:
+		return 1
+	case shut:
+		return -1
+	}
+	return 0
 }

@@ -111,6 +111,10 @@ func (p *parser) peek() token { return lex(p.src, p.tok.End) }
 
 // accept takes all the words and symbols, or none.
 func (p *parser) accept(texts ...string) bool {
+	return len(p.tok.text) == len(texts[0]) && p.acceptAll(texts) // short enough to inline
+}
+
+func (p *parser) acceptAll(texts []string) bool {
 	t := p.tok
 	for i, text := range texts {
 		if i > 0 {
@@ -226,11 +230,7 @@ func bracketedList[T any](p *parser, item func() T) []T {
 func (p *parser) definition(what string) Definition {
 	start := p.tok.Pos
 	for depth := 0; !p.atEnd() && (depth > 0 || !p.tok.is(")")); p.next() {
-		if p.tok.is("(") {
-			depth++
-		} else if p.tok.is(")") {
-			depth--
-		}
+		depth += nesting(p.tok, "(", ")")
 	}
 	if p.tok.Pos == start {
 		p.expected(what)

@@ -124,6 +124,7 @@ func TestRefusals(t *testing.T) {
 		{"select a from t full join u on a", "FULL JOIN"},
 		{"select 'a", "never closed"},
 		{"select 1; select 2", "only one statement"},
+		{"select a::array<)", `expected ">"`},
 		{"select 1st", "backticks"},
 		{"selct 1", `did you mean "SELECT"`},
 		{"", "expected a statement"},

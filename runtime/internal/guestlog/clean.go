@@ -52,11 +52,22 @@ func NewCleaner(secrets []string) *Cleaner {
 func (c *Cleaner) Redact(text string) string { return c.secrets.Replace(text) }
 
 // Line returns text with no secrets, as one printable line of about limit bytes at most.
-func (c *Cleaner) Line(text string, limit int) string {
-	if len(text) > limit+c.longest {
-		return shorten(Printable(c.head(text[:limit+c.longest]), ""), limit) + "..."
+func (c *Cleaner) Line(text string, limit int) string { return c.clean(text, limit, "") }
+
+// Block is Line, except that it keeps the line breaks of text whose further
+// lines are all indented, and so cannot pass for messages of their own.
+func (c *Cleaner) Block(text string, limit int) string {
+	if strings.Count(text, "\n") != strings.Count(text, "\n  ") {
+		return c.Line(text, limit)
 	}
-	if text = Printable(c.Redact(text), ""); len(text) > limit {
+	return c.clean(text, limit, "\n")
+}
+
+func (c *Cleaner) clean(text string, limit int, keep string) string {
+	if len(text) > limit+c.longest {
+		return shorten(Printable(c.head(text[:limit+c.longest]), keep), limit) + "..."
+	}
+	if text = Printable(c.Redact(text), keep); len(text) > limit {
 		return shorten(text, limit) + "..."
 	}
 	return text
