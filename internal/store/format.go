@@ -16,4 +16,80 @@ CREATE TABLE jobs (
 	generation INTEGER NOT NULL,
 	checkpoint BLOB
 ) STRICT;
+
+CREATE TABLE tables (
+	id               INTEGER PRIMARY KEY AUTOINCREMENT, -- a keyed table's rows are in rows_<id>
+	folded           TEXT NOT NULL UNIQUE,              -- the name in lower case
+	uid              TEXT NOT NULL,
+	derived          INTEGER NOT NULL,
+	partition_unit   TEXT NOT NULL DEFAULT '',
+	partition_column TEXT NOT NULL DEFAULT '',
+	version          INTEGER NOT NULL DEFAULT 0,        -- the rest is as in Extent
+	log_start        INTEGER NOT NULL DEFAULT 0,
+	log_end          INTEGER NOT NULL DEFAULT 0,
+	live_from        INTEGER NOT NULL DEFAULT 0,
+	row_count        INTEGER NOT NULL DEFAULT 0,
+	row_bytes        INTEGER NOT NULL DEFAULT 0,
+	epoch            INTEGER NOT NULL DEFAULT 0,
+	files_epoch      INTEGER NOT NULL DEFAULT 0,
+	compacted        INTEGER NOT NULL DEFAULT 0
+) STRICT;
+
+CREATE TABLE schemas (
+	table_id   INTEGER NOT NULL REFERENCES tables ON DELETE CASCADE,
+	version    INTEGER NOT NULL,
+	first      INTEGER NOT NULL, -- the log's end when it began
+	column_ids TEXT NOT NULL,    -- a JSON array
+	definition TEXT NOT NULL,
+	PRIMARY KEY (table_id, version)
+) STRICT;
+
+CREATE TABLE log (
+	table_id INTEGER NOT NULL REFERENCES tables ON DELETE CASCADE,
+	first    INTEGER NOT NULL, -- the offset of the block's first row
+	version  INTEGER NOT NULL,
+	removals INTEGER NOT NULL, -- how many rows are -U or -D
+	low      INTEGER NOT NULL, -- the least and the greatest partition of its rows
+	high     INTEGER NOT NULL,
+	size     INTEGER NOT NULL, -- of data, before compression
+	kinds    BLOB NOT NULL,    -- a byte for each row
+	data     BLOB NOT NULL,    -- the encoded rows, end to end, as a Snappy block
+	UNIQUE (table_id, first)
+) STRICT;
+
+CREATE TABLE commits (
+	table_id INTEGER NOT NULL REFERENCES tables ON DELETE CASCADE,
+	first    INTEGER NOT NULL, -- the first offset that it logged
+	micros   INTEGER NOT NULL,
+	PRIMARY KEY (table_id, first),
+	UNIQUE (table_id, micros)
+) STRICT, WITHOUT ROWID;
+
+CREATE TABLE partitions (
+	table_id  INTEGER NOT NULL REFERENCES tables ON DELETE CASCADE,
+	ordinal   INTEGER NOT NULL, -- hours, days, months or years since 1970
+	row_count INTEGER NOT NULL,
+	row_bytes INTEGER NOT NULL,
+	PRIMARY KEY (table_id, ordinal)
+) STRICT, WITHOUT ROWID;
+
+CREATE TABLE files (
+	table_id  INTEGER NOT NULL REFERENCES tables ON DELETE CASCADE,
+	ordinal   INTEGER NOT NULL,
+	path      TEXT NOT NULL, -- within the table's folder
+	row_count INTEGER NOT NULL,
+	size      INTEGER NOT NULL,
+	PRIMARY KEY (table_id, ordinal, path)
+) STRICT, WITHOUT ROWID;
+
+CREATE TABLE positions (
+	job        TEXT NOT NULL,
+	sink       TEXT NOT NULL,
+	folded     TEXT NOT NULL, -- one of the sink's tables
+	checkpoint BLOB,          -- NULL once that table is dropped
+	PRIMARY KEY (job, sink, folded)
+) STRICT;
 `}
+
+// rowsSchema takes a table's id. version is that of the schema that data was encoded with.
+const rowsSchema = `CREATE TABLE rows_%d (key BLOB PRIMARY KEY, version INTEGER NOT NULL, data BLOB NOT NULL) WITHOUT ROWID`

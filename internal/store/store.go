@@ -22,7 +22,7 @@ import (
 
 const (
 	databaseFile = "millrace.db"
-	// busyTimeout is how long a writer waits for another to commit.
+	// busyTimeout is how long SQLite waits for its own locks. Writers queue before that, in lockWrites.
 	busyTimeout = time.Minute
 )
 
@@ -95,6 +95,7 @@ func (h *Home) Close() error {
 type Store struct {
 	dir string
 	db  *sql.DB
+	now func() time.Time
 }
 
 func open(ctx context.Context, dir string) (*Store, error) {
@@ -106,14 +107,16 @@ func open(ctx context.Context, dir string) (*Store, error) {
 		return nil, err
 	}
 	settings := url.Values{"_txlock": {"immediate"}, "_pragma": {
-		fmt.Sprintf("busy_timeout(%d)", busyTimeout.Milliseconds()), "synchronous(FULL)", "foreign_keys(ON)"}}
+		fmt.Sprintf("busy_timeout(%d)", busyTimeout.Milliseconds()), "synchronous(FULL)", "foreign_keys(ON)",
+		"cache_size(-16384)", "journal_size_limit(67108864)"}}
 	db, err := sql.Open("sqlite", fileURL(filepath.Join(dir, databaseFile), settings))
 	if err != nil {
 		return nil, err
 	}
-	s := &Store{dir: dir, db: db}
+	db.SetMaxIdleConns(4)
+	s := &Store{dir: dir, db: db, now: time.Now}
 	if err := s.migrate(ctx); err != nil {
-		return nil, errors.Join(err, db.Close())
+		return nil, errors.Join(explainDisk(err), db.Close())
 	}
 	return s, nil
 }
@@ -140,7 +143,7 @@ func (s *Store) migrate(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if _, err := s.db.ExecContext(ctx, "PRAGMA journal_mode = WAL"); err != nil {
+	if _, err := s.db.ExecContext(ctx, "PRAGMA page_size = 8192; PRAGMA journal_mode = WAL"); err != nil {
 		return err
 	}
 	return s.update(ctx, func(tx *sql.Tx) error {
@@ -162,15 +165,15 @@ func (s *Store) version(ctx context.Context) (version int, err error) {
 
 // update runs change in one write transaction.
 func (s *Store) update(ctx context.Context, change func(*sql.Tx) error) error {
-	tx, err := s.db.BeginTx(ctx, nil)
+	tx, err := s.Begin(ctx)
 	if err != nil {
 		return err
 	}
-	defer tx.Rollback() //nolint:errcheck // it fails only after a commit, or an error that is returned
-	if err := change(tx); err != nil {
-		return err
+	defer tx.Close()
+	if err := change(tx.tx); err != nil {
+		return s.explain(err)
 	}
-	return tx.Commit()
+	return tx.Commit(ctx)
 }
 
 // querier is a database or a transaction.

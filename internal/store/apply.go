@@ -1,0 +1,339 @@
+package store
+
+import (
+	"bytes"
+	"context"
+	"database/sql"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/millrace-project/millrace/abi"
+	"github.com/millrace-project/millrace/catalog"
+	"github.com/millrace-project/millrace/changelog"
+)
+
+// rowError is the fault of one row of a batch.
+type rowError struct {
+	batch *changelog.Batch
+	row   int
+	err   error
+}
+
+func (e rowError) Unwrap() error { return e.err }
+
+func (e rowError) Error() string {
+	if e.batch.Positions == nil {
+		return fmt.Sprintf("row %d: %v", e.row+1, e.err)
+	}
+	return e.err.Error()
+}
+
+// Position lets a job say where in its input the row came from.
+func (e rowError) Position() int64 { return e.batch.Position(e.row) }
+
+// Rules refine how changes meet the rows that a keyed table holds.
+type Rules struct {
+	// Kept are columns that the changes do not carry: a row that exists keeps its values.
+	Kept []int
+	// CheckOld makes it an error if a -U or a -D is not the stored row of its key.
+	CheckOld bool
+	// Identity, if set, makes it an error to add a row onto one that differs in these columns.
+	Identity []int
+}
+
+// Changes are a batch that is checked and encoded for a table.
+type Changes struct {
+	batch *changelog.Batch
+	rows  [][]byte
+	// keys are the distinct keys, in order; slots gives each row's index among them.
+	keys  [][]byte
+	slots []int32
+}
+
+// Prepare does the part of Tx.Apply that needs no transaction, on any goroutine.
+func Prepare(schema *catalog.Table, b *changelog.Batch) (*Changes, error) {
+	if err := checkRows(schema, b); err != nil {
+		return nil, err
+	}
+	size := b.Size(0, b.Len) + b.Len*len(b.Columns)
+	c := &Changes{batch: b, rows: encodeEach(b.Len, size, b.Encode)}
+	key := schema.KeyIndexes()
+	if key == nil {
+		return c, nil
+	}
+	keys := encodeEach(b.Len, 8*b.Len*len(key), func(to []byte, i int) []byte { return b.AppendSortedKey(to, key, i) })
+	order := make([]int32, b.Len)
+	for i := range order {
+		order[i] = int32(i)
+	}
+	slices.SortFunc(order, func(i, j int32) int { return bytes.Compare(keys[i], keys[j]) })
+	c.keys, c.slots = make([][]byte, 0, b.Len), make([]int32, b.Len)
+	for n, i := range order {
+		if n == 0 || !bytes.Equal(keys[i], keys[order[n-1]]) {
+			c.keys = append(c.keys, keys[i])
+		}
+		c.slots[i] = int32(len(c.keys) - 1)
+	}
+	return c, nil
+}
+
+// encodeEach returns what encode appends for each row, in one buffer of about size bytes.
+func encodeEach(rows, size int, encode func(to []byte, i int) []byte) [][]byte {
+	each, data := make([][]byte, rows), make([]byte, 0, size)
+	for i := range each {
+		start := len(data)
+		data = encode(data, i)
+		each[i] = data[start:len(data):len(data)]
+	}
+	return each
+}
+
+func checkRows(schema *catalog.Table, b *changelog.Batch) error {
+	name, key := schema.ID.Name, schema.KeyIndexes()
+	if !slices.EqualFunc(schema.Columns, b.Columns, func(c catalog.Column, v *abi.Vector) bool { return v.Len == b.Len && c.Type.Equal(v.Type) }) {
+		return fmt.Errorf("the rows do not have the columns of table %q", name)
+	}
+	if i := slices.IndexFunc(b.Kinds, func(k abi.RowKind) bool { return k != abi.Insert }); i >= 0 && key == nil {
+		return rowError{b, i, fmt.Errorf("table %q has no primary key, so it is append-only: its rows cannot be updated or deleted", name)}
+	}
+	for c, column := range schema.Columns {
+		for i := 0; column.NotNull && i < min(b.Len, 8*len(b.Columns[c].Valid)); i++ {
+			if b.Columns[c].IsNull(i) && (b.Kind(i).Adds() || slices.Contains(key, c)) {
+				return rowError{b, i, fmt.Errorf("column %q of table %q is NOT NULL, but has no value", column.Name, name)}
+			}
+		}
+	}
+	return nil
+}
+
+// Apply makes changes to a table, and returns how many rows they added, updated
+// or deleted. With a key, +I and +U are upserts, and -U and -D need only the key.
+func (tx *Tx) Apply(ctx context.Context, t *Table, b *changelog.Batch) (changed int64, err error) {
+	c, err := Prepare(t.Schema, b)
+	if err != nil {
+		return 0, err
+	}
+	return tx.Write(ctx, t, c, Rules{})
+}
+
+// Write is Apply for changes that were prepared with t's columns and key.
+func (tx *Tx) Write(ctx context.Context, t *Table, c *Changes, rules Rules) (changed int64, err error) {
+	err = tx.changeTable(ctx, t, func(ctx context.Context, w *writer) error {
+		if !t.keyed() {
+			changed = int64(len(c.rows))
+			return w.logAll(ctx, abi.Insert, c.batch, c.rows)
+		}
+		m := merge{writer: w, Changes: c, Rules: rules, partitionOf: t.partitioner(), scratch: changelog.NewBatch(t.Schema, 1)}
+		err := m.run(ctx)
+		changed = m.changed
+		return err
+	})
+	return changed, err
+}
+
+func (w *writer) logAll(ctx context.Context, kind abi.RowKind, b *changelog.Batch, rows [][]byte) error {
+	partitionOf := w.table.partitioner()
+	for i, row := range rows {
+		w.log(kind, row, partitionOf(b.Columns, i))
+		if err := w.flushIfFull(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// merge applies one batch to a keyed table: it reads the stored row of each key,
+// plays the changes on those in memory, and writes what differs in the end.
+type merge struct {
+	*writer
+	*Changes
+	Rules
+	partitionOf func([]*abi.Vector, int) int64
+	// stored and now have each key's encoded row before the batch and so far, or nil.
+	stored, now [][]byte
+	scratch     *changelog.Batch
+	changed     int64
+}
+
+func (m *merge) run(ctx context.Context) error {
+	if err := m.load(ctx); err != nil {
+		return err
+	}
+	for i := 0; i < m.batch.Len; i++ {
+		var err error
+		switch kind := m.batch.Kind(i); {
+		case kind.Adds():
+			err = m.put(i, false)
+		case kind == abi.UpdateBefore && i+1 < m.batch.Len && m.batch.Kind(i+1) == abi.UpdateAfter && m.slots[i] == m.slots[i+1]:
+			if err = m.checkOld(i); err == nil {
+				i++
+				err = m.put(i, m.CheckOld)
+			}
+		default:
+			err = m.remove(i)
+		}
+		if err != nil {
+			return err
+		}
+		if err := m.flushIfFull(ctx); err != nil {
+			return err
+		}
+	}
+	return m.store(ctx)
+}
+
+// load reads the stored rows, in the table's present columns.
+func (m *merge) load(ctx context.Context) error {
+	known, found := slices.BinarySearchFunc(m.keys, m.maxKey, bytes.Compare)
+	if found {
+		known++
+	}
+	runs, err := m.tx.lookup(ctx, m.table, m.keys[:known])
+	if err != nil {
+		return err
+	}
+	m.stored = make([][]byte, len(m.keys))
+	var old []run
+	var slots []int
+	for slot, r := range runs {
+		if m.stored[slot] = r.data; r.rows > 0 && r.version != m.Version {
+			old, slots = append(old, r), append(slots, slot)
+		}
+	}
+	if old != nil {
+		b, err := m.table.decode(old...)
+		if err != nil {
+			return err
+		}
+		for i, slot := range slots {
+			m.stored[slot] = b.Encode(nil, i)
+		}
+	}
+	m.now = slices.Clone(m.stored)
+	return nil
+}
+
+// open decodes a row into scratch.
+func (m *merge) open(row []byte) error {
+	m.scratch.Len = 0
+	m.scratch.DiscardRow()
+	_, err := m.scratch.Decode(abi.Insert, row)
+	return err
+}
+
+// overlay returns row i with the kept columns of old.
+func (m *merge) overlay(i int, old []byte) (row []byte, err error) {
+	if len(m.Kept) == 0 {
+		return m.rows[i], nil
+	}
+	if err := m.open(old); err != nil {
+		return nil, err
+	}
+	for c, v := range m.batch.Columns {
+		if slices.Contains(m.Kept, c) {
+			row = m.scratch.Columns[c].AppendKey(row, 0)
+		} else {
+			row = v.AppendKey(row, i)
+		}
+	}
+	return row, nil
+}
+
+func (m *merge) collision(i int, what string) error {
+	return rowError{m.batch, i, fmt.Errorf("(%s) is the key of table %q, but is not unique in its input: %s; "+
+		"choose a key that is unique or, if the table holds rows of another load, refill it with --rebuild",
+		strings.Join(m.table.Schema.PrimaryKey.Columns, ", "), m.table.Name, what)}
+}
+
+func (m *merge) checkOld(i int) error {
+	old := m.now[m.slots[i]]
+	if !m.CheckOld || old == nil {
+		return nil
+	}
+	row, err := m.overlay(i, old)
+	if err == nil && !bytes.Equal(row, old) {
+		err = m.collision(i, fmt.Sprintf("this %s is not the row that is stored under its key", m.batch.Kind(i)))
+	}
+	return err
+}
+
+// logOld logs a stored row as it leaves, and returns its partition.
+func (m *merge) logOld(kind abi.RowKind, old []byte) (partition int64, err error) {
+	if m.table.Partition != nil {
+		if err := m.open(old); err != nil {
+			return 0, err
+		}
+		partition = m.partitionOf(m.scratch.Columns, 0)
+	}
+	m.log(kind, old, partition)
+	return partition, nil
+}
+
+func (m *merge) remove(i int) error {
+	old := m.now[m.slots[i]]
+	if err := m.checkOld(i); err != nil || old == nil {
+		return err
+	}
+	m.now[m.slots[i]] = nil
+	m.changed++
+	_, err := m.logOld(abi.Delete, old)
+	return err
+}
+
+// put upserts row i. matched says that the stored row is known to be its earlier self.
+func (m *merge) put(i int, matched bool) (err error) {
+	old, row := m.now[m.slots[i]], m.rows[i]
+	kind, partition := abi.Insert, m.partitionOf(m.batch.Columns, i)
+	if old != nil {
+		if row, err = m.overlay(i, old); err != nil || bytes.Equal(row, old) {
+			return err
+		}
+		if m.Identity != nil && !matched {
+			if err := m.open(old); err != nil {
+				return err
+			}
+			if slices.ContainsFunc(m.Identity, func(c int) bool { return !m.batch.Columns[c].Same(i, m.scratch.Columns[c], 0) }) {
+				return m.collision(i, "another row has this row's key")
+			}
+		}
+		was, err := m.logOld(abi.UpdateBefore, old)
+		if err != nil {
+			return err
+		}
+		if kind = abi.UpdateAfter; m.table.Partition != nil && slices.Contains(m.Kept, m.table.Schema.Index(m.table.Partition.Column)) {
+			partition = was
+		}
+	}
+	m.log(kind, row, partition)
+	m.now[m.slots[i]] = row
+	m.changed++
+	return nil
+}
+
+func (m *merge) store(ctx context.Context) error {
+	puts, deletes := make([]any, 0, 2*len(m.keys)), []any(nil)
+	for slot, row := range m.now {
+		switch key := m.keys[slot]; {
+		case bytes.Equal(row, m.stored[slot]):
+		case row == nil:
+			deletes = append(deletes, key)
+		default:
+			puts = append(puts, key, row)
+		}
+	}
+	if n := len(m.keys); n > 0 && bytes.Compare(m.keys[n-1], m.maxKey) > 0 {
+		m.maxKey = slices.Clone(m.keys[n-1])
+	}
+	execute := func(args []any, width int) func(*sql.Stmt, int, int) error {
+		return func(stmt *sql.Stmt, start, end int) error {
+			_, err := stmt.ExecContext(ctx, args[width*start:width*end]...)
+			return err
+		}
+	}
+	rows := m.table.rowsTable()
+	if err := m.tx.inStatements(ctx, statementKey{"DELETE FROM " + rows + " WHERE key IN (", "?", ")", len(deletes)}, execute(deletes, 1)); err != nil {
+		return err
+	}
+	return m.tx.inStatements(ctx, statementKey{"INSERT OR REPLACE INTO " + rows + " VALUES ", fmt.Sprintf("(?,%d,?)", m.Version), "", len(puts) / 2}, execute(puts, 2))
+}

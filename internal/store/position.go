@@ -1,0 +1,40 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+)
+
+// Position returns the checkpoint that a job's sink last committed, and those of
+// its tables that have been dropped since. It is nil if all have, or if there is none.
+func (v *View) Position(ctx context.Context, job, sink string) (checkpoint []byte, dropped []string, err error) {
+	var name string
+	var saved []byte
+	rows, err := v.tx.QueryContext(ctx, "SELECT folded, checkpoint FROM positions WHERE job = ? AND sink = ?", job, sink)
+	err = eachRow(rows, err, func() bool {
+		if saved == nil {
+			dropped = append(dropped, name)
+		} else {
+			checkpoint = saved
+		}
+		return true
+	}, &name, &saved)
+	return checkpoint, dropped, err
+}
+
+// SavePosition replaces the checkpoint of a job's sink, which writes the given tables.
+func (tx *Tx) SavePosition(ctx context.Context, job, sink string, tables []*Table, checkpoint []byte) error {
+	return tx.change(ctx, func(ctx context.Context) error {
+		err := tx.exec(ctx, "DELETE FROM positions WHERE job = ? AND sink = ?", job, sink)
+		for i := 0; i < len(tables) && err == nil; i++ {
+			err = tx.exec(ctx, "INSERT INTO positions VALUES (?, ?, ?, ?)", job, sink, fold(tables[i].Name), checkpoint)
+		}
+		return err
+	})
+}
+
+func (tx *Tx) dropPositions(ctx context.Context, t *Table) error {
+	return tx.exec(ctx, `UPDATE positions SET checkpoint = NULL WHERE folded = :name;
+		DELETE FROM positions WHERE (job, sink) NOT IN (SELECT job, sink FROM positions WHERE checkpoint IS NOT NULL)`,
+		sql.Named("name", fold(t.Name)))
+}
