@@ -22,6 +22,7 @@ var layers = [][]string{
 	{"runtime"},
 	{"internal/format"},
 	{"pipeline"},
+	{"internal/database"},
 	{"internal/connector", "internal/store", "internal/aliases"},
 	{"internal/query"},
 	{"router"},
