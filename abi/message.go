@@ -94,6 +94,8 @@ type TableRequest struct {
 	Types    catalog.Aliases
 	Mode     Mode
 	TimeZone string
+	// Lenient asks for a warning, not an error, for an unknown key inside an option.
+	Lenient bool
 }
 
 // Tree returns the message.
@@ -103,7 +105,7 @@ func (q *TableRequest) Tree() Map {
 		types = append(types, Entry{name, typeTree(q.Types[name])})
 	}
 	return Map{{"transform", q.Transform}, {"table", tableTree(q.Table)}, {"options", append(Map{}, q.Options...)},
-		{"types", types}, {"changelog", string(q.Mode)}, {"time_zone", q.TimeZone}}
+		{"types", types}, {"changelog", string(q.Mode)}, {"time_zone", q.TimeZone}, {"lenient", q.Lenient}}
 }
 
 // ReadTableRequest reads the message.
@@ -115,6 +117,7 @@ func ReadTableRequest(m Map) (*TableRequest, error) {
 		Options:   field[Map](r, m, "options"),
 		Types:     catalog.Aliases{},
 		Mode:      Mode(field[string](r, m, "changelog")),
+		Lenient:   field[bool](r, m, "lenient"),
 		TimeZone:  field[string](r, m, "time_zone"),
 	}
 	for _, e := range field[Map](r, m, "types") {
@@ -141,6 +144,8 @@ type TableReply struct {
 	// Types are the aliases that these options use, beyond the description's.
 	Types      []string
 	SideTables []*catalog.Table
+	// Warnings are for the user, and do not stop the job.
+	Warnings []string
 	// DropTable removes the input table from the stream.
 	DropTable bool
 }
@@ -163,6 +168,7 @@ func (p *TableReply) Tree() Map {
 	m.put("capabilities", plainList(p.Capabilities))
 	m.put("types", plainList(p.Types))
 	m.put("side_tables", listOf(p.SideTables, tableTree))
+	m.put("warnings", plainList(p.Warnings))
 	m.put("drop_table", p.DropTable)
 	return m
 }
@@ -184,6 +190,7 @@ func ReadTableReply(m Map, aliases catalog.Aliases) (*TableReply, error) {
 		Mode:         Mode(field[string](r, m, "changelog")),
 		Capabilities: list[string](r, m, "capabilities"),
 		Types:        list[string](r, m, "types"),
+		Warnings:     list[string](r, m, "warnings"),
 		SideTables:   each(r, m, "side_tables", func(t Map) *catalog.Table { return r.readTable(t, aliases.ParseType) }),
 	}
 	return p, r.err

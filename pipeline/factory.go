@@ -138,7 +138,7 @@ func (c *Config) load(ctx context.Context, g *Guest, setup *Setup) (*runtime.Mod
 }
 
 // prepare asks the guest, once, for the table that it produces from the input.
-func (g *Guest) prepare(ctx context.Context, c *Config, options abi.Map, input changelog.Stream) (*runtime.Transform, error) {
+func (g *Guest) prepare(ctx context.Context, c *Config, options abi.Map, input changelog.Stream, lenient bool) (*runtime.Transform, error) {
 	for _, name := range g.Description.Types {
 		if _, err := c.Types.ParseType(name); err != nil {
 			return nil, fmt.Errorf("it uses a type that is not defined: %w", err)
@@ -147,7 +147,14 @@ func (g *Guest) prepare(ctx context.Context, c *Config, options abi.Map, input c
 	sandbox := g.sandbox
 	sandbox.Secrets = slices.Concat(sandbox.Secrets, secrets(g.Description.Options, options))
 	return g.module.Prepare(ctx, &abi.TableRequest{Transform: g.transform, Table: input.Table, Options: options,
-		Types: c.Types, Mode: input.Mode, TimeZone: cmp.Or(c.TimeZone, "UTC")}, sandbox)
+		Types: c.Types, Mode: input.Mode, TimeZone: cmp.Or(c.TimeZone, "UTC"), Lenient: lenient}, sandbox)
+}
+
+func (g *Guest) hideSecrets(options abi.Map, text string) string {
+	for _, secret := range secrets(g.Description.Options, options) {
+		text = strings.ReplaceAll(text, secret, "[secret]")
+	}
+	return text
 }
 
 // secrets returns every piece of text in the options that are declared secret.

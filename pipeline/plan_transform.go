@@ -129,6 +129,9 @@ func (p *Plan) planStep(ctx context.Context, s *Stage, given abi.Map, input *Sta
 	if err != nil || t.Table == nil {
 		return nil, err
 	}
+	for _, warning := range t.Reply.Warnings[:min(len(t.Reply.Warnings), maxWarnings)] {
+		p.setup(s).Warn(errors.New(s.Guest.hideSecrets(options, warning)))
+	}
 	out := p.newTable(changelog.Stream{Table: t.Table, Mode: t.Mode}, ownOrigins(s, t.Table))
 	out.Input, out.Transform = &input.Stream, t
 	for i, from := range t.Lineage {
@@ -146,7 +149,7 @@ func (p *Plan) planStep(ctx context.Context, s *Stage, given abi.Map, input *Sta
 }
 
 func (p *Plan) prepare(ctx context.Context, s *Stage, options abi.Map, input *StageTable) (*runtime.Transform, error) {
-	t, err := s.Guest.prepare(ctx, &p.config, options, input.Stream)
+	t, err := s.Guest.prepare(ctx, &p.config, options, input.Stream, p.job.SeaTunnel)
 	if err == nil {
 		p.guests = append(p.guests, t)
 	}

@@ -153,6 +153,16 @@ func (t *Table) Needs(capability string) {
 // dropped while the job runs. One that shows in the produced table needs no call.
 func (t *Table) UsesType(alias string) { t.reply.Types = append(t.reply.Types, alias) }
 
+// Check checks a map inside an AnyOption as the host checks options, and
+// returns it converted. In a .conf job an unknown key is only a warning.
+func (t *Table) Check(declared []abi.Option, given abi.Map) (abi.Map, error) {
+	var warn func(error)
+	if t.request.Lenient {
+		warn = func(err error) { t.reply.Warnings = append(t.reply.Warnings, err.Error()) }
+	}
+	return abi.CheckOptions(declared, given, warn)
+}
+
 // DropTable removes the input table, and all its rows, from the stream.
 func (t *Table) DropTable() { t.reply.DropTable = true }
 

@@ -48,7 +48,7 @@ func (u *rule) holds(r *guest.Row) (bool, error) {
 }
 
 func readRules(t *guest.Table) (rules []*rule, err error) {
-	fields, err := read.Records("field_rules", fieldRules.Get(t), append([]abi.Option{
+	fields, err := read.Records(t, "field_rules", fieldRules.Get(t), append([]abi.Option{
 		{Name: "field_name", Type: abi.StringOption, Required: true}, {Name: "rules", Type: abi.AnyOption}}, ruleOptions...))
 	if err != nil {
 		return nil, err
@@ -61,7 +61,7 @@ func readRules(t *guest.Table) (rules []*rule, err error) {
 			return nil, err
 		}
 		column := t.Input().Columns[i]
-		specs, err := read.Records("rules", field.Get("rules"), ruleOptions)
+		specs, err := read.Records(t, "rules", field.Get("rules"), ruleOptions)
 		if err != nil {
 			return nil, fmt.Errorf("column %q: %w", column.Name, err)
 		}

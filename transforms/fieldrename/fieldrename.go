@@ -31,7 +31,7 @@ func schema(t *guest.Table) (guest.RowFunc, error) {
 	if err != nil {
 		return nil, err
 	}
-	records, err := read.Records("specific", specific.Get(t), specificOptions)
+	records, err := read.Records(t, "specific", specific.Get(t), specificOptions)
 	if err != nil {
 		return nil, err
 	}

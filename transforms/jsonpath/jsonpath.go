@@ -69,7 +69,7 @@ type column struct {
 }
 
 func schema(t *guest.Table) (guest.RowFunc, error) {
-	specs, err := read.Records("columns", columns.Get(t), columnOptions)
+	specs, err := read.Records(t, "columns", columns.Get(t), columnOptions)
 	if err != nil {
 		return nil, err
 	} else if len(specs) == 0 {

@@ -12,7 +12,7 @@ import (
 
 // Records checks the option of that name as a list of maps of the declared
 // options. Nil is an empty list, and one map a list of one.
-func Records(name string, value any, declared []abi.Option) ([]abi.Map, error) {
+func Records(t *guest.Table, name string, value any, declared []abi.Option) ([]abi.Map, error) {
 	items, isList := value.([]any)
 	if !isList && value != nil {
 		items = []any{value}
@@ -24,7 +24,7 @@ func Records(name string, value any, declared []abi.Option) ([]abi.Map, error) {
 			return nil, fmt.Errorf("%s: item %d must be a map, such as {%s: ...}", name, i+1, declared[0].Name)
 		}
 		var err error
-		if records[i], err = abi.CheckOptions(declared, m, nil); err != nil {
+		if records[i], err = t.Check(declared, m); err != nil {
 			return nil, fmt.Errorf("%s: item %d: %w", name, i+1, err)
 		}
 	}

@@ -53,7 +53,7 @@ func New(t *guest.Table) (*Rules, error) {
 	case "LOWER":
 		r.Case = strings.ToLower
 	}
-	records, err := read.Records("replacements_with_regex", replacements.Get(t), replacementOptions)
+	records, err := read.Records(t, "replacements_with_regex", replacements.Get(t), replacementOptions)
 	for _, record := range records {
 		rule := replacement{from: record.String("replace_from"), to: strings.TrimSpace(record.String("replace_to"))}
 		if record.Bool("is_regex") {
