@@ -2,9 +2,12 @@ package millrace
 
 import (
 	"context"
+	"errors"
 
 	"github.com/millrace-project/millrace/abi"
+	"github.com/millrace-project/millrace/catalog"
 	"github.com/millrace-project/millrace/internal/statement"
+	"github.com/millrace-project/millrace/internal/store"
 	"github.com/millrace-project/millrace/pipeline"
 )
 
@@ -36,4 +39,24 @@ func (r *Runner) session(o SQLOptions) *statement.Session {
 	config.Progress = nil
 	return &statement.Session{Home: r.types.Home, Types: r.types, Config: config,
 		Output: o.Output, OneResult: o.OneResult, Plain: o.Plain, Notice: o.Notice}
+}
+
+// TableSchema returns the columns and keys of a stored table, or nil if there is none of that name.
+func (r *Runner) TableSchema(ctx context.Context, name string) (*catalog.Table, error) {
+	home, err := r.types.Home.Existing(ctx)
+	if home == nil {
+		return nil, err
+	}
+	view, err := home.View(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer view.Close()
+	t, err := view.Table(ctx, name)
+	if errors.Is(err, store.ErrNoTable) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	return t.Schema, nil
 }

@@ -2,14 +2,11 @@
 package statement
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"fmt"
-	"slices"
+	"runtime"
 
-	"github.com/millrace-project/millrace/abi"
-	"github.com/millrace-project/millrace/catalog"
-	"github.com/millrace-project/millrace/changelog"
 	"github.com/millrace-project/millrace/internal/aliases"
 	"github.com/millrace-project/millrace/internal/sqlsyntax"
 	"github.com/millrace-project/millrace/internal/store"
@@ -75,13 +72,33 @@ func (s *Session) run(ctx context.Context, statement sqlsyntax.Statement) error 
 	switch st := statement.(type) {
 	case *sqlsyntax.CreateType:
 		return s.tell(s.Types.Create(ctx, st))
+	case *sqlsyntax.CreateTable:
+		return s.createTable(ctx, st)
+	case *sqlsyntax.AlterTable:
+		return s.alterTable(ctx, st)
+	case *sqlsyntax.Insert:
+		return s.insert(ctx, st)
+	case *sqlsyntax.Delete:
+		return s.delete(ctx, st)
+	case *sqlsyntax.Select:
+		return s.selectRows(ctx, st)
+	case *sqlsyntax.Describe:
+		return s.describe(ctx, st)
+	case *sqlsyntax.Checkpoint:
+		return s.checkpoint(ctx, st)
 	case *sqlsyntax.Drop:
-		if st.Object == sqlsyntax.TypeObject {
+		switch st.Object {
+		case sqlsyntax.TypeObject:
 			return s.tell(s.Types.Drop(ctx, st.Name.String(), st.IfExists))
+		case sqlsyntax.TableObject:
+			return s.dropTable(ctx, st)
 		}
 	case *sqlsyntax.Show:
-		if st.Object == sqlsyntax.TypeObject {
+		switch st.Object {
+		case sqlsyntax.TypeObject:
 			return s.showTypes(ctx)
+		case sqlsyntax.TableObject:
+			return s.showTables(ctx)
 		}
 	}
 	return sqlsyntax.Errorf(statement, "this statement is not supported")
@@ -94,52 +111,4 @@ func (s *Session) tell(message string, err error) error {
 	return err
 }
 
-func (s *Session) show(ctx context.Context, schema string, rows [][]any) error {
-	return Show(ctx, s.Config, s.Output, schema, rows)
-}
-
-// Show writes rows, whose columns are given as a schema's text, to a sink.
-func Show(ctx context.Context, config pipeline.Config, sink pipeline.Plugin, schema string, rows [][]any) error {
-	table, err := catalog.Aliases(nil).ParseSchema(schema)
-	if err != nil {
-		return err
-	}
-	table.ID = catalog.DefaultID("result")
-	b := changelog.NewBatch(table, len(rows))
-	for i, row := range rows {
-		if err := b.AppendRow(abi.Insert, row...); err != nil {
-			return fmt.Errorf("row %d: %w", i+1, err)
-		}
-	}
-	config.Progress = nil
-	config.Sources = append(slices.Clone(config.Sources), pipeline.SourcePlugin{Name: "Result",
-		Open: func(context.Context, *pipeline.Setup) (pipeline.Source, error) { return result{table, b}, nil }})
-	return runJob(ctx, &config, &pipeline.Job{Sources: []pipeline.Plugin{{Name: "Result"}}, Sinks: []pipeline.Plugin{sink}})
-}
-
-func runJob(ctx context.Context, config *pipeline.Config, job *pipeline.Job) error {
-	plan, err := config.Plan(ctx, job)
-	if err != nil {
-		return err
-	}
-	summary, err := plan.Run(ctx)
-	if err = errors.Join(err, plan.Close()); err != nil && summary != nil {
-		return failed{err}
-	}
-	return err
-}
-
-// result is a source of rows that are already in memory.
-type result struct {
-	table *catalog.Table
-	rows  *changelog.Batch
-}
-
-func (r result) Streams() []changelog.Stream {
-	return []changelog.Stream{{Table: r.table, Mode: abi.Append}}
-}
-func (r result) Close() error { return nil }
-
-func (r result) Read(_ context.Context, emit func(pipeline.Chunk) error) error {
-	return emit(pipeline.Chunk{Decode: func() ([]changelog.Part, error) { return []changelog.Part{{Batch: r.rows}}, nil }})
-}
+func (s *Session) workers() int { return cmp.Or(s.Config.Workers, runtime.GOMAXPROCS(0)) }
