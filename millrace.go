@@ -18,6 +18,7 @@ import (
 	"github.com/millrace-project/millrace/internal/connector/console"
 	"github.com/millrace-project/millrace/internal/connector/fake"
 	"github.com/millrace-project/millrace/internal/connector/localfile"
+	"github.com/millrace-project/millrace/internal/connector/table"
 	"github.com/millrace-project/millrace/internal/store"
 	"github.com/millrace-project/millrace/pipeline"
 	"github.com/millrace-project/millrace/runtime"
@@ -86,8 +87,8 @@ func New(o Options) (*Runner, error) {
 		Ledger: r.ledger, Starting: r.announce,
 		Runtime:  rt,
 		Sandbox:  runtime.Options{CallTimeout: o.CallTimeout, Memory: o.Memory, Allow: o.Allow},
-		Sources:  append([]pipeline.SourcePlugin{localfile.Source, fake.Source}, o.Sources...),
-		Sinks:    append([]pipeline.SinkPlugin{localfile.Sink, console.Sink, assert.Sink}, o.Sinks...),
+		Sources:  append([]pipeline.SourcePlugin{localfile.Source, fake.Source, table.Source(home)}, o.Sources...),
+		Sinks:    append([]pipeline.SinkPlugin{localfile.Sink, console.Sink, assert.Sink, table.Sink(home)}, o.Sinks...),
 		TimeZone: localZone(),
 		Workers:  o.Workers, BatchRows: o.BatchRows,
 		Stdin: o.Stdin, Stdout: o.Stdout,

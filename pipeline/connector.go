@@ -97,6 +97,9 @@ type Setup struct {
 	// Periodic tells a sink that it will be committed as the job goes. Resumed
 	// tells it that an earlier run has committed, so that it must keep what it holds.
 	Periodic, Resumed bool
+	// Ahead tells a sink that it has committed more than some other. The job goes
+	// on from the slowest, so its streams may have columns that it has since changed.
+	Ahead bool
 	// Rebuild tells a sink to replace all that it holds, at its first commit.
 	Rebuild bool
 	// Shared is one map for all the plugins of a plan, for use while planning.

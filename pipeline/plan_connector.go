@@ -106,6 +106,7 @@ func (p *Plan) planSink(ctx context.Context, s *Stage) error {
 	}
 	s.setup.Periodic = p.periodic()
 	s.setup.Resumed = p.resumable && !p.afresh && p.loaded[slices.Index(p.sinks(), s)].Serial > 0
+	s.setup.Ahead = s.setup.Resumed && compareCheckpoints(p.loaded[slices.Index(p.sinks(), s)], p.from) > 0
 	sink, err := s.sinkPlugin.Plan(ctx, s.setup, streams)
 	if err != nil {
 		return err

@@ -3,6 +3,7 @@ package pipeline
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -92,9 +93,21 @@ func (p *pass) fail(stage *Stage, table *catalog.Table, fault changelog.Fault) {
 	p.failures = append(p.failures, failure{fault, p.origin, stage, table})
 }
 
-// locate says which rows an error that is not one row's came from.
+// locate says which rows an error came from.
 func (p *pass) locate(b *changelog.Batch, err error) error {
+	if position, ok := positionOf(err); ok {
+		return fmt.Errorf("%s: %w", p.origin.at(position, 0), err)
+	}
 	return fmt.Errorf("%s: %w", p.origin.at(b.Position(0), b.Position(b.Len-1)), err)
+}
+
+// positionOf returns the position of the row that a sink's error is about, if it tells.
+func positionOf(err error) (position int64, ok bool) {
+	var row interface{ Position() int64 }
+	if !errors.As(err, &row) {
+		return 0, false
+	}
+	return row.Position(), true
 }
 
 func (t *task) run(ctx context.Context, plan *Plan) (err error) {
@@ -206,7 +219,10 @@ func (o *output) run(_ context.Context, p *pass) error {
 		}
 	}
 	p.writes = append(p.writes, func(ctx context.Context) error {
-		if err := write(ctx); err != nil {
+		err := write(ctx)
+		if _, ok := positionOf(err); ok {
+			return p.locate(b, o.stage.named(err))
+		} else if err != nil {
 			return o.stage.named(err)
 		}
 		return nil

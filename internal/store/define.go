@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"reflect"
 	"slices"
 
 	"github.com/millrace-project/millrace/abi"
@@ -190,6 +191,10 @@ func (w *writer) truncate(ctx context.Context) error {
 func (tx *Tx) Replace(ctx context.Context, t *Table, schema *catalog.Table, p *Partition) (replaced *Table, err error) {
 	if schema, err = Define(t.Name, schema, p); err != nil {
 		return nil, err
+	}
+	if reflect.DeepEqual(schema, t.Schema) && reflect.DeepEqual(p, t.Partition) {
+		_, err := tx.Truncate(ctx, t)
+		return t, err
 	}
 	d := catalog.Compare(t.Schema, schema, nil)
 	for i, source := range d.Sources {

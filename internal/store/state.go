@@ -253,7 +253,7 @@ func removeStates(dir, keep string) {
 
 func (s *state) explain(err error) error {
 	if err != nil {
-		return fmt.Errorf("the job's state: %w", err)
+		return fmt.Errorf("the job's state: %w", explainDisk(err))
 	}
 	return nil
 }
