@@ -1,0 +1,241 @@
+package database
+
+import (
+	"cmp"
+	"context"
+	"database/sql"
+	"fmt"
+	"net"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/go-sql-driver/mysql"
+
+	"github.com/millrace-project/millrace/abi"
+	"github.com/millrace-project/millrace/catalog"
+)
+
+type mysqlDialect struct{ maria bool }
+
+func (m *mysqlDialect) connect(ctx context.Context, db *DB, c Config) error {
+	a, err := parseAddress(c)
+	if err != nil {
+		return err
+	}
+	config := mysql.NewConfig()
+	config.Net, config.Addr, config.DBName, config.User, config.Passwd = "tcp", a.host, a.database, a.user, a.password
+	if _, _, err := net.SplitHostPort(a.host); err != nil {
+		config.Addr = cmp.Or(a.host, "localhost") + ":3306"
+	}
+	if socket := cmp.Or(a.parameters["socket"], a.parameters["localsocket"]); socket != "" {
+		config.Net, config.Addr = "unix", socket
+	}
+	config.Timeout, config.Logger, config.ClientFoundRows = a.timeout(time.Millisecond), &mysql.NopLogger{}, true
+	config.MaxAllowedPacket = 0 // the server's
+	if config.TLSConfig, err = mysqlTLS(a.parameters); err != nil {
+		return err
+	}
+	config.Params = map[string]string{
+		"time_zone": "'+00:00'",
+		// Strictness makes an error of a value that would be cut.
+		"sql_mode": "'STRICT_ALL_TABLES,NO_AUTO_VALUE_ON_ZERO,NO_ENGINE_SUBSTITUTION'",
+		// A slow sink must not make the server give up on its reader.
+		"net_write_timeout": "86400",
+	}
+	open := func() error {
+		connector, err := mysql.NewConnector(config)
+		if err == nil {
+			db.pool = sql.OpenDB(connector)
+		}
+		return err
+	}
+	if err := open(); err != nil {
+		return err
+	}
+	db.server, db.database = config.Addr, a.database
+	ctx, cancel := context.WithTimeout(ctx, 2*config.Timeout) // the driver's covers only the dialling
+	defer cancel()
+	var version string
+	if err := db.pool.QueryRowContext(ctx, "SELECT VERSION()").Scan(&version); err != nil {
+		return fmt.Errorf("connect to %s: %w", db.server, err)
+	}
+	if m.maria = strings.Contains(version, "MariaDB"); !c.ReadOnly {
+		return nil
+	}
+	// The variable's name depends on the server.
+	if _ = db.pool.Close(); m.maria || strings.HasPrefix(version, "5.") {
+		config.Params["tx_read_only"] = "1"
+	} else {
+		config.Params["transaction_read_only"] = "1"
+	}
+	return open()
+}
+
+func mysqlTLS(parameters map[string]string) (string, error) {
+	mode := strings.ToLower(cmp.Or(parameters["sslmode"], parameters["ssl-mode"], parameters["tls"]))
+	switch {
+	case mode == "" && parameters["verifyservercertificate"] == "true":
+		return "true", nil
+	case mode == "" && parameters["usessl"] == "false", slices.Contains([]string{"disabled", "disable", "false"}, mode):
+		return "false", nil
+	case mode == "" && parameters["requiressl"] == "true", slices.Contains([]string{"required", "trust", "skip-verify"}, mode):
+		return "skip-verify", nil
+	case mode == "", mode == "preferred":
+		return "preferred", nil
+	case mode == "true", strings.HasPrefix(mode, "verify"):
+		return "true", nil
+	}
+	return "", fmt.Errorf("sslMode must be DISABLED, PREFERRED, REQUIRED, VERIFY_CA or VERIFY_IDENTITY, not %q", mode)
+}
+
+var mysqlUnescaper = strings.NewReplacer(`\\`, `\`, `\n`, "\n", `\r`, "\r", `\0`, "\x00", `\Z`, "\x1a")
+
+func (m *mysqlDialect) define(ctx context.Context, q Querier, id catalog.ID) (*Definition, error) {
+	query := rowsFrom(ctx, q)
+	const where = " WHERE table_schema = ? AND table_name = ?"
+	tables, err := query(`SELECT IF(table_type = 'VIEW', '', table_comment),
+		(SELECT transactions FROM information_schema.engines e WHERE e.engine = t.engine) FROM information_schema.tables t`+where, id.Database, id.Name)
+	if err != nil || len(tables) == 0 {
+		return nil, cmp.Or(err, ErrNoTable)
+	}
+	d := newDefinition(id)
+	d.Comment, d.Volatile = tables[0][0], tables[0][1] == "NO"
+	columns, err := query(`SELECT column_name, column_type, is_nullable, column_default, column_default IS NOT NULL, column_comment, lower(extra)
+		FROM information_schema.columns`+where+" ORDER BY ordinal_position", id.Database, id.Name)
+	if err != nil {
+		return nil, err
+	}
+	for _, r := range columns {
+		c := mysqlColumn(r[0], r[1])
+		c.NotNull, c.Comment = r[2] == "NO", r[5]
+		value, isConstant := r[3], r[4] == "1" && !strings.Contains(r[6], "generated")
+		if m.maria { // which gives an expression
+			value, isConstant = constant(r[3])
+			value = mysqlUnescaper.Replace(value)
+		}
+		if isConstant && c.Type.Kind != catalog.Bytes {
+			c.Default = defaultOf(c.Type, m.parse, value)
+		}
+		d.Generated[c.Name] = strings.Contains(r[6], " generated")
+		d.Columns, d.Filled[c.Name] = append(d.Columns, c), r[4] == "1" || d.Generated[c.Name] || strings.Contains(r[6], "auto_increment")
+	}
+	keys, err := query("SELECT index_name, index_name = 'PRIMARY', column_name FROM information_schema.statistics"+where+
+		" AND non_unique = 0 ORDER BY index_name, seq_in_index", id.Database, id.Name)
+	d.addKeys(keys)
+	return d, err
+}
+
+var mysqlKinds = map[string]catalog.Kind{
+	"tinyint": catalog.TinyInt, "smallint": catalog.SmallInt, "year": catalog.SmallInt, "mediumint": catalog.Int, "int": catalog.Int,
+	"bigint": catalog.BigInt, "float": catalog.Float, "double": catalog.Double, "date": catalog.Date, "time": catalog.Time,
+	"datetime": catalog.Timestamp, "timestamp": catalog.TimestampLTZ, "bit": catalog.Bytes, "binary": catalog.Bytes,
+	"varbinary": catalog.Bytes, "tinyblob": catalog.Bytes, "blob": catalog.Bytes, "mediumblob": catalog.Bytes, "longblob": catalog.Bytes,
+	"geometry": catalog.Bytes, "point": catalog.Bytes, "linestring": catalog.Bytes, "polygon": catalog.Bytes, "multipoint": catalog.Bytes,
+	"multilinestring": catalog.Bytes, "multipolygon": catalog.Bytes, "geometrycollection": catalog.Bytes, "geomcollection": catalog.Bytes,
+	"vector": catalog.Bytes,
+}
+
+func mysqlColumn(column, declared string) catalog.Column {
+	name, size, scale := splitDeclared(declared)
+	name, _, _ = strings.Cut(name, " ")
+	kind, unsigned := cmp.Or(mysqlKinds[name], catalog.String), strings.Contains(declared, "unsigned")
+	c := catalog.Column{Name: column, SourceType: declared, Type: withDigits(kind, max(size, 0))}
+	switch {
+	case size == 1 && (name == "bit" || name == "tinyint" && !unsigned):
+		c.Type = catalog.TypeOf(catalog.Boolean)
+	case name == "decimal":
+		c.Type = decimalOrString(size, scale)
+	case unsigned && kind == catalog.BigInt:
+		c.Type = catalog.DecimalOf(20, 0)
+	case unsigned && kind.IsInteger() && name != "mediumint" && name != "year":
+		c.Type = catalog.TypeOf(kind + 1)
+	case strings.HasSuffix(name, "char") || strings.HasSuffix(name, "binary"):
+		c.Length = int64(max(size, 0))
+	}
+	return c
+}
+
+func (*mysqlDialect) describeQuery(ctx context.Context, db *DB, query string) (columns []catalog.Column, err error) {
+	rows, err := db.pool.QueryContext(ctx, "SELECT * FROM ("+query+"\n) AS q LIMIT 0")
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	types, err := rows.ColumnTypes()
+	for _, t := range types {
+		declared, unsigned := strings.CutPrefix(strings.ToLower(t.DatabaseTypeName()), "unsigned ")
+		precision, scale, _ := t.DecimalSize()
+		switch {
+		case unsigned:
+			declared += " unsigned"
+		case declared == "decimal":
+			// The driver counts a sign, which an unsigned column lacks, so a digit is added.
+			declared = fmt.Sprintf("decimal(%d,%d)", max(precision, min(precision+1, catalog.MaxPrecision)), scale)
+		case mysqlKinds[declared].IsTemporal() && declared != "date":
+			declared += fmt.Sprintf("(%d)", min(scale, 6))
+		}
+		columns = append(columns, mysqlColumn(t.Name(), declared))
+	}
+	return columns, err
+}
+
+func (*mysqlDialect) parse(v *abi.Vector, value []byte) error {
+	if v.Type.Kind == catalog.Boolean && len(value) == 1 && value[0] <= 1 { // a BIT(1)
+		v.AppendBool(value[0] == 1)
+		return nil
+	}
+	return parsePlain(v, value)
+}
+
+func (*mysqlDialect) bind(v *abi.Vector, i int) any { return bindPlain(v, i) }
+
+func (*mysqlDialect) literal(s string) string {
+	return quoteWith("'", strings.ReplaceAll(s, `\`, `\\`))
+}
+
+var mysqlNames = map[catalog.Kind]string{
+	catalog.Boolean: "boolean", catalog.TinyInt: "tinyint", catalog.SmallInt: "smallint", catalog.Int: "int", catalog.BigInt: "bigint",
+	catalog.Float: "float", catalog.Double: "double", catalog.String: "longtext", catalog.Bytes: "longblob", catalog.Date: "date",
+	catalog.Time: "time", catalog.Timestamp: "datetime", catalog.TimestampLTZ: "datetime",
+}
+
+func (m *mysqlDialect) typeName(c catalog.Column, keyParts int) string {
+	// An index holds 3072 bytes, and a row 65535 outside its text columns, at 4 for each character.
+	const keyChars, rowChars = 760, 1024
+	length := c.Length
+	if keyParts > 0 && (length == 0 || length > int64(keyChars/keyParts)) {
+		length = int64(keyChars / keyParts)
+	}
+	sized := length > 0 && length <= rowChars
+	switch t := c.Type; {
+	case t.Kind == catalog.String && keyParts > 0 && m.maria:
+		return fmt.Sprintf("varchar(%d) COLLATE utf8mb4_nopad_bin", length)
+	case t.Kind == catalog.String && keyParts > 0:
+		return fmt.Sprintf("varchar(%d) COLLATE utf8mb4_0900_bin", length)
+	case t.Kind == catalog.String && sized:
+		return fmt.Sprintf("varchar(%d)", length)
+	case t.Kind == catalog.Bytes && sized:
+		return fmt.Sprintf("varbinary(%d)", length)
+	case t.Kind == catalog.Decimal:
+		return fmt.Sprintf("decimal(%d,%d)", t.Precision, t.Scale)
+	case t.Kind.IsNested():
+		return "json"
+	case t.Kind.IsTemporal() && t.Kind != catalog.Date:
+		name := mysqlNames[t.Kind]
+		// A timestamp ends in 2038, so only what came from one goes into one.
+		if t.Kind == catalog.TimestampLTZ && strings.TrimRight(c.SourceType, "(0123456)") == "timestamp" {
+			name = "timestamp"
+		}
+		return fmt.Sprintf("%s(%d)", name, min(Digits(t), 6))
+	}
+	return mysqlNames[c.Type.Kind]
+}
+
+// Digits returns how many digits of a second a server's column of type t keeps.
+func Digits(t catalog.Type) int {
+	if t.HasPrecision {
+		return t.Precision
+	}
+	return 6
+}

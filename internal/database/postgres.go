@@ -1,0 +1,255 @@
+package database
+
+import (
+	"cmp"
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"net/url"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgtype"
+	"github.com/jackc/pgx/v5/stdlib"
+
+	"github.com/millrace-project/millrace/abi"
+	"github.com/millrace-project/millrace/catalog"
+)
+
+type postgres struct{}
+
+// PostgresConfig returns the settings of a session whose output ParsePostgres reads.
+func PostgresConfig(c Config) (*pgx.ConnConfig, error) {
+	if DialectOf(c.URL) != PostgreSQL {
+		return nil, errors.New("the url must start with jdbc:postgresql:// or postgresql://")
+	}
+	a, err := parseAddress(c)
+	if err != nil {
+		return nil, err
+	}
+	query := url.Values{}
+	if ssl, set := a.parameters["ssl"]; set && ssl != "false" {
+		query.Set("sslmode", "verify-full")
+	}
+	for _, name := range []string{"host", "port", "dbname", "sslmode", "sslrootcert", "sslcert", "sslkey", "sslpassword",
+		"options", "passfile", "service", "target_session_attrs", "channel_binding", "search_path"} {
+		if value := a.parameters[name]; value != "" {
+			query.Set(name, value)
+		}
+	}
+	if a.user != "" {
+		query.Set("user", a.user)
+	}
+	u := url.URL{Scheme: "postgresql", Host: a.host, Path: "/" + a.database, RawQuery: strings.ReplaceAll(query.Encode(), "+", "%20")}
+	config, err := pgx.ParseConfig(u.String())
+	if err != nil {
+		return nil, fmt.Errorf("the url's parameters: %w", cmp.Or(errors.Unwrap(err), errURL)) // the outer error quotes the URL
+	}
+	config.Password, config.ConnectTimeout = cmp.Or(a.password, config.Password), a.timeout(time.Second)
+	for name, value := range map[string]string{
+		"timezone": "UTC", "datestyle": "ISO, YMD", "intervalstyle": "postgres", "bytea_output": "hex", "extra_float_digits": "3",
+		"client_encoding": "UTF8", "standard_conforming_strings": "on", "search_path": a.parameters["currentschema"],
+		"application_name": cmp.Or(a.parameters["applicationname"], a.parameters["application_name"], "millrace"),
+	} {
+		if value != "" {
+			config.RuntimeParams[name] = value
+		}
+	}
+	if c.ReadOnly {
+		config.RuntimeParams["default_transaction_read_only"] = "on"
+	}
+	return config, nil
+}
+
+func (postgres) connect(ctx context.Context, db *DB, c Config) error {
+	config, err := PostgresConfig(c)
+	if err != nil {
+		return err
+	}
+	config.DefaultQueryExecMode = pgx.QueryExecModeExec // results are text, and no plan outlives its table
+	db.pool, db.server = stdlib.OpenDB(*config), fmt.Sprint(config.Host, ":", config.Port)
+	rows, err := rowsFrom(ctx, db.pool)(`SELECT current_database(), current_schema(), (SELECT nspname FROM pg_namespace WHERE nspname = current_database())`)
+	if err != nil {
+		return err
+	}
+	db.database, db.schema, db.schemas = rows[0][0], cmp.Or(rows[0][1], "public"), map[string]bool{rows[0][2]: true}
+	return nil
+}
+
+// Postgres calls f with the driver's own side of a connection to PostgreSQL.
+func Postgres(conn *sql.Conn, f func(*pgx.Conn) error) error {
+	return conn.Raw(func(raw any) error { return f(raw.(*stdlib.Conn).Conn()) })
+}
+
+func (db *DB) withPostgres(ctx context.Context, f func(*pgx.Conn) error) error {
+	conn, err := db.pool.Conn(ctx)
+	if err != nil {
+		return Transient(err)
+	}
+	defer conn.Close()
+	return Postgres(conn, f)
+}
+
+func rowsFromPostgres(ctx context.Context, conn *pgx.Conn) rowsOf {
+	return func(query string, args ...any) ([][]string, error) {
+		rows, _ := conn.Query(ctx, query, append([]any{pgx.QueryExecModeExec}, args...)...) // CollectRows has the error
+		return pgx.CollectRows(rows, func(r pgx.CollectableRow) (row []string, _ error) {
+			for _, value := range r.RawValues() {
+				row = append(row, string(value))
+			}
+			return row, nil
+		})
+	}
+}
+
+// DescribePostgres is DB.Describe on a connection of the caller's.
+func DescribePostgres(ctx context.Context, conn *pgx.Conn, id catalog.ID) (*catalog.Table, error) {
+	d, err := definePostgres(rowsFromPostgres(ctx, conn), id)
+	if err != nil {
+		return nil, Transient(fmt.Errorf("table %s: %w", id, err))
+	}
+	return d.Table, nil
+}
+
+func (postgres) define(ctx context.Context, q Querier, id catalog.ID) (*Definition, error) {
+	return definePostgres(rowsFrom(ctx, q), id)
+}
+
+func definePostgres(query rowsOf, id catalog.ID) (*Definition, error) {
+	tables, err := query(`SELECT c.oid::text, obj_description(c.oid, 'pg_class') FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
+		WHERE n.nspname = coalesce(nullif($1, ''), current_schema()) AND c.relname = $2 AND c.relkind IN ('r', 'p', 'v', 'm', 'f')`, id.Schema, id.Name)
+	if err != nil || len(tables) == 0 {
+		return nil, cmp.Or(err, ErrNoTable)
+	}
+	d, oid := newDefinition(id), tables[0][0]
+	d.Comment = tables[0][1]
+	columns, err := query(`SELECT attname, atttypid::text, atttypmod, format_type(atttypid, atttypmod), attnotnull::int,
+		pg_get_expr(adbin, adrelid), col_description(attrelid, attnum), attidentity::text, attgenerated::text
+		FROM pg_attribute LEFT JOIN pg_attrdef ON adrelid = attrelid AND adnum = attnum
+		WHERE attrelid = $1 AND attnum > 0 AND NOT attisdropped ORDER BY attnum`, oid)
+	if err != nil {
+		return nil, err
+	}
+	for _, r := range columns {
+		c := catalog.Column{Name: r[0], SourceType: r[3], NotNull: r[4] == "1", Comment: r[6]}
+		if c.Type, c.Length, err = postgresType(query, uint32(number(r[1])), int32(number(r[2]))); err != nil {
+			return nil, err
+		}
+		if value, ok := constant(r[5]); ok && r[8] == "" {
+			c.Default = defaultOf(c.Type, ParsePostgres, value)
+		}
+		d.Columns, d.Filled[c.Name], d.Generated[c.Name] = append(d.Columns, c), r[5]+r[7] != "", r[8] != ""
+	}
+	keys, err := query(`SELECT c.relname, indisprimary::int, CASE WHEN indpred IS NULL AND indisvalid AND (indimmediate OR indisprimary) THEN attname END
+		FROM pg_index JOIN pg_class c ON c.oid = indexrelid CROSS JOIN unnest(indkey::int2[]) WITH ORDINALITY k(num, place)
+		LEFT JOIN pg_attribute ON attrelid = indrelid AND attnum = k.num
+		WHERE indrelid = $1 AND indisunique AND k.place <= indnkeyatts ORDER BY indexrelid, k.place`, oid)
+	d.addKeys(keys)
+	return d, err
+}
+
+// number reads an integer from a catalog, where "" is 0.
+func number(s string) int64 {
+	n, _ := strconv.ParseInt(s, 10, 64)
+	return n
+}
+
+var postgresKinds = map[uint32]catalog.Kind{
+	pgtype.BoolOID: catalog.Boolean, pgtype.Int2OID: catalog.SmallInt, pgtype.Int4OID: catalog.Int, pgtype.Int8OID: catalog.BigInt,
+	pgtype.OIDOID: catalog.BigInt, pgtype.Float4OID: catalog.Float, pgtype.Float8OID: catalog.Double, pgtype.TextOID: catalog.String,
+	pgtype.ByteaOID: catalog.Bytes, pgtype.DateOID: catalog.Date, pgtype.TimeOID: catalog.Time,
+	pgtype.TimestampOID: catalog.Timestamp, pgtype.TimestamptzOID: catalog.TimestampLTZ,
+}
+
+// PostgresType returns our type for one of PostgreSQL's. One that we lack is STRING.
+func PostgresType(ctx context.Context, conn *pgx.Conn, oid uint32, typmod int32) (catalog.Type, error) {
+	t, _, err := postgresType(rowsFromPostgres(ctx, conn), oid, typmod)
+	return t, Transient(err)
+}
+
+func postgresType(query rowsOf, oid uint32, typmod int32) (t catalog.Type, length int64, err error) {
+	const header = 4 // that a typmod counts in
+	switch kind, known := postgresKinds[oid]; {
+	case known:
+		return withDigits(kind, int(typmod)), 0, nil
+	case oid == pgtype.NumericOID:
+		return decimalOrString(int(typmod-header)>>16, int(typmod-header)&0xffff), 0, nil
+	case oid == pgtype.VarcharOID || oid == pgtype.BPCharOID:
+		return catalog.TypeOf(catalog.String), int64(max(typmod-header, 0)), nil
+	}
+	rows, err := query(`SELECT t.typbasetype::text, t.typtypmod, (SELECT e.oid::text FROM pg_type e WHERE e.typarray = t.oid AND e.typdelim = ',')
+		FROM pg_type t WHERE t.oid = $1`, fmt.Sprint(oid))
+	switch {
+	case err != nil || len(rows) == 0:
+	case number(rows[0][0]) != 0: // a domain
+		return postgresType(query, uint32(number(rows[0][0])), int32(number(rows[0][1])))
+	case rows[0][2] != "":
+		t, _, err = postgresType(query, uint32(number(rows[0][2])), typmod)
+		return catalog.ArrayOf(t), 0, err
+	}
+	return catalog.TypeOf(catalog.String), 0, err
+}
+
+func (postgres) describeQuery(ctx context.Context, db *DB, query string) (columns []catalog.Column, err error) {
+	err = db.withPostgres(ctx, func(conn *pgx.Conn) error {
+		statement, err := conn.PgConn().Prepare(ctx, "", query, nil)
+		if err != nil {
+			return err
+		}
+		rows := rowsFromPostgres(ctx, conn)
+		for _, f := range statement.Fields {
+			name, err := rows("SELECT format_type($1, $2)", fmt.Sprint(f.DataTypeOID), fmt.Sprint(f.TypeModifier))
+			if err != nil {
+				return err
+			}
+			c := catalog.Column{Name: f.Name, SourceType: name[0][0]}
+			if c.Type, c.Length, err = postgresType(rows, f.DataTypeOID, f.TypeModifier); err != nil {
+				return err
+			}
+			columns = append(columns, c)
+		}
+		return nil
+	})
+	return columns, err
+}
+
+func (postgres) parse(v *abi.Vector, value []byte) error { return ParsePostgres(v, value) }
+
+// bind gives text, which the server reads as the type that its place calls for.
+func (postgres) bind(v *abi.Vector, i int) any { return string(appendPostgres(nil, v, i)) }
+
+func (postgres) literal(s string) string {
+	return quoteWith("'", s) // sessions have standard_conforming_strings
+}
+
+var postgresNames = map[catalog.Kind]string{
+	catalog.Boolean: "boolean", catalog.TinyInt: "smallint", catalog.SmallInt: "smallint", catalog.Int: "integer", catalog.BigInt: "bigint",
+	catalog.Float: "real", catalog.Double: "double precision", catalog.String: "text", catalog.Bytes: "bytea", catalog.Date: "date",
+	catalog.Time: "time", catalog.Timestamp: "timestamp", catalog.TimestampLTZ: "timestamptz",
+}
+
+// postgresKept are types that travel as STRING, and that a copy of their column gets back.
+var postgresKept = map[string]bool{"uuid": true, "json": true, "jsonb": true, "numeric": true, "interval": true,
+	"inet": true, "cidr": true, "macaddr": true, "time with time zone": true}
+
+func (p postgres) typeName(c catalog.Column, _ int) string {
+	const maxVarchar = 10485760
+	switch t := c.Type; {
+	case t.Kind == catalog.String && postgresKept[c.SourceType]:
+		return c.SourceType
+	case t.Kind == catalog.String && c.Length > 0 && c.Length <= maxVarchar:
+		return fmt.Sprintf("varchar(%d)", c.Length)
+	case t.Kind == catalog.Decimal:
+		return fmt.Sprintf("numeric(%d,%d)", t.Precision, t.Scale)
+	case t.Kind == catalog.Array && !t.Fields[0].Type.Kind.IsNested():
+		return p.typeName(catalog.Column{Type: t.Fields[0].Type, SourceType: strings.TrimSuffix(c.SourceType, "[]")}, 0) + "[]"
+	case t.Kind.IsNested():
+		return "json" // jsonb would reorder a map
+	case t.HasPrecision && t.Precision < 6:
+		return fmt.Sprintf("%s(%d)", postgresNames[t.Kind], t.Precision)
+	}
+	return postgresNames[c.Type.Kind]
+}

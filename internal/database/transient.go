@@ -1,0 +1,64 @@
+package database
+
+import (
+	"context"
+	"database/sql"
+	"database/sql/driver"
+	"errors"
+	"io"
+	"net"
+	"slices"
+	"strings"
+
+	"github.com/go-sql-driver/mysql"
+	"github.com/jackc/pgx/v5/pgconn"
+	"modernc.org/sqlite"
+	sqlite3 "modernc.org/sqlite/lib"
+
+	"github.com/millrace-project/millrace/pipeline"
+)
+
+type transientError struct{ error }
+
+func (e transientError) Unwrap() []error { return []error{e.error, pipeline.ErrTransient} }
+
+// Transient marks with pipeline.ErrTransient a lost or refused connection, a
+// shutdown or a deadlock. It returns any other error as it is.
+func Transient(err error) error {
+	if err == nil || errors.Is(err, pipeline.ErrTransient) || errors.Is(err, context.Canceled) || !passes(err) {
+		return err
+	}
+	return transientError{err}
+}
+
+func passes(err error) bool {
+	if e, ok := errors.AsType[*pgconn.PgError](err); ok {
+		return strings.HasPrefix(e.Code, "08") && e.Code != "08P01" ||
+			slices.Contains([]string{"57P01", "57P02", "57P03", "57P05", "25P03", "40001", "40P01", "53300"}, e.Code)
+	}
+	if e, ok := errors.AsType[*mysql.MySQLError](err); ok {
+		// Too many connections, shutdown, lock timeout, deadlock, killed, and idle for too long.
+		return slices.Contains([]uint16{1040, 1053, 1205, 1213, 1927, 4031}, e.Number)
+	}
+	if e, ok := errors.AsType[*sqlite.Error](err); ok {
+		return e.Code()&0xff == sqlite3.SQLITE_BUSY
+	}
+	if e, ok := errors.AsType[*net.DNSError](err); ok {
+		return !e.IsNotFound
+	}
+	_, network := errors.AsType[*net.OpError](err)
+	return network || pgconn.Timeout(err) || slices.ContainsFunc([]error{io.EOF, io.ErrUnexpectedEOF, net.ErrClosed, driver.ErrBadConn,
+		sql.ErrConnDone, mysql.ErrInvalidConn, pgconn.ErrConnClosed}, func(lost error) bool { return errors.Is(err, lost) })
+}
+
+// IsDuplicate reports whether err says that a primary or unique key was violated.
+func IsDuplicate(err error) bool {
+	if e, ok := errors.AsType[*pgconn.PgError](err); ok {
+		return e.Code == "23505"
+	}
+	if e, ok := errors.AsType[*mysql.MySQLError](err); ok {
+		return e.Number == 1062
+	}
+	e, ok := errors.AsType[*sqlite.Error](err)
+	return ok && (e.Code() == sqlite3.SQLITE_CONSTRAINT_UNIQUE || e.Code() == sqlite3.SQLITE_CONSTRAINT_PRIMARYKEY)
+}
