@@ -41,7 +41,7 @@ type Normalized struct {
 
 // Normalize takes the next part, whose batch has positions and whole pairs.
 func (n *Normalizer) Normalize(p Part) (Normalized, error) {
-	z := normalization{Normalizer: n, in: p.Batch, unsent: p.Unsent, key: n.Stream.Table.KeyIndexes(),
+	z := normalization{Normalizer: n, in: p.Batch, unsent: p.Unsent, lacking: p.Lacking, key: n.Stream.Table.KeyIndexes(),
 		extra: NewBatch(n.Stream.Table, 0), picker: newPicker(p.Batch.Len), behind: make([]int32, 0, p.Batch.Len)}
 	rejects := p.Rejects
 	for i := 0; (i < z.in.Len || len(rejects) > 0) && (!n.Stop || z.Faults == nil); i++ {
@@ -76,6 +76,7 @@ type normalization struct {
 	picker
 	in, extra *Batch
 	unsent    map[int][]int
+	lacking   []int
 	key       []int
 	// row is the input row at hand, and behind has that of each output row.
 	row    int
@@ -112,14 +113,19 @@ func (z *normalization) checkNulls(row int) error {
 	return nil
 }
 
+// partial reports whether a row of the input lacks a value that its source has.
+func (z *normalization) partial(row int) bool {
+	return slices.ContainsFunc(z.unsent[row], func(c int) bool { return !slices.Contains(z.lacking, c) })
+}
+
 func (z *normalization) whole(row int) bool {
-	return row >= 0 && len(z.unsent[row]) == 0 && z.checkNulls(row) == nil
+	return row >= 0 && !z.partial(row) && z.checkNulls(row) == nil
 }
 
 // passWhole passes on a change to a table with no key.
 func (z *normalization) passWhole(before, after int) {
 	switch {
-	case before >= 0 && !z.whole(before), len(z.unsent[after]) > 0, before < 0 && z.in.Kind(after) == abi.UpdateAfter:
+	case before >= 0 && !z.whole(before), z.partial(after), before < 0 && z.in.Kind(after) == abi.UpdateAfter:
 		z.fail(-1, errNeedsKey)
 	case after >= 0 && !z.whole(after):
 		z.fail(before, z.checkNulls(after))
@@ -236,6 +242,9 @@ func (z *normalization) complete(after, old, before int) (row int, err error) {
 			if from = old; from < 0 && !slices.Contains(z.unsent[before], c) {
 				from = before
 			}
+		}
+		if from < 0 && slices.Contains(z.lacking, c) {
+			from = after
 		}
 		if from < 0 {
 			return -1, fmt.Errorf("column %q was not sent with this change, and its earlier value was never seen; "+

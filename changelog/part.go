@@ -19,6 +19,9 @@ type Part struct {
 	// change did not carry. They hold NULL. Such a stream may have a +U with no
 	// -U, and its parts do not end inside an update.
 	Unsent map[int][]int
+	// Lacking has the columns that the source's table does not have at this
+	// point. One that is unsent, and has no earlier value, is NULL and no fault.
+	Lacking []int
 
 	// Table is the batch's table, in a stream whose columns may change. If it
 	// differs from that of the part before, the schema has changed; Renames then
@@ -69,6 +72,10 @@ type Reject struct {
 	Record string
 	// Err names the column and what to do; the caller adds the position.
 	Err error
+	// Deletes is set if it was the new half of an update, and the next row deletes the old.
+	Deletes bool
 }
 
-func (r Reject) fault() Fault { return Fault{Position: r.Position, Record: r.Record, Err: r.Err} }
+func (r Reject) fault() Fault {
+	return Fault{Position: r.Position, Record: r.Record, Err: r.Err, Deletes: r.Deletes}
+}

@@ -22,7 +22,7 @@ func (e *executor) runEvents(ctx context.Context, t *task) error {
 			if err := e.truncate(ctx, t, part); err != nil {
 				return fmt.Errorf("%s: truncate: %w", where.at(part.Position, 0), err)
 			}
-			r.finished = r.admitted
+			r.finished, t.end = r.admitted, r.admitted
 			continue
 		}
 		if r.isEvent(part) {

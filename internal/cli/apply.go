@@ -26,6 +26,7 @@ func applyCommand(t *terminal) *cli.Command {
 		return nil
 	})
 	const input, output, errs = "Input", "Output", "Rows that fail"
+	const cdcFormats = "debezium_json, canal_json, maxwell_json or ogg_json"
 	return &cli.Command{
 		Name:      "apply",
 		Usage:     "run transforms over files or standard input",
@@ -45,12 +46,14 @@ func applyCommand(t *terminal) *cli.Command {
 			&cli.StringFlag{Name: "schema", Category: input, DefaultText: "read from the file, or inferred",
 				Usage: "the `COLUMNS`, such as 'id BIGINT NOT NULL, tags ARRAY<STRING>'"},
 			&cli.StringFlag{Name: "key", Category: input, Usage: "the primary key's `COLUMNS`, such as a,b"},
-			&cli.StringFlag{Name: "from", Category: input, Usage: "the `FORMAT`: csv, json or parquet", DefaultText: "by extension"},
+			&cli.StringFlag{Name: "from", Category: input, Usage: "the `FORMAT`: csv, json, parquet, " + cdcFormats, DefaultText: "by extension"},
 			&cli.StringFlag{Name: "read", Category: input, Usage: "LocalFile's `OPTIONS`, such as '{field_delimiter: \";\"}'"},
 			&cli.StringFlag{Name: "changelog", Category: input, Usage: "the `MODE`: append, upsert or retract",
 				DefaultText: "retract if rows carry kinds"},
+			&cli.StringFlag{Name: "table", Category: input, Usage: "read only the tables of a CDC file whose name or dotted path matches `REGEX`"},
+			&cli.StringFlag{Name: "into", Category: output, Usage: "write to a stored `TABLE`, creating it if need be"},
 			&cli.StringFlag{Name: "output", Aliases: []string{"o"}, Category: output, Usage: "write to `FILE`", DefaultText: "standard output"},
-			&cli.StringFlag{Name: "to", Category: output, Usage: "the `FORMAT`: csv, json, parquet or table",
+			&cli.StringFlag{Name: "to", Category: output, Usage: "the `FORMAT`: csv, json, parquet, table, " + cdcFormats,
 				DefaultText: "by extension; else table on a terminal, and json elsewhere"},
 			&cli.StringFlag{Name: "write", Category: output, Usage: "LocalFile's `OPTIONS`, such as '{compress_codec: zstd}'"},
 			&cli.StringFlag{Name: "on-error", Category: errs, Usage: "the `POLICY`: fail or skip", DefaultText: "fail"},
@@ -68,7 +71,12 @@ func applyCommand(t *terminal) *cli.Command {
 			if err != nil {
 				return err
 			}
-			return withRunner(c, t, func(r *millrace.Runner) error { return runJob(c, t, r, job) },
+			return withRunner(c, t, func(r *millrace.Runner) error {
+				if err := loadInto(c, r, job); err != nil {
+					return err
+				}
+				return runJob(c, t, r, job)
+			},
 				func(o *millrace.Options) { o.Allow = allow.List("--allow") })
 		},
 	}
@@ -111,7 +119,7 @@ func fileOptions(c *cli.Context, flag string, shorthands [][2]string) (abi.Map, 
 
 func applySource(c *cli.Context) (pipeline.Plugin, error) {
 	options, err := fileOptions(c, "read", [][2]string{
-		{"schema", "schema"}, {"key", "primary_keys"}, {"from", "file_format_type"}, {"changelog", "changelog"}})
+		{"schema", "schema"}, {"key", "primary_keys"}, {"from", "file_format_type"}, {"changelog", "changelog"}, {"table", "table_pattern"}})
 	var paths []any
 	for _, path := range c.Args().Slice() {
 		paths = append(paths, path)

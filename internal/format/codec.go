@@ -46,6 +46,19 @@ func Plain(r io.Reader, e encoding.Encoding) io.Reader {
 	return &plainReader{raw: r, encoding: e}
 }
 
+// Verbatim reports whether Plain gives the bytes of a file that starts with
+// head as they are, after skipping some.
+func Verbatim(head []byte, e encoding.Encoding) (skipped int64, ok bool) {
+	raw := bufio.NewReader(bytes.NewReader(head))
+	if r, err := decompress(raw); err != nil || r != raw || decode(r, e) != io.Reader(raw) {
+		return 0, false
+	}
+	if bytes.HasPrefix(head, []byte("\xef\xbb\xbf")) {
+		return 3, true
+	}
+	return 0, true
+}
+
 type plainReader struct {
 	raw, plain io.Reader
 	encoding   encoding.Encoding

@@ -5,11 +5,13 @@ package format
 
 import (
 	"fmt"
+	"strings"
 	"sync/atomic"
 	"unsafe"
 
 	"github.com/millrace-project/millrace/catalog"
 	"github.com/millrace-project/millrace/changelog"
+	"github.com/millrace-project/millrace/internal/suggest"
 	"github.com/millrace-project/millrace/internal/text"
 )
 
@@ -32,6 +34,11 @@ type Reader interface {
 // Unfit adds to err what to do about a row that an inferred schema does not hold.
 func Unfit(err error) error {
 	return fmt.Errorf("%w; the schema was inferred from earlier rows, so give --schema, or set infer_bytes: all", err)
+}
+
+// ErrNoPlace is the fault of a column that the table to be loaded does not have.
+func ErrNoPlace(name string, t *catalog.Table) error {
+	return fmt.Errorf("table %s has no column %.200q%s; to leave it out, give --schema", t.ID.Name, name, strings.TrimSuffix(suggest.Hint(name, t.Names()), "?"))
 }
 
 // View returns b as a string without copying it. The string must not outlive a change to b.

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"slices"
 	"sync"
 	"unicode/utf8"
 )
@@ -76,6 +77,14 @@ func (b *Block) Release() {
 		b.Data, b.Records = b.Data[:0], b.Records[:0]
 		blocks.Put(b)
 	}
+}
+
+// Skip drops the records that lie before an offset of the input. It reports
+// whether one spans the offset: that one stays.
+func (b *Block) Skip(offset int64) (spans bool) {
+	at := offset - (b.NextOffset - int64(len(b.Data)))
+	b.Records = slices.DeleteFunc(b.Records, func(r Record) bool { return int64(r.Start) < at && int64(r.End) <= at })
+	return len(b.Records) > 0 && int64(b.Records[0].Start) < at
 }
 
 // valid returns a test for UTF-8, which is free if the whole block passes.

@@ -23,10 +23,12 @@ import (
 // file is one input. It is opened once to learn its columns and again for its
 // rows, unless it can be read only once: then it stays open in between.
 type file struct {
-	path      string
-	name      string // for messages
-	size      int64
-	once      bool
+	path string
+	name string // for messages
+	size int64
+	once bool
+	// bounded has reading stop at size, which a position speaks of, though the file may grow.
+	bounded   bool
 	folder    string // the folder that it was found in or below, or ""
 	partition abi.Map
 
@@ -70,6 +72,9 @@ func (f *file) openRaw(stdin io.Reader) (r io.Reader, live bool, err error) {
 	if f.read.Store(0); f.path != "-" {
 		if f.handle, err = os.Open(f.path); err != nil {
 			return nil, false, cause(err)
+		}
+		if f.bounded {
+			return counter{io.LimitReader(f.handle, f.size), &f.read}, false, nil
 		}
 		return counter{f.handle, &f.read}, f.once, nil
 	}
@@ -145,11 +150,11 @@ func (s *source) open(ctx context.Context, f *file) error {
 	}
 	warn := func(err error) { s.warnOnce(err.Error(), f.wrap(err)) }
 	ignored := func(err error) { s.warnOnce("ignored", f.wrap(err)) }
-	switch f.format {
-	case "":
-	case jsonFormat:
-		f.reader, err = json.Open(ctx, f.input, json.ReadOptions{Patterns: s.values.Patterns, KindIsData: s.mode == abi.Append, Ignored: ignored})
-	case parquetFormat:
+	switch {
+	case f.format == "":
+	case f.format == jsonFormat || f.format.isCDC():
+		f.reader, err = json.Open(ctx, f.input, json.ReadOptions{Patterns: s.values.Patterns, KindIsData: s.mode == abi.Append, Ignored: ignored, Strict: s.strict})
+	case f.format == parquetFormat:
 		if magic := make([]byte, 4); f.once || !readsAt(f.handle, magic) || string(magic) != "PAR1" { // it needs to seek
 			if err := f.spool(ctx); err != nil {
 				return err
@@ -214,7 +219,7 @@ func (s *source) formatOf(f *file, head []byte, final bool) (fileFormat, error) 
 func (s *source) csvOptions(f *file) (o csv.ReadOptions, err error) {
 	given := s.setup.Options
 	o = csv.ReadOptions{Unquoted: f.format == textFormat, SkipLines: given.Int("skip_header_row_number"),
-		Null: given.String("null_format"), Values: s.values}
+		Null: given.String("null_format"), Values: s.values, Strict: s.strict}
 	if o.Delimiter, err = f.format.delimiter(given); err != nil {
 		return o, err
 	}

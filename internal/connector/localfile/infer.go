@@ -61,6 +61,32 @@ func shares(files []*file, budget int64) map[*file]int64 {
 	return out
 }
 
+// eachSampled visits the first blocks of an open file, up to about budget bytes,
+// and reports whether that was all of it. visit calls done when it is through with a block.
+func (f *file) eachSampled(ctx context.Context, budget int64, visit func(block *format.Block, done func())) (whole bool, err error) {
+	wait := ctx
+	for first := true; first || f.input.Offset < budget; first = false {
+		block, err := f.input.Next(wait, f.reader, sampleRecords)
+		if errors.Is(err, io.EOF) || err != nil && wait.Err() != nil && ctx.Err() == nil {
+			return errors.Is(err, io.EOF), nil
+		} else if err != nil {
+			return false, err
+		}
+		done := block.Release
+		if f.once {
+			done = func() {}
+			f.sample = append(f.sample, block)
+		}
+		if first && f.input.Live() {
+			var cancel context.CancelFunc
+			wait, cancel = context.WithTimeout(ctx, sampleWait)
+			defer cancel()
+		}
+		visit(block, done)
+	}
+	return !f.once && f.read.Load() == f.size && f.input.Offset == f.size, nil
+}
+
 // takeSample returns the shape of the first records of an open file, up to about budget bytes.
 func (f *file) takeSample(ctx context.Context, budget int64) (*format.Shape, error) {
 	shape, reader := new(format.Shape), f.reader
@@ -71,37 +97,20 @@ func (f *file) takeSample(ctx context.Context, budget int64) (*format.Shape, err
 		}
 	}
 	defer merge(0)
-	wait, hold := ctx, f.once
-	for first := true; first || f.input.Offset < budget; first = false {
-		block, err := f.input.Next(wait, reader, sampleRecords)
-		if errors.Is(err, io.EOF) || err != nil && wait.Err() != nil && ctx.Err() == nil {
-			break
-		} else if err != nil {
-			return nil, err
-		}
-		if hold {
-			f.sample = append(f.sample, block)
-		}
-		if first && f.input.Live() {
-			var cancel context.CancelFunc
-			wait, cancel = context.WithTimeout(ctx, sampleWait)
-			defer cancel()
-		}
+	_, err := f.eachSampled(ctx, budget, func(block *format.Block, done func()) {
 		merge(runtime.GOMAXPROCS(0))
 		result := make(chan *format.Shape, 1)
 		pending = append(pending, result)
 		go func() {
 			seen := reader.Observe(block)
-			if !hold {
-				block.Release()
-			}
+			done()
 			result <- seen
 		}()
-	}
+	})
 	if len(pending) == 0 { // a header alone still has columns
 		shape.Merge(reader.Observe(new(format.Block)))
 	}
-	return shape, nil
+	return shape, err
 }
 
 // survey looks at the start of every file and, without a schema, gathers the sample.
@@ -117,7 +126,7 @@ func (s *source) survey(ctx context.Context) error {
 		case f.format == "":
 		case first == nil:
 			first = f
-			if err := f.format.refuseOptions(s.setup); err != nil {
+			if err := cmp.Or(s.noticeChanges(f), f.format.refuseOptions(s.setup)); err != nil {
 				return f.wrap(err)
 			}
 		case f.format != first.format && (!f.format.delimited() || !first.format.delimited()):
@@ -145,9 +154,14 @@ func (s *source) learn(ctx context.Context, f *file, budget int64) error {
 			return err
 		}
 		for _, c := range t.Columns {
-			if _, err := f.table.Find(c.Name); err != nil {
+			if _, err := f.table.Find(c.Name); err != nil && s.strict {
+				s.warnOnce("lacks "+c.Name, f.wrap(fmt.Errorf("it lacks %q, which is read as NULL", c.Name)))
+			} else if err != nil {
 				return err
 			}
+		}
+		if extra := without(f.table.Names(), t.Names()...); s.strict && len(extra) > 0 {
+			return format.ErrNoPlace(extra[0], t)
 		}
 	case f.reader != nil:
 		shape, err := f.takeSample(ctx, budget)

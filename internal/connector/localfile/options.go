@@ -12,6 +12,7 @@ import (
 	"github.com/millrace-project/millrace/abi"
 	"github.com/millrace-project/millrace/catalog"
 	"github.com/millrace-project/millrace/internal/format"
+	"github.com/millrace-project/millrace/internal/format/cdc"
 	"github.com/millrace-project/millrace/internal/suggest"
 	"github.com/millrace-project/millrace/pipeline"
 )
@@ -19,10 +20,10 @@ import (
 // Source reads files.
 var Source = pipeline.SourcePlugin{
 	Name: "LocalFile",
-	Help: "Reads CSV, JSON or Parquet from files, folders or standard input",
-	Options: append([]abi.Option{
+	Help: "Reads CSV, JSON, Parquet or CDC messages from files, folders or standard input",
+	Options: slices.Concat([]abi.Option{
 		{Name: "path", Type: abi.AnyOption, Required: true, Help: "a file, a folder, a glob or - for standard input; or a list of them"},
-		{Name: "file_format_type", Type: abi.StringOption, Help: "csv, tsv, text, json or parquet; by default, what the extension or the content shows"},
+		{Name: "file_format_type", Type: abi.StringOption, Help: "csv, tsv, text, json, parquet or a CDC format, such as debezium_json; by default, what the extension or the content shows"},
 		{Name: "schema", Type: abi.AnyOption, Help: "the columns; by default they are inferred"},
 		{Name: "primary_keys", Type: abi.ListOption, Help: "the columns of the primary key"},
 		{Name: "changelog", Type: abi.StringOption, Help: "the input's mode; by default retract if it has a _change_type column",
@@ -36,17 +37,18 @@ var Source = pipeline.SourcePlugin{
 		{Name: "header", Type: abi.BoolOption, Aliases: []string{"csv_use_header_line"}, Help: "whether the first row has the column names; by default this is detected"},
 		{Name: "skip_header_row_number", Type: abi.IntOption, Help: "how many lines to skip at the top of each file"},
 		{Name: "decimal_separator", Type: abi.StringOption, Choices: []string{".", ","}, Help: "what marks the fraction of a number"},
-	}, textOptions...),
+		{Name: "target", Type: abi.AnyOption, Help: "the stored table that the rows are for, as `apply --into` describes it"},
+	}, cdc.ReadOptions, textOptions),
 	Open: openSource,
 }
 
 // Sink writes files.
 var Sink = pipeline.SinkPlugin{
 	Name: "LocalFile",
-	Help: "Writes CSV, JSON or Parquet to a file, a folder or standard output",
+	Help: "Writes CSV, JSON, Parquet or CDC messages to a file, a folder or standard output",
 	Options: append([]abi.Option{
 		{Name: "path", Type: abi.StringOption, Required: true, Help: "a file if it has an extension, otherwise a folder; - for standard output"},
-		{Name: "file_format_type", Type: abi.StringOption, Help: "csv, tsv, text, json, parquet or table; by default, what the extension shows"},
+		{Name: "file_format_type", Type: abi.StringOption, Help: "csv, tsv, text, json, parquet, table or a CDC format, such as debezium_json; by default, what the extension shows"},
 		{Name: "single_file", Type: abi.BoolOption, Aliases: []string{"single_file_mode"}, Help: "whether path is a file, even without an extension"},
 		{Name: "compress_codec", Type: abi.StringOption, Choices: []string{"none", "gzip", "zstd", "snappy", "lz4", "brotli"},
 			Help: "gzip or zstd, by default as the extension shows; Parquet takes them all, and defaults to snappy"},
@@ -94,6 +96,8 @@ const (
 
 func (f fileFormat) delimited() bool { return f == csvFormat || f == tsvFormat || f == textFormat }
 
+func (f fileFormat) isCDC() bool { return slices.Contains(cdc.Formats, cdc.Format(f)) }
+
 // formatsByExtension also has formats that are not supported, so that they are refused by name.
 var formatsByExtension = map[string]fileFormat{
 	".csv": csvFormat, ".tsv": tsvFormat, ".tab": tsvFormat, ".json": jsonFormat, ".jsonl": jsonFormat, ".ndjson": jsonFormat,
@@ -119,6 +123,9 @@ func formatOption(o abi.Map) fileFormat {
 	if name == "jsonl" || name == "ndjson" {
 		return jsonFormat
 	}
+	if short := fileFormat(strings.TrimSuffix(strings.ReplaceAll(name, "-", "_"), "_json") + "_json"); short.isCDC() {
+		return short
+	}
 	return fileFormat(name)
 }
 
@@ -126,6 +133,9 @@ func (f fileFormat) check(writing bool) error {
 	known := []string{"csv", "tsv", "text", "json", "parquet"}
 	if writing {
 		known = append(known, "table")
+	}
+	for _, f := range cdc.Formats {
+		known = append(known, string(f))
 	}
 	if slices.Contains(known, string(f)) {
 		return nil
@@ -156,6 +166,14 @@ func (f fileFormat) refuseOptions(s *pipeline.Setup) error {
 	}
 	if f == parquetFormat || f == tableFormat {
 		names = append(names, "encoding", "date_format", "time_format", "datetime_format", "row_delimiter")
+	}
+	if f.isCDC() {
+		names = append(names, "read_columns", "row_delimiter")
+	} else {
+		names = append(names, "table_pattern")
+	}
+	if cdc.Format(f) != cdc.Debezium {
+		names = append(names, "decimal_encoding", "unavailable_value_placeholder", "schema_include")
 	}
 	return refuse(s, "the "+string(f)+" format", names...)
 }

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"slices"
 	"sync"
@@ -16,12 +15,13 @@ import (
 	"github.com/millrace-project/millrace/catalog"
 	"github.com/millrace-project/millrace/changelog"
 	"github.com/millrace-project/millrace/internal/format"
+	"github.com/millrace-project/millrace/internal/format/cdc"
+	"github.com/millrace-project/millrace/internal/format/config"
 	"github.com/millrace-project/millrace/internal/text"
 	"github.com/millrace-project/millrace/pipeline"
 )
 
-// blockCells bounds the rows of a block by the table's width: a short record still costs every column.
-const blockCells = 1 << 20
+var errUpsertKey = errors.New("an upsert changelog needs a primary key; give --key, or set primary_keys")
 
 type source struct {
 	setup      *pipeline.Setup
@@ -35,10 +35,17 @@ type source struct {
 	wholeLines bool
 
 	declared *catalog.Table
-	shape    *format.Shape // nil with a declared table
+	// target is the stored table that the rows go to as they are, or nil. strict is set if it is the declared one.
+	target *catalog.Table
+	strict bool
+	shape  *format.Shape // nil with a declared table
 	// whole is the table as the files have it, before the kind column goes and read_columns applies.
 	whole  *catalog.Table
 	stream changelog.Stream
+	// changes is set for a CDC format, and then stands for shape, whole and stream.
+	changes *cdc.Reader
+	// progress is nil in a job that keeps no position.
+	progress *progress
 
 	warnings sync.Mutex
 	warned   map[string]bool
@@ -47,11 +54,14 @@ type source struct {
 func openSource(ctx context.Context, setup *pipeline.Setup) (pipeline.Source, error) {
 	s := &source{setup: setup, warned: map[string]bool{}}
 	name, err := s.configure()
-	if err == nil {
-		err = s.survey(ctx)
-	}
-	if err == nil {
-		err = s.settle(name)
+	switch {
+	case err != nil:
+	case formatOption(setup.Options).isCDC():
+		err = s.surveyChanges(ctx, name)
+	default:
+		if err = s.survey(ctx); err == nil {
+			err = s.settle(name)
+		}
 	}
 	if err != nil {
 		s.Close()
@@ -85,16 +95,48 @@ func (s *source) configure() (name string, err error) {
 	if s.files, name, err = findFiles(s.setup); err != nil {
 		return "", err
 	}
+	into, err := s.readTarget()
+	if err != nil {
+		return "", err
+	}
 	schema := o.Get("schema")
+	if name = cmp.Or(into, name, "default"); schema == nil && s.target != nil && !given.isCDC() {
+		s.declared, s.strict = s.target.Clone(), true
+		s.declared.ID = s.setup.TableID(name)
+		return name, nil
+	}
 	if s.wholeLines = schema == nil && given == textFormat && o.Get("header") == nil; s.wholeLines {
 		schema = "content STRING"
 	}
-	if name = cmp.Or(name, "default"); schema == nil {
+	if schema == nil {
 		s.shape = new(format.Shape)
 	} else {
 		s.declared, err = s.setup.Schema(schema, name)
 	}
 	return name, err
+}
+
+var targetOptions = []abi.Option{
+	{Name: "table", Type: abi.StringOption, Required: true},
+	{Name: "direct", Type: abi.BoolOption},
+	{Name: "definition", Type: abi.StringOption},
+}
+
+// readTarget returns the name of the table that the rows are loaded into, or "".
+// Every file of such a job has that name, so that they share what is kept per key.
+func (s *source) readTarget() (name string, err error) {
+	value := s.setup.Options.Get("target")
+	if value == nil {
+		return "", nil
+	}
+	o, err := s.setup.Check(targetOptions, value)
+	if definition := o.String("definition"); err == nil && definition != "" {
+		s.target, err = config.DecodeTable(definition)
+	}
+	if err != nil {
+		return "", fmt.Errorf(`option "target": %w`, err)
+	}
+	return o.String("table"), nil
 }
 
 // warnOnce reports the first warning with each key. It is called from many goroutines.
@@ -128,6 +170,8 @@ func (s *source) settle(name string) (err error) {
 	}
 	if keys := s.setup.Options.List("primary_keys"); len(keys) > 0 {
 		t.SetPrimaryKey(catalog.Key{Columns: keys})
+	} else if mode != abi.Append && s.target != nil && len(t.PrimaryKey.Columns) == 0 && len(without(s.target.PrimaryKey.Columns, t.Names()...)) == 0 {
+		t.SetPrimaryKey(s.target.PrimaryKey)
 	}
 	if err := t.Validate(); err != nil {
 		return err
@@ -143,7 +187,7 @@ func (s *source) settle(name string) (err error) {
 		return err
 	}
 	if mode == abi.Upsert && len(t.PrimaryKey.Columns) == 0 {
-		return errors.New("an upsert changelog needs a primary key; give --key, or set primary_keys")
+		return errUpsertKey
 	}
 	s.stream = changelog.Stream{Table: t, Mode: mode}
 	for _, f := range s.files {
@@ -157,7 +201,7 @@ func (s *source) settle(name string) (err error) {
 // stored returns the columns of t that are read from the file's content, with its kinds if it has them.
 func (f *file) stored(t *catalog.Table, mode abi.Mode) *catalog.Table {
 	kinds := f.shown[changelog.KindColumn] && mode != abi.Append
-	out := &catalog.Table{}
+	out := &catalog.Table{ID: t.ID}
 	if kinds && t.Index(changelog.KindColumn) < 0 {
 		out.Columns = append(out.Columns, format.KindColumn())
 	}
@@ -225,7 +269,12 @@ func (l *layout) finish(part changelog.Part) []changelog.Part {
 	return []changelog.Part{part}
 }
 
-func (s *source) Streams() []changelog.Stream { return []changelog.Stream{s.stream} }
+func (s *source) Streams() []changelog.Stream {
+	if s.changes != nil {
+		return s.changes.Streams()
+	}
+	return []changelog.Stream{s.stream}
+}
 
 // Files has the folders too, or a job could feed on its own earlier output.
 func (s *source) Files() []string {
@@ -239,87 +288,6 @@ func (s *source) Files() []string {
 		}
 	}
 	return append(paths, folders...)
-}
-
-type decodeFunc = func() ([]changelog.Part, error)
-
-func (s *source) Read(ctx context.Context, emit func(pipeline.Chunk) error) error {
-	var done, total int64
-	for _, f := range s.files {
-		total += f.size
-	}
-	for _, f := range s.files {
-		var refused error
-		err := s.readFile(ctx, f, func(decode decodeFunc, read int64) error {
-			chunk := pipeline.Chunk{Decode: decode}
-			if total > 0 {
-				chunk.Progress = min(float64(done+read)/float64(total), 1)
-			}
-			refused = emit(chunk)
-			return refused
-		})
-		if err = cmp.Or(refused, f.wrap(err)); err != nil {
-			return err
-		}
-		f.close()
-		done += f.size
-	}
-	return nil
-}
-
-// readFile emits the chunks of a file, each with how many of its bytes have been read.
-func (s *source) readFile(ctx context.Context, f *file, emit func(decodeFunc, int64) error) error {
-	if !f.once && f.format != "" {
-		if err := s.open(ctx, f); err != nil {
-			return err
-		}
-	}
-	if f.format == "" {
-		return nil
-	}
-	l, err := s.newLayout(f)
-	if err != nil {
-		return err
-	}
-	if f.parquet != nil {
-		return s.readParquet(ctx, f, l, emit)
-	}
-	decode, err := f.reader.Decoder(l.stored, s.shape)
-	if err != nil {
-		return err
-	}
-	limit := min(max(s.setup.BatchRows, sampleRecords), blockCells/max(len(l.stored.Columns), 1))
-	for {
-		var block *format.Block
-		if len(f.sample) > 0 {
-			block, f.sample[0], f.sample = f.sample[0], nil, f.sample[1:]
-		} else if block, err = f.input.Next(ctx, f.reader, limit); errors.Is(err, io.EOF) {
-			return nil
-		} else if err != nil {
-			return err
-		}
-		err := emit(func() ([]changelog.Part, error) {
-			defer block.Release()
-			return l.finish(decode(block)), nil
-		}, f.read.Load())
-		if err != nil {
-			return err
-		}
-	}
-}
-
-func (s *source) readParquet(ctx context.Context, f *file, l *layout, emit func(decodeFunc, int64) error) error {
-	rows, batchRows := 0.0, max(s.setup.BatchRows, sampleRecords)
-	return f.parquet.Read(ctx, l.stored, batchRows, func(decode func() (changelog.Part, error)) error {
-		rows += float64(batchRows)
-		return emit(func() ([]changelog.Part, error) {
-			part, err := decode()
-			if err != nil {
-				return nil, f.wrap(err)
-			}
-			return l.finish(part), nil
-		}, int64(min(rows/float64(f.parquet.Rows()), 1)*float64(f.size)))
-	})
 }
 
 func (s *source) Close() (err error) {

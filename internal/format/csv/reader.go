@@ -38,6 +38,8 @@ type ReadOptions struct {
 	// Ignored is told of data that the schema has no place for, and Warn of
 	// other doubts. They are called from any goroutine, perhaps again and again.
 	Ignored, Warn func(error)
+	// Strict makes a column that the schema does not name an error.
+	Strict bool
 }
 
 // Reader is a format.Reader of delimited text.
@@ -145,6 +147,8 @@ func (r *Reader) sources(t *catalog.Table, inferred bool) ([]int, error) {
 			sources[c], inPlace = i, inPlace && c == i
 		} else if name := r.names[i]; t.Index(name) >= 0 {
 			return nil, fmt.Errorf("the header has %q more than once; to read by position, set skip_header_row_number", name)
+		} else if r.options.Strict {
+			return nil, format.ErrNoPlace(name, t)
 		} else {
 			extra = append(extra, fmt.Sprintf("%q", name))
 		}

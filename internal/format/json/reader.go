@@ -7,6 +7,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 	"sync/atomic"
 
@@ -25,6 +27,8 @@ type ReadOptions struct {
 	KindIsData bool
 	// Ignored is told once of a key that a declared schema lacks, from any goroutine.
 	Ignored func(error)
+	// Strict makes such a key an error instead.
+	Strict bool
 }
 
 // Reader is a format.Reader of objects: one a line, pretty-printed, or in an array.
@@ -121,10 +125,18 @@ func (r *Reader) Decoder(t *catalog.Table, from *format.Shape) (func(*format.Blo
 		if key == changelog.KindColumn && !nested && !r.options.KindIsData {
 			return errLateKind
 		}
+		if r.options.Strict && !nested {
+			return format.ErrNoPlace(key, t)
+		}
 		if !told.Load() && !told.Swap(true) {
 			r.options.Ignored(fmt.Errorf("keys that the schema does not name are ignored, such as %.200q%s", key, suggest.Hint(key, t.Names())))
 		}
 		return nil
+	}
+	for _, key := range slices.Sorted(maps.Keys(r.keys)) {
+		if r.options.Strict && t.Index(key) < 0 {
+			return nil, format.ErrNoPlace(key, t)
+		}
 	}
 	plan := NewRowPlan(t, Options{Patterns: r.options.Patterns, Inferred: from, Unknown: unknown})
 	builder := format.NewBuilder(t)

@@ -1,0 +1,194 @@
+package localfile
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/millrace-project/millrace/changelog"
+	"github.com/millrace-project/millrace/internal/format"
+	"github.com/millrace-project/millrace/internal/format/cdc"
+	"github.com/millrace-project/millrace/pipeline"
+)
+
+// blockCells bounds the rows of a block by the table's width: a short record still costs every column.
+const blockCells = 1 << 20
+
+type decodeFunc = func() ([]changelog.Part, error)
+
+// reading is one call of Read.
+type reading struct {
+	*source
+	next func(pipeline.Chunk) error
+	// refused is the error from next, which is not a file's fault.
+	refused error
+	// done and total count the bytes of the files.
+	done, total int64
+	// tracker follows the file at hand; it is nil if no position is kept.
+	tracker *tracker
+	// learnt is what the CDC reader knows once the last chunk is decoded, or nil.
+	learnt *cdc.State
+}
+
+func (s *source) Read(ctx context.Context, emit func(pipeline.Chunk) error) error {
+	r := &reading{source: s, next: emit}
+	for _, f := range s.files {
+		r.total += f.size
+	}
+	for i, f := range s.files {
+		err := r.file(ctx, i)
+		if err = cmp.Or(r.refused, f.wrap(err)); err != nil {
+			return err
+		}
+		f.close()
+		r.done += f.size
+	}
+	return nil
+}
+
+// emit hands over a chunk, after which read bytes of its file are done with.
+// Its position is m, which decode may still complete.
+func (r *reading) emit(decode decodeFunc, read int64, m *mark) error {
+	chunk := pipeline.Chunk{Decode: decode}
+	if r.total > 0 {
+		chunk.Progress = min(float64(r.done+read)/float64(r.total), 1)
+	}
+	if t, learnt := r.tracker, r.learnt; t != nil {
+		chunk.Position = func() []byte { return r.progress.position(t.index, *m, learnt) }
+	}
+	r.refused = r.next(chunk)
+	return r.refused
+}
+
+func noParts() ([]changelog.Part, error) { return nil, nil }
+
+func (r *reading) file(ctx context.Context, index int) (err error) {
+	f := r.files[index]
+	if r.progress != nil && r.progress.loaded(index) {
+		r.warnOnce(f.name, fmt.Errorf("%s was loaded before and has not changed, so it is skipped; `millrace job reset %q` lets it load again", f.name, r.setup.Job))
+		return nil
+	}
+	if f.bounded = r.progress != nil; !f.once && f.format != "" {
+		if err := r.open(ctx, f); err != nil {
+			return err
+		}
+	}
+	if f.format == "" {
+		return nil
+	}
+	if r.progress != nil {
+		if r.tracker, err = r.track(ctx, index); err != nil {
+			return err
+		}
+		// So that a commit inside the first block says which file that was in.
+		if err := r.emit(noParts, 0, new(r.tracker.mark)); err != nil {
+			return err
+		}
+	}
+	if f.parquet != nil {
+		err = r.parquet(ctx, f)
+	} else {
+		err = r.text(ctx, f)
+	}
+	if err != nil || r.tracker == nil {
+		return err
+	}
+	if err := r.tracker.finish(ctx); err != nil {
+		return err
+	}
+	r.progress.ended[index] = &r.tracker.mark
+	return r.emit(noParts, f.size, &r.tracker.mark)
+}
+
+// decoder returns what decodes a file's blocks, and how many records one should have.
+func (r *reading) decoder(f *file) (_ func(*format.Block) decodeFunc, limit int, err error) {
+	limit = max(r.setup.BatchRows, sampleRecords)
+	if r.changes != nil {
+		return func(block *format.Block) (decode decodeFunc) {
+			decode, r.learnt = r.changeDecoder(f, block)
+			return decode
+		}, min(limit, blockCells/len(r.Streams()[0].Table.Columns)), nil
+	}
+	l, err := r.newLayout(f)
+	if err != nil {
+		return nil, 0, err
+	}
+	decode, err := f.reader.Decoder(l.stored, r.shape)
+	return func(block *format.Block) decodeFunc {
+		return func() ([]changelog.Part, error) {
+			defer block.Release()
+			return l.finish(decode(block)), nil
+		}
+	}, min(limit, blockCells/max(len(l.stored.Columns), 1)), err
+}
+
+func (r *reading) text(ctx context.Context, f *file) error {
+	decoder, limit, err := r.decoder(f)
+	for err == nil {
+		var block *format.Block
+		if len(f.sample) > 0 {
+			block, f.sample[0], f.sample = f.sample[0], nil, f.sample[1:]
+		} else if block, err = f.input.Next(ctx, f.reader, limit); errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		var m mark
+		if t := r.tracker; t != nil {
+			if block.Skip(t.mark.Offset) {
+				r.warnOnce(f.name, f.wrap(fmt.Errorf("line %d has grown since it was read, and is read again", block.Records[0].Line)))
+			}
+			if len(block.Records) == 0 {
+				block.Release()
+				continue
+			}
+			if err := t.advance(ctx, block.NextOffset); err != nil {
+				return err
+			}
+			m = t.mark
+		}
+		err = r.emit(decoder(block), f.read.Load(), &m)
+	}
+	return err
+}
+
+func (r *reading) parquet(ctx context.Context, f *file) error {
+	l, err := r.newLayout(f)
+	if err != nil {
+		return err
+	}
+	var from mark
+	if r.tracker != nil {
+		from = r.tracker.mark
+		r.tracker.mark.Rows = f.parquet.Rows()
+	}
+	rows, batchRows := 0.0, max(r.setup.BatchRows, sampleRecords)
+	return f.parquet.Read(ctx, l.stored, batchRows, func(decode func() (changelog.Part, error)) error {
+		rows += float64(batchRows)
+		m := from
+		return r.emit(func() ([]changelog.Part, error) {
+			part, err := decode()
+			if err != nil {
+				return nil, f.wrap(err)
+			}
+			before := rowsBefore(part)
+			if m.Rows = max(from.Rows, before+int64(part.Records())); m.Rows == from.Rows {
+				return nil, nil
+			}
+			if before < from.Rows {
+				_, part = part.Split(int(from.Rows - before))
+			}
+			return l.finish(part), nil
+		}, int64(min(rows/float64(f.parquet.Rows()), 1)*float64(f.size)), &m)
+	})
+}
+
+// rowsBefore returns how many rows of its Parquet file come before a part.
+func rowsBefore(part changelog.Part) int64 {
+	if len(part.Rejects) > 0 && part.Rejects[0].Row == 0 {
+		return part.Rejects[0].Position - 1
+	}
+	return part.Batch.Position(0) - 1
+}

@@ -1,0 +1,295 @@
+package cdc
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/millrace-project/millrace/catalog"
+	"github.com/millrace-project/millrace/internal/format/json"
+)
+
+// maxLayouts bounds the schemas that a stream remembers.
+const maxLayouts = 256
+
+// stream follows one table through its messages, which it is given in order.
+type stream struct {
+	*Options
+	index      int
+	appendOnly bool
+	// evolves is set if the table follows the schemas that messages carry.
+	evolves bool
+	// inferred and decimals have what the sample showed of some columns.
+	inferred map[string]*json.Plan
+	decimals map[string]coding
+
+	table   *catalog.Table
+	binding *binding
+	// keys is the last key that a message named, if the table's came from there.
+	keys string
+
+	// schema is the last that a message carried, and bindings has one for each that fits table.
+	schema   string
+	bindings map[string]*binding
+	// columns are the source's own, as of the last change; nil before its first row.
+	columns *catalog.Table
+	// altered is set if DDL has come since; pending has its renames, new name to old.
+	altered bool
+	pending map[string]string
+	// past has the earlier schemas, each with the present names of its columns; changed is when the last one ended.
+	past    map[string]map[string]string
+	changed int64
+
+	// uncarried has the columns that no message without a schema has held yet.
+	uncarried []int
+	inserted  bool
+}
+
+// alter takes note of DDL, for the next change of schema.
+func (s *stream) alter(m *message) {
+	ddl := parseDDL(m.sql)
+	if ddl.drops {
+		s.Warn(fmt.Errorf("the source dropped table %s; its rows are kept", m.table))
+	}
+	if !s.evolves || !ddl.alters || m.time != 0 && m.time < s.changed {
+		return
+	}
+	composed := map[string]string{}
+	maps.Copy(composed, s.pending)
+	for _, old := range ddl.renames {
+		delete(composed, strings.ToLower(old))
+	}
+	for name, old := range ddl.renames {
+		composed[strings.ToLower(name)] = cmp.Or(s.pending[strings.ToLower(old)], old)
+	}
+	s.altered, s.pending = true, composed
+}
+
+// follow gives a message with rows its binding, after any change of schema that it brings.
+func (s *stream) follow(m *message) error {
+	switch {
+	case m.schema == "":
+		s.carry(m)
+	case m.schema != s.schema || s.altered && len(s.pending) > 0:
+		if m.err = s.describe(m); m.err != nil {
+			return nil
+		}
+	}
+	if m.binding = cmp.Or(m.binding, s.binding); s.keys == "" || m.keys == "" || m.keys == s.keys || m.binding != s.binding {
+		return nil
+	}
+	s.keys = strings.Clone(m.keys)
+	if names, _ := spell(s.table, keyNames(m.keys)); len(names) > 0 &&
+		!slices.Equal(slices.Sorted(slices.Values(names)), slices.Sorted(slices.Values(s.table.PrimaryKey.Columns))) {
+		return fmt.Errorf("the key of %s changes from %q to %q; give the one to use with --key", m.table, s.table.PrimaryKey.Columns, names)
+	}
+	return nil
+}
+
+func keyNames(keys string) (names []string) {
+	for _, item := range items(keys) {
+		names = append(names, strings.Clone(json.Unquote(item)))
+	}
+	return names
+}
+
+// carry keeps track of the columns that the source shows no sign of having, such
+// as one that is added later. An update is not held to lack a value for them.
+func (s *stream) carry(m *message) {
+	if len(s.uncarried) == 0 || s.schema != "" {
+		return
+	}
+	b, uncarried := s.binding, s.uncarried
+	for _, c := range m.changes {
+		for _, row := range [...]image{c.before, c.after} {
+			carried := func(i int) bool {
+				return slices.ContainsFunc(row, func(m json.Member) bool {
+					return len(m.Key) == len(b.columns[i].name) && strings.EqualFold(m.Key, b.columns[i].name)
+				})
+			}
+			if slices.ContainsFunc(uncarried, carried) {
+				uncarried = slices.DeleteFunc(slices.Clone(uncarried), carried)
+			}
+		}
+	}
+	s.uncarried, s.inserted = uncarried, s.inserted || m.op == opInsert
+	// GoldenGate's updates hold only what changed, so there it takes an insert to show the columns.
+	if whole := s.inserted || s.Format != OGG; whole && len(uncarried) != len(b.lacking) {
+		s.binding = new(*b)
+		s.binding.lacking = uncarried
+	}
+}
+
+// describe binds a message whose schema is not that of the last one.
+func (s *stream) describe(m *message) error {
+	renamed, seen := s.past[m.schema]
+	redelivered := seen && m.time != 0 && m.time < s.changed
+	if b := s.bindings[m.schema]; b != nil && (redelivered || !s.evolves) {
+		if m.binding = b; !redelivered {
+			s.binding, s.schema = b, strings.Clone(m.schema)
+		}
+		return nil
+	}
+	schema := strings.Clone(m.schema)
+	l, err := parseLayout(s.Format, schema)
+	if err != nil {
+		return err
+	}
+	if len(s.bindings) >= maxLayouts {
+		clear(s.bindings)
+	}
+	if redelivered { // from before a change, which must not be undone
+		m.binding = s.bind(l, func(name string) string { return cmp.Or(renamed[name], name) })
+		s.bindings[schema] = m.binding
+		return nil
+	}
+	if s.evolves {
+		m.renames = s.evolve(l.table, m.time)
+		clear(s.bindings)
+	}
+	s.binding, s.schema = s.bind(l, nil), schema
+	if !s.evolves {
+		s.bindings[schema] = s.binding
+	}
+	return nil
+}
+
+// evolve brings the table to the source's new columns, and returns its renames, new name to old.
+func (s *stream) evolve(columns *catalog.Table, at int64) map[string]string {
+	was := s.columns
+	if was == nil && s.Target == nil {
+		was = s.table
+	}
+	moved := s.renames(was, columns)
+	var t *catalog.Table
+	renames := map[string]string{}
+	if s.Target != nil {
+		t = s.reshape(was, columns, moved, renames)
+	} else {
+		t = s.replace(columns, moved, renames)
+	}
+	if !catalog.Compare(s.table, t, renames).Same() {
+		s.table = t
+	}
+	if s.schema != "" {
+		s.remember(moved, at)
+	}
+	s.columns, s.altered, s.pending = columns, false, nil
+	return renames
+}
+
+// renames returns which of the new columns are old ones under another name.
+func (s *stream) renames(was, is *catalog.Table) map[string]string {
+	moved := map[string]string{}
+	if s.altered {
+		from := cmp.Or(was, s.table)
+		for _, c := range is.Columns {
+			if i := find(from, s.pending[strings.ToLower(c.Name)]); i >= 0 && from.Columns[i].Name != c.Name {
+				moved[c.Name] = from.Columns[i].Name
+			}
+		}
+		// DDL that is delivered again finds its work done.
+		if s.columns != nil && catalog.Compare(was, is, nil).Same() {
+			clear(moved)
+		}
+		return moved
+	}
+	if s.columns == nil || len(was.Columns) != len(is.Columns) {
+		return moved
+	}
+	var old, name string
+	for i, c := range is.Columns {
+		if was.Index(c.Name) >= 0 {
+			continue
+		}
+		if name != "" || is.Index(was.Columns[i].Name) >= 0 || !was.Columns[i].Type.Equal(c.Type) {
+			return moved
+		}
+		old, name = was.Columns[i].Name, c.Name
+	}
+	if name != "" {
+		moved[name] = old
+		s.Warn(fmt.Errorf("in table %s, column %q took the place of %q, which is taken for a rename", s.table.ID, name, old))
+	}
+	return moved
+}
+
+// replace returns a table of just the source's columns. Another letter case is no new name.
+func (s *stream) replace(columns *catalog.Table, moved, renames map[string]string) *catalog.Table {
+	t := columns.Clone()
+	t.ID = s.table.ID
+	for i, c := range t.Columns {
+		if old := find(s.table, moved[c.Name]); old >= 0 {
+			renames[c.Name] = s.table.Columns[old].Name
+		} else if same := counterpart(s.table, columns, c.Name); same >= 0 && t.Index(s.table.Columns[same].Name) < 0 {
+			t.Columns[i].Name = s.table.Columns[same].Name
+		}
+	}
+	t.SetPrimaryKey(catalog.Key{Columns: rename(s.table.PrimaryKey.Columns, renames)})
+	return t
+}
+
+// reshape makes the source's change to a target, whose other columns and types stay.
+// was is nil at the source's first row, which only adds what the target lacks.
+func (s *stream) reshape(was, is *catalog.Table, moved, renames map[string]string) *catalog.Table {
+	t, kept := s.table.Clone(), make([]bool, len(s.table.Columns))
+	for _, c := range is.Columns {
+		old := cmp.Or(moved[c.Name], c.Name)
+		i := counterpart(s.table, is, c.Name)
+		// If the target has the new name, an earlier run made the change; unless names are being swapped.
+		if from := find(s.table, moved[c.Name]); from >= 0 && (i < 0 || slices.Contains(slices.Collect(maps.Values(moved)), c.Name)) {
+			i, renames[c.Name], t.Columns[from].Name = from, s.table.Columns[from].Name, c.Name
+		}
+		if i < 0 || kept[i] {
+			t.Columns = append(t.Columns, c)
+			continue
+		}
+		if kept[i] = true; was == nil {
+			continue
+		}
+		if j := find(was, old); j >= 0 && !was.Columns[j].Type.Equal(c.Type) && !t.Columns[i].Type.Holds(c.Type) {
+			t.Columns[i].Type = c.Type
+		}
+	}
+	t.PrimaryKey.Columns, t.PartitionKeys = rename(t.PrimaryKey.Columns, renames), rename(t.PartitionKeys, renames)
+	for i := range t.Constraints {
+		t.Constraints[i].Columns = rename(t.Constraints[i].Columns, renames)
+	}
+	for i := len(kept) - 1; i >= 0 && was != nil; i-- {
+		if name := s.table.Columns[i].Name; !kept[i] && find(was, name) >= 0 {
+			t.Columns = slices.Delete(t.Columns, i, i+1)
+			t.Constraints = slices.DeleteFunc(t.Constraints, func(c catalog.Constraint) bool { return slices.Contains(c.Columns, name) })
+		}
+	}
+	return t
+}
+
+// rename returns names as they are after renames, which maps new names to old ones.
+func rename(names []string, renames map[string]string) []string {
+	out := slices.Clone(names)
+	for name, old := range renames {
+		if i := slices.Index(names, old); i >= 0 {
+			out[i] = name
+		}
+	}
+	return out
+}
+
+// remember adds the schema that ends now to the past ones.
+func (s *stream) remember(moved map[string]string, at int64) {
+	if len(s.past) >= maxLayouts {
+		clear(s.past)
+	}
+	names := map[string]string{}
+	for _, c := range s.columns.Columns {
+		names[c.Name] = c.Name
+	}
+	s.past[s.schema], s.changed = names, max(at, s.changed)
+	for _, names := range s.past {
+		for then, now := range names {
+			names[then] = rename([]string{now}, moved)[0]
+		}
+	}
+}
