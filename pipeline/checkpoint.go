@@ -11,9 +11,12 @@ import (
 	"fmt"
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/millrace-project/millrace/abi"
+	"github.com/millrace-project/millrace/catalog"
+	"github.com/millrace-project/millrace/changelog"
 	"github.com/millrace-project/millrace/internal/format/config"
 )
 
@@ -49,7 +52,7 @@ func ReadStatus(saved []byte) (Status, map[string]string, error) {
 	c, err := parseCheckpoint(saved)
 	positions := map[string]string{}
 	for label, mark := range c.Sources {
-		positions[label] = string(mark.Position)
+		positions[label], _, _ = strings.Cut(string(mark.Position), "\n")
 	}
 	return c.Status, positions, err
 }
@@ -63,6 +66,18 @@ type sourceMark struct {
 	AtPosition int64 `json:"at_position"`
 	// Tables are the streams' tables, by id, for a source whose columns may change.
 	Tables map[string]string `json:"tables,omitempty"`
+}
+
+// differsFrom reports whether the mark was made with other columns than a source now has.
+func (m sourceMark) differsFrom(source *Stage) bool {
+	return slices.ContainsFunc(source.streams, func(s changelog.Stream) bool {
+		saved, ok := m.Tables[s.Table.ID.String()]
+		if !ok {
+			return false
+		}
+		t, err := config.DecodeTable(saved)
+		return err == nil && !catalog.Compare(t, s.Table, nil).Same()
+	})
 }
 
 func parseCheckpoint(saved []byte) (c checkpoint, err error) {

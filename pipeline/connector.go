@@ -30,7 +30,7 @@ type Chunk struct {
 	Progress float64
 	// Position is set by a Resumable source if the job may commit after this
 	// chunk. It is called, if at all, after Decode and before the next commit, and
-	// returns what Resume needs to go on from there.
+	// returns what Resume needs to go on from there. People are shown its first line.
 	Position func() []byte
 	// CaughtUp says that the source has now given all that it held when the job
 	// began. A rebuild commits nothing before that, or the source's end.
@@ -74,6 +74,8 @@ type SourcePlugin struct {
 	Options    []abi.Option
 	// Open finds out the source's tables. It consumes nothing that Read would miss.
 	Open func(ctx context.Context, s *Setup) (Source, error)
+	// Release, if set, drops what the source keeps for the job on its server.
+	Release func(ctx context.Context, s *Setup) error
 }
 
 // SinkPlugin makes a kind of sink available to jobs.
@@ -94,11 +96,13 @@ type Setup struct {
 	Job, Label string
 	// Streaming has a source follow its input, rather than stop at its end.
 	Streaming bool
+	// Batch has a source stop at its end, even one that follows its input by default.
+	Batch bool
 	// Periodic tells a sink that it will be committed as the job goes. Resumed
 	// tells it that an earlier run has committed, so that it must keep what it holds.
 	Periodic, Resumed bool
-	// Ahead tells a sink that it has committed more than some other. The job goes
-	// on from the slowest, so its streams may have columns that it has since changed.
+	// Ahead tells a sink that it has made schema changes that a slower one has not.
+	// Its streams are as they were before them, and its first Evolve may be their sum.
 	Ahead bool
 	// Rebuild tells a sink to replace all that it holds, at its first commit.
 	Rebuild bool

@@ -148,9 +148,10 @@ func (e *executor) evolve(ctx context.Context, r *reader, part changelog.Part) e
 	if stream.Partial && !changelog.SameSortedKeys(d) {
 		return explain(errors.New("its key is no longer the same; refill the target with `run --rebuild`"))
 	}
-	before := map[*Stage][]*StageTable{}
 	for _, s := range p.sinks() {
-		before[s] = s.Tables
+		if r.committed[s] < r.finished || r.committed[s] == r.finished && !r.marks[s].differsFrom(r.stage) {
+			delete(r.marks, s)
+		}
 	}
 	remembered := p.memories
 	r.stage.origins[part.Stream] = p.followOrigins(r.stage.origins[part.Stream], d)
@@ -160,9 +161,13 @@ func (e *executor) evolve(ctx context.Context, r *reader, part changelog.Part) e
 		return explain(err)
 	}
 	for _, s := range p.sinks() {
-		if err := evolveSink(ctx, s, before[s]); err != nil {
+		if r.marks[s].differsFrom(r.stage) {
+			continue // it is further on, and must not go back to these columns
+		}
+		if err := evolveSink(ctx, s, s.told); err != nil {
 			return explain(s.named(err))
 		}
+		s.told = s.Tables
 	}
 	if err := e.openState(ctx, remembered); err != nil {
 		return explain(err)

@@ -22,7 +22,9 @@ type Job struct {
 	// SeaTunnel makes unknown options warnings, and gives SeaTunnel's defaults.
 	SeaTunnel bool
 	// Streaming has sources follow their input, rather than stop at its end.
-	Streaming   bool
+	Streaming bool
+	// Batch has them stop at their end, even those that follow their input by default.
+	Batch       bool
 	Parallelism int
 	// CheckpointInterval is how often a job that can resume commits; 0 is the default.
 	CheckpointInterval time.Duration

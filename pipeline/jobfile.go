@@ -140,6 +140,7 @@ func (j *Job) readEnv(value any, line int) error {
 		}
 	}
 	j.Name, j.Streaming = env.String("job.name"), env.String("job.mode") == "STREAMING"
+	j.Batch = env.String("job.mode") == "BATCH"
 	j.Parallelism, j.RowsPerSecond = int(env.Int("parallelism")), int(env.Int("read_limit.rows_per_second"))
 	j.CheckpointInterval = time.Duration(env.Int("checkpoint.interval")) * time.Millisecond
 	j.Errors, err = ParseErrorPolicy(env.String("on_error"), env.String("dead_letter"), env.String("max_errors"))

@@ -90,6 +90,8 @@ type Stage struct {
 
 	sinkPlugin SinkPlugin
 	sink       Sink
+	// told are the tables that the sink was last told it receives.
+	told []*StageTable
 }
 
 // StageTable is one table after a stage.
@@ -266,7 +268,7 @@ func (p *Plan) dir() string {
 
 func (p *Plan) setup(s *Stage) *Setup {
 	c := &p.config
-	return &Setup{Job: p.job.ID(), Label: s.Label, Streaming: p.job.Streaming, Rebuild: p.job.Rebuild, Shared: p.shared,
+	return &Setup{Job: p.job.ID(), Label: s.Label, Streaming: p.job.Streaming, Batch: p.job.Batch, Rebuild: p.job.Rebuild, Shared: p.shared,
 		Output: s.Output, Dir: p.dir(), SeaTunnel: p.job.SeaTunnel, Parallelism: max(p.job.Parallelism, 1),
 		BatchRows: c.BatchRows, Types: c.Types, Stdin: c.Stdin, Stdout: c.Stdout,
 		Warn: func(err error) { c.Warn(s.fault(p.job, err)) }}

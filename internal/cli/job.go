@@ -27,13 +27,18 @@ func jobsCommand(t *terminal) *cli.Command {
 		}}
 	}
 	const job = "NAME or JOB"
+	var assignments []string
 	return &cli.Command{
 		Name:  "job",
 		Usage: "show and reset saved positions, and replay dead letters",
 		Subcommands: []*cli.Command{
 			command("list", "list the jobs that have a saved position", "", resultFlags(), listJobs),
 			command("status", "show a job's positions and dead letters", job, resultFlags(), showJob),
-			command("reset", "forget a job's position and state; what it wrote stays", job, nil, resetJob),
+			command("reset", "forget a job's position and state; what it wrote stays", job, []cli.Flag{
+				&cli.BoolFlag{Name: "drop-slot", Usage: "also drop its replication slot and publication"},
+				&cli.GenericFlag{Name: "variable", Aliases: []string{"i"}, Usage: "set ${key} in the job, as `key=value`; repeatable",
+					Value: repeated(func(s string) error { assignments = append(assignments, s); return nil })},
+			}, func(c *cli.Context, t *terminal, r *millrace.Runner) error { return resetJob(c, t, r, assignments) }),
 			jobCommand(t, &cli.Command{Name: "replay", Usage: "take an append job's dead letters through it again"}, replayJob),
 		},
 	}
@@ -118,7 +123,7 @@ func orNull(text string) any {
 	return text
 }
 
-func resetJob(c *cli.Context, t *terminal, r *millrace.Runner) error {
+func resetJob(c *cli.Context, t *terminal, r *millrace.Runner, assignments []string) error {
 	name, err := argument(c, "")
 	if err != nil {
 		return err
@@ -127,18 +132,48 @@ func resetJob(c *cli.Context, t *terminal, r *millrace.Runner) error {
 	if len(jobs) > 1 {
 		return fmt.Errorf("%d jobs have run from %s; give the name of one, from `millrace job list`", len(jobs), name)
 	}
+	path := jobFile(c, r, name)
+	vars, loadErr := jobVariables(path, assignments)
+	if loadErr != nil {
+		return usageError(c, "%v", loadErr)
+	}
+	job, loadErr := pipeline.LoadJob(path, vars)
 	if err != nil {
 		// Its position may be in its target alone.
-		job, loadErr := pipeline.LoadJob(name, nil)
-		if loadErr != nil {
+		if _, statErr := os.Stat(path); statErr != nil {
 			return err
+		} else if loadErr != nil {
+			return loadErr
 		}
 		jobs = []millrace.JobStatus{{Name: job.ID()}}
+	}
+	if c.Bool("drop-slot") {
+		if loadErr != nil {
+			return fmt.Errorf("--drop-slot needs the job's file: %w", loadErr)
+		}
+		job.Name = jobs[0].Name
+		if err := dropSlots(c, t, r, job); err != nil {
+			return err
+		}
 	}
 	if err := r.ResetJob(c.Context, jobs[0].Name); err != nil {
 		return err
 	}
 	t.say("Reset %s. Its next run starts from the beginning.", jobs[0].Name)
+	return nil
+}
+
+func dropSlots(c *cli.Context, t *terminal, r *millrace.Runner, job *pipeline.Job) error {
+	config := r.Config()
+	sources, err := config.Release(c.Context, job)
+	switch {
+	case err != nil:
+		return err
+	case sources == 0:
+		t.say("No source of %s uses a replication slot.", job.ID())
+	default:
+		t.say("%s now has no replication slot or publication.", job.ID())
+	}
 	return nil
 }
 
