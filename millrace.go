@@ -17,7 +17,9 @@ import (
 	"github.com/millrace-project/millrace/internal/connector/assert"
 	"github.com/millrace-project/millrace/internal/connector/console"
 	"github.com/millrace-project/millrace/internal/connector/fake"
+	"github.com/millrace-project/millrace/internal/connector/jdbc"
 	"github.com/millrace-project/millrace/internal/connector/localfile"
+	"github.com/millrace-project/millrace/internal/connector/pgcdc"
 	"github.com/millrace-project/millrace/internal/connector/table"
 	"github.com/millrace-project/millrace/internal/store"
 	"github.com/millrace-project/millrace/pipeline"
@@ -87,8 +89,8 @@ func New(o Options) (*Runner, error) {
 		Ledger: r.ledger, Starting: r.announce,
 		Runtime:  rt,
 		Sandbox:  runtime.Options{CallTimeout: o.CallTimeout, Memory: o.Memory, Allow: o.Allow},
-		Sources:  append([]pipeline.SourcePlugin{localfile.Source, fake.Source, table.Source(home)}, o.Sources...),
-		Sinks:    append([]pipeline.SinkPlugin{localfile.Sink, console.Sink, assert.Sink, table.Sink(home)}, o.Sinks...),
+		Sources:  append([]pipeline.SourcePlugin{localfile.Source, fake.Source, jdbc.Source, pgcdc.Source, table.Source(home)}, o.Sources...),
+		Sinks:    append([]pipeline.SinkPlugin{localfile.Sink, console.Sink, assert.Sink, jdbc.Sink, table.Sink(home)}, o.Sinks...),
 		TimeZone: localZone(),
 		Workers:  o.Workers, BatchRows: o.BatchRows,
 		Stdin: o.Stdin, Stdout: o.Stdout,

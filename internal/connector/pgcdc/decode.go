@@ -1,0 +1,248 @@
+package pgcdc
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/millrace-project/millrace/abi"
+	"github.com/millrace-project/millrace/catalog"
+	"github.com/millrace-project/millrace/changelog"
+	"github.com/millrace-project/millrace/internal/database"
+)
+
+var errMalformed = errors.New("the server sent a malformed replication message")
+
+// The kinds of change beyond pgoutput's I, U and D.
+const (
+	kindTruncate = 'T'
+	kindAlter    = 'R'
+)
+
+// change is one message of the stream, whose tuples are not parsed yet.
+type change struct {
+	stream int
+	layout *layout
+	kind   byte
+	size   int
+	// number counts the changes of this run, and time is that of the commit.
+	number, time int64
+}
+
+// changes have their tuples end to end in data.
+type changes struct {
+	list []change
+	data []byte
+}
+
+func (c *changes) add(one change, data []byte) {
+	one.size = len(data)
+	c.list, c.data = append(c.list, one), append(c.data, data...)
+}
+
+// cut removes the first n changes, and returns them.
+func (c *changes) cut(n int) *changes {
+	size := 0
+	for _, one := range c.list[:n] {
+		size += one.size
+	}
+	head := &changes{c.list[:n], c.data[:size]}
+	c.list, c.data = c.list[n:], c.data[size:]
+	return head
+}
+
+// decode makes a part of each run of changes to one table.
+func (c *changes) decode() (parts []changelog.Part, err error) {
+	for list, data := c.list, c.data; len(list) > 0; {
+		first, n := list[0], 1
+		for first.kind != kindTruncate && n < len(list) && list[n].layout == first.layout && list[n].kind != kindTruncate {
+			n++
+		}
+		d := newDecoder(first, n)
+		for _, one := range list[:n] {
+			if err := d.add(one, data[:one.size]); err != nil {
+				return nil, fmt.Errorf("table %s: %w", d.Origin, err)
+			}
+			data = data[one.size:]
+		}
+		parts, list = append(parts, d.Part), list[n:]
+	}
+	return parts, nil
+}
+
+// value is a column of a tuple: text, NULL, or a large value that is unchanged and not sent.
+type value struct {
+	tag  byte
+	text []byte
+}
+
+const (
+	tagText   = 't'
+	tagNull   = 'n'
+	tagUnsent = 'u'
+)
+
+type decoder struct {
+	changelog.Part
+	layout        *layout
+	before, after []value
+}
+
+func newDecoder(first change, n int) *decoder {
+	l := first.layout
+	d := &decoder{layout: l, Part: changelog.Part{Stream: first.stream, Origin: l.named().String(), Unit: "change",
+		Table: l.table, Renames: l.renames, Batch: changelog.NewBatch(l.table, n)}}
+	d.Batch.Positions, d.Batch.EventTimes = make([]int64, 0, n), abi.NewVector(catalog.Type{Kind: catalog.BigInt}, n)
+	return d
+}
+
+func (d *decoder) add(c change, data []byte) error {
+	switch c.kind {
+	case kindAlter:
+		return nil
+	case kindTruncate:
+		d.Truncate, d.Position = true, c.number
+		return nil
+	}
+	r := cursor{data: data}
+	d.before, d.after = d.before[:0], d.after[:0]
+	tag := r.byte()
+	if tag != 'N' {
+		d.before = r.tuple(d.before, len(d.layout.Columns))
+		if c.kind == 'U' {
+			r.byte()
+		}
+	}
+	if c.kind != 'D' {
+		d.after = r.tuple(d.after, len(d.layout.Columns))
+	}
+	switch {
+	case r.bad || c.kind == 'D' && tag == 'N':
+		return errMalformed
+	case d.layout.Whole && c.kind != 'I' && tag != 'O':
+		return d.layout.errIdentity()
+	case c.kind == 'I':
+		d.row(c, abi.Insert, d.after)
+	case c.kind == 'D':
+		d.row(c, abi.Delete, d.known(d.before))
+	default:
+		d.update(c)
+	}
+	return nil
+}
+
+func (d *decoder) update(c change) {
+	for i, v := range d.before {
+		if d.after[i].tag == tagUnsent && v.tag == tagText {
+			d.after[i] = v
+		}
+	}
+	if d.layout.Whole {
+		d.row(c, abi.UpdateBefore, d.before)
+		d.row(c, abi.UpdateAfter, d.after)
+		return
+	}
+	old, rows := d.after, d.Batch.Len
+	if len(d.before) > 0 {
+		old = d.before
+		if d.append(c, abi.UpdateBefore, d.known(old)) != nil {
+			rows = -1 // a row with such a key was never passed on
+		}
+	}
+	// A new row that cannot be read counts as dropped, so the old one must go.
+	switch {
+	case d.row(c, abi.UpdateAfter, d.after), rows < 0:
+	case d.Batch.Len > rows:
+		d.Batch.Kinds[rows] = abi.Delete
+		d.Rejects[len(d.Rejects)-1].Row = rows
+	default:
+		_ = d.append(c, abi.Delete, d.known(old)) // as above
+	}
+}
+
+// known marks as unsent what an old row does not tell: all but its key, unless rows are whole.
+func (d *decoder) known(tuple []value) []value {
+	for i := 0; i < len(tuple) && !d.layout.Whole; i++ {
+		if !slices.Contains(d.layout.Key, d.layout.Columns[i].Num) {
+			tuple[i].tag = tagUnsent
+		}
+	}
+	return tuple
+}
+
+// row appends a row or, if it cannot be read, a reject.
+func (d *decoder) row(c change, kind abi.RowKind, tuple []value) (ok bool) {
+	err := d.append(c, kind, tuple)
+	if err != nil {
+		fields := make([]string, len(tuple))
+		for i, v := range tuple {
+			if fields[i] = `\N`; v.tag == tagText {
+				fields[i] = string(v.text)
+			}
+		}
+		d.Rejects = append(d.Rejects, changelog.Reject{Row: d.Batch.Len, Position: c.number, Record: strings.Join(fields, "\t"), Err: err})
+	}
+	return err == nil
+}
+
+func (d *decoder) append(c change, kind abi.RowKind, tuple []value) error {
+	b := d.Batch
+	var unsent []int
+	for i, v := range tuple {
+		if v.tag == tagUnsent {
+			unsent = append(unsent, i)
+		}
+		if v.tag != tagText {
+			b.Columns[i].AppendNull()
+		} else if err := database.ParsePostgres(b.Columns[i], v.text); err != nil {
+			b.DiscardRow()
+			return fmt.Errorf("column %q: %w", d.Table.Columns[i].Name, err)
+		}
+	}
+	if unsent != nil {
+		if d.layout.Whole {
+			b.DiscardRow()
+			return fmt.Errorf("column %q was not sent", d.Table.Columns[unsent[0]].Name)
+		} else if d.Unsent == nil {
+			d.Unsent = map[int][]int{}
+		}
+		d.Unsent[b.Len] = unsent
+	}
+	b.EndRow(kind)
+	b.Positions = append(b.Positions, c.number)
+	b.EventTimes.AppendInt(c.time)
+	return nil
+}
+
+// cursor reads a message. After a short read it is bad, and gives zeros.
+type cursor struct {
+	data []byte
+	bad  bool
+}
+
+func (r *cursor) take(n int) (taken []byte) {
+	if r.bad = r.bad || n < 0 || n > len(r.data); r.bad {
+		return make([]byte, 4)
+	}
+	taken, r.data = r.data[:n], r.data[n:]
+	return taken
+}
+
+func (r *cursor) byte() byte     { return r.take(1)[0] }
+func (r *cursor) uint32() uint32 { return binary.BigEndian.Uint32(r.take(4)) }
+
+func (r *cursor) tuple(values []value, columns int) []value {
+	r.bad = int(binary.BigEndian.Uint16(r.take(2))) != columns || r.bad
+	for range columns {
+		v := value{tag: r.byte()}
+		if v.tag == tagText {
+			v.text = r.take(int(r.uint32()))
+		} else if v.tag != tagNull && v.tag != tagUnsent {
+			r.bad = true
+		}
+		values = append(values, v)
+	}
+	return values
+}

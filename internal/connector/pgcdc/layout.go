@@ -1,0 +1,131 @@
+package pgcdc
+
+import (
+	"encoding/json"
+	"maps"
+	"slices"
+
+	"github.com/millrace-project/millrace/catalog"
+	"github.com/millrace-project/millrace/internal/format/config"
+)
+
+// layout is a table as it is at some point of the stream. Once shared it is not
+// changed. Positions hold it, so its keys never change.
+type layout struct {
+	OID uint32 `json:"oid"`
+	// Whole is set if changes carry their whole old row.
+	Whole bool `json:"whole"`
+	// Identity has the numbers of the columns of the table's own key, and Key those of the stream's.
+	Identity []int16  `json:"identity"`
+	Key      []int16  `json:"key"`
+	Columns  []column `json:"columns"`
+	// Last is the highest number that a column has had.
+	Last int16 `json:"last"`
+	// Files are those of the relation's members, when the catalog last agreed with
+	// the layout. Truncated is set if a truncate since then explains other ones.
+	Files     map[uint32]uint32 `json:"files"`
+	Truncated bool              `json:"truncated,omitempty"`
+	Table     json.RawMessage   `json:"table"`
+
+	table *catalog.Table
+	// renames maps new names to those in the layout before.
+	renames map[string]string
+}
+
+type column struct {
+	Num     int16  `json:"num"`
+	Type    uint32 `json:"type"`
+	Mod     int32  `json:"mod"`
+	Version string `json:"version"`
+}
+
+func columnOf(a attribute) column { return column{a.Num, a.Type, a.Mod, a.Version} }
+
+func (l *layout) index(num int16) int {
+	return slices.IndexFunc(l.Columns, func(c column) bool { return c.Num == num })
+}
+
+func (l *layout) partitioned() bool { return l.Files[l.OID] == 0 }
+
+// named returns a relation that is good for its names.
+func (l *layout) named() *relation {
+	r := &relation{Schema: l.table.ID.Schema, Name: l.table.ID.Name}
+	if l.partitioned() {
+		r.Kind = "p"
+	}
+	return r
+}
+
+func (l *layout) errIdentity() error {
+	return needsRebuild("the key or the replica identity of table %s has changed", l.named())
+}
+
+// setTable makes the layout's table: like from, with other columns.
+func (l *layout) setTable(from *catalog.Table, columns []catalog.Column, renames map[string]string) error {
+	t := from.Clone()
+	t.Columns, t.Constraints, t.PartitionKeys = columns, nil, nil
+	key := catalog.Key{Name: from.PrimaryKey.Name}
+	for _, num := range l.Key {
+		if l.index(num) < 0 {
+			l.table = t
+			return l.errIdentity()
+		}
+		key.Columns = append(key.Columns, columns[l.index(num)].Name)
+	}
+	t.SetPrimaryKey(key)
+	for _, c := range from.Constraints {
+		if !slices.ContainsFunc(c.Columns, func(name string) bool { return t.Index(name) < 0 || renames[name] != "" }) {
+			t.Constraints = append(t.Constraints, c)
+		}
+	}
+	encoded, err := config.EncodeTable(t)
+	l.table, l.Table, l.renames = t, json.RawMessage(encoded), renames
+	return err
+}
+
+// has reports whether these are the layout's columns. One that has become NOT
+// NULL does not count as changed: older changes may yet bring a NULL.
+func (l *layout) has(attributes []attribute) bool {
+	if len(attributes) != len(l.Columns) {
+		return false
+	}
+	for i, a := range attributes {
+		c, described := l.Columns[i], l.table.Columns[i]
+		if a.Num != c.Num || a.Type != c.Type || a.Mod != c.Mod || a.Name != described.Name ||
+			described.NotNull && !a.NotNull && !slices.Contains(l.Key, a.Num) {
+			return false
+		}
+	}
+	return true
+}
+
+func (l *layout) sameIdentity(r *relation) bool {
+	identity, whole, err := r.identity()
+	return err == nil && whole == l.Whole && sameSet(identity, l.Identity)
+}
+
+func (l *layout) matches(r *relation) bool { return l.has(r.sent()) && l.sameIdentity(r) }
+
+// current reports whether the catalog has nothing to add to the layout.
+func (l *layout) current(r *relation) bool {
+	return r != nil && r.Published && l.matches(r) && !l.Truncated && maps.Equal(l.Files, r.files()) &&
+		slices.EqualFunc(l.Columns, r.sent(), func(c column, a attribute) bool { return c == columnOf(a) })
+}
+
+// seen returns the layout, having taken note of a relation that matches it.
+func (l *layout) seen(r *relation) *layout {
+	next := *l
+	next.Files, next.Truncated, next.Columns = r.files(), false, nil
+	for _, a := range r.sent() {
+		next.Columns = append(next.Columns, columnOf(a))
+	}
+	next.Last = r.Attributes[len(r.Attributes)-1].Num
+	return &next
+}
+
+func (l *layout) rewritten(r *relation) bool {
+	return slices.ContainsFunc(r.Members, func(m member) bool {
+		file, known := l.Files[m.OID]
+		return known && file != m.File
+	})
+}

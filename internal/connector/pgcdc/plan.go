@@ -1,0 +1,234 @@
+package pgcdc
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/millrace-project/millrace/abi"
+	"github.com/millrace-project/millrace/catalog"
+	"github.com/millrace-project/millrace/internal/database"
+	"github.com/millrace-project/millrace/internal/suggest"
+)
+
+var tableConfigOptions = []abi.Option{
+	{Name: "table", Type: abi.StringOption, Required: true},
+	{Name: "primaryKeys", Aliases: []string{"primary_keys"}, Type: abi.ListOption},
+	{Name: "snapshotSplitColumn", Type: abi.StringOption},
+}
+
+// plan finds the tables, and reports at once every prerequisite that is not met. It changes nothing.
+func (s *source) plan(ctx context.Context) error {
+	faults := []error{s.checkServer(ctx)}
+	var oids []uint32
+	for _, name := range s.setup.Options.List("table-names") {
+		oid, err := s.find(ctx, name)
+		if err != nil {
+			return errors.Join(append(faults, err)...)
+		} else if slices.Contains(oids, oid) {
+			return fmt.Errorf("table-names has %s twice", name)
+		}
+		oids = append(oids, oid)
+	}
+	if oids == nil {
+		return errors.New("table-names lists no table")
+	}
+	keys, err := s.givenKeys(ctx, oids)
+	if err != nil {
+		return err
+	}
+	relations, err := s.relations(ctx, oids...)
+	if err != nil {
+		return errors.Join(append(faults, err)...)
+	}
+	for _, oid := range oids {
+		l, err := s.planTable(ctx, relations[oid], keys[oid])
+		s.layouts, faults = append(s.layouts, l), append(faults, err)
+	}
+	return errors.Join(faults...)
+}
+
+func (s *source) checkServer(ctx context.Context) error {
+	var version, freeSlots, senders int
+	var level, role string
+	var standby, replicates, creates, hasSlot, hasPublication bool
+	// Hosted servers grant replication through a role of their own.
+	err := s.conn.QueryRow(ctx, `SELECT current_setting('server_version_num')::int, current_setting('wal_level'), pg_is_in_recovery(),
+		quote_ident(rolname), rolsuper OR rolreplication OR EXISTS (SELECT FROM pg_roles WHERE rolname = 'rds_replication' AND pg_has_role(oid, 'USAGE')),
+		has_database_privilege(current_database(), 'CREATE'), current_setting('max_wal_senders')::int,
+		current_setting('max_replication_slots')::int - (SELECT count(*) FROM pg_replication_slots),
+		EXISTS (SELECT FROM pg_replication_slots WHERE slot_name = $1), EXISTS (SELECT FROM pg_publication WHERE pubname = $2)
+		FROM pg_roles WHERE rolname = current_user`, s.slot, s.publication).
+		Scan(&version, &level, &standby, &role, &replicates, &creates, &senders, &freeSlots, &hasSlot, &hasPublication)
+	faults := []error{err}
+	need := func(met bool, format string, args ...any) {
+		if !met && err == nil {
+			faults = append(faults, fmt.Errorf(format, args...))
+		}
+	}
+	need(version >= 130000, "it needs PostgreSQL 13 or later")
+	need(!standby, "the server is a standby; connect to the primary")
+	need(level == "logical", "wal_level is %s; run ALTER SYSTEM SET wal_level = logical, and restart the server", level)
+	need(senders > 0, "max_wal_senders is 0; raise it, and restart the server")
+	need(replicates, "role %s may not replicate; run: ALTER ROLE %[1]s REPLICATION", role)
+	need(hasSlot || freeSlots > 0, "no replication slot is free; drop one that pg_replication_slots shows to be unused, "+
+		"or raise max_replication_slots and restart the server")
+	need(hasPublication || s.borrowed || creates, "role %s may not create a publication; run: GRANT CREATE ON DATABASE %s TO %[1]s",
+		role, quote(s.config.Database))
+	need(hasPublication || !s.borrowed, "there is no publication %s; create it, or leave out publication.name", s.publication)
+	if errors.Join(faults...) == nil {
+		_, err := s.ownSlot(ctx)
+		return err
+	}
+	return errors.Join(faults...)
+}
+
+// find returns the table with a name as it is spelled, or else in lower case.
+func (s *source) find(ctx context.Context, name string) (oid uint32, err error) {
+	parts := strings.Split(name, ".")
+	if len(parts) > 3 || slices.Contains(parts, "") {
+		return 0, fmt.Errorf("table %q must be database.schema.table, schema.table or table", name)
+	}
+	for i, part := range parts {
+		parts[i] = strings.Trim(part, `"`)
+	}
+	if len(parts) == 3 && parts[0] != s.config.Database {
+		return 0, fmt.Errorf("table %s is not in the URL's database, %s", name, s.config.Database)
+	}
+	table, schemas := parts[len(parts)-1], s.setup.Options.List("schema-names")
+	var candidates []string
+	if len(parts) > 1 {
+		candidates = append(candidates, quote(parts[len(parts)-2], table))
+	}
+	if len(parts) == 1 || len(parts) == 2 && parts[0] == s.config.Database {
+		for _, schema := range schemas {
+			candidates = append(candidates, quote(schema, table))
+		}
+		if len(schemas) == 0 {
+			candidates = append(candidates, quote(table))
+		}
+	}
+	err = s.conn.QueryRow(ctx, `SELECT found::oid FROM unnest($1::text[]) WITH ORDINALITY c (name, n),
+		coalesce(to_regclass(name), to_regclass(lower(name))) found WHERE found IS NOT NULL ORDER BY n LIMIT 1`, candidates).Scan(&oid)
+	if !errors.Is(err, pgx.ErrNoRows) {
+		return oid, err
+	}
+	var names []string
+	if err := s.conn.QueryRow(ctx, `SELECT array_agg(tablename::text ORDER BY tablename) FROM pg_tables
+		WHERE schemaname NOT IN ('pg_catalog', 'information_schema')`).Scan(&names); err != nil {
+		return 0, err
+	}
+	return 0, fmt.Errorf("database %s has no table %s%s", s.config.Database, name, suggest.Hint(table, names))
+}
+
+func (s *source) givenKeys(ctx context.Context, oids []uint32) (map[uint32][]string, error) {
+	configs, err := s.setup.CheckList(tableConfigOptions, s.setup.Options.Get("table-names-config"))
+	if err != nil {
+		return nil, fmt.Errorf("table-names-config: %w", err)
+	}
+	keys := map[uint32][]string{}
+	for _, c := range configs {
+		oid, err := s.find(ctx, c.String("table"))
+		if err != nil {
+			return nil, fmt.Errorf("table-names-config: %w", err)
+		} else if !slices.Contains(oids, oid) {
+			return nil, fmt.Errorf("table-names-config: %s is not among table-names", c.String("table"))
+		}
+		keys[oid] = c.List("primaryKeys")
+	}
+	return keys, nil
+}
+
+func (s *source) planTable(ctx context.Context, r *relation, givenKey []string) (*layout, error) {
+	switch {
+	case r == nil:
+		return nil, errors.New("a table was dropped while the job was starting")
+	case r.Kind != "r" && !r.partitioned():
+		return nil, fmt.Errorf("%s is not a table, so it has no changes to follow; read it with the Jdbc source", r)
+	case !r.Logged:
+		return nil, fmt.Errorf("the changes of table %s are not logged; run: ALTER TABLE %s SET LOGGED", r, quote(r.Schema, r.Name))
+	case !r.Readable && s.snapshots():
+		return nil, fmt.Errorf("table %s may not be read; run: GRANT SELECT ON %s TO %s", r, quote(r.Schema, r.Name), quote(s.config.User))
+	case !r.Owned && !r.Published && !s.borrowed:
+		return nil, fmt.Errorf("only its owner may publish table %s; grant the owner's role to %s, or have the owner run "+
+			"CREATE PUBLICATION name FOR TABLE %s WITH (publish_via_partition_root), and set publication.name", r, s.config.User, r.rows())
+	}
+	identity, whole, err := r.identity()
+	if err != nil {
+		return nil, errors.Join(err, s.unpublish(ctx, r, false))
+	}
+	l := &layout{OID: r.OID, Whole: whole, Identity: identity, Key: identity}
+	if len(givenKey) > 0 {
+		if l.Key, err = r.numbers(givenKey); err != nil {
+			return nil, err
+		}
+		if !whole && !sameSet(l.Key, identity) {
+			return nil, fmt.Errorf("the changes of table %s carry only its own key; for another, run: ALTER TABLE %s REPLICA IDENTITY FULL",
+				r, quote(r.Schema, r.Name))
+		}
+	}
+	if s.borrowed {
+		if err := s.checkBorrowed(ctx, r); err != nil {
+			return nil, err
+		}
+	}
+	described, err := s.describe(ctx, r)
+	if err != nil {
+		return nil, err
+	}
+	var columns []catalog.Column
+	for _, a := range r.Attributes {
+		switch i := described.Index(a.Name); {
+		case a.Dropped:
+		case a.Generated:
+			s.setup.Warn(fmt.Errorf("table %s: column %q is left out, since changes do not carry generated columns; compute it in a transform", r, a.Name))
+		case i < 0:
+			return nil, errChangedAtStart(r)
+		default:
+			l.Columns, columns = append(l.Columns, columnOf(a)), append(columns, described.Columns[i])
+		}
+	}
+	l.Last, l.Files = r.Attributes[len(r.Attributes)-1].Num, r.files()
+	return l, l.setTable(described, columns, nil)
+}
+
+func (s *source) describe(ctx context.Context, r *relation) (*catalog.Table, error) {
+	id := catalog.ID{Database: s.config.Database, Schema: r.Schema, Name: r.Name}
+	t, err := database.DescribePostgres(ctx, s.conn, id)
+	if err == nil && t == nil {
+		err = fmt.Errorf("table %s is gone", r)
+	}
+	if err != nil {
+		return nil, err
+	}
+	t.ID = id
+	return t, nil
+}
+
+// checkBorrowed makes sure that a publication of someone else's holds nothing back.
+func (s *source) checkBorrowed(ctx context.Context, r *relation) error {
+	var complete bool
+	// Row filters and column lists are read through JSON, since older servers have neither.
+	err := s.conn.QueryRow(ctx, `SELECT EXISTS (SELECT FROM pg_publication p JOIN pg_publication_tables t USING (pubname)
+		WHERE pubname = $1 AND schemaname = $2 AND tablename = $3 AND pubinsert AND pubupdate AND pubdelete AND pubtruncate
+		AND to_jsonb(t)->>'rowfilter' IS NULL
+		AND NOT EXISTS (SELECT FROM pg_publication_rel r WHERE prpubid = p.oid AND prrelid = $4 AND to_jsonb(r)->>'prattrs' IS NOT NULL))`,
+		s.publication, r.Schema, r.Name, r.OID).Scan(&complete)
+	if err == nil && !complete {
+		return fmt.Errorf("publication %s must have table %s, with every row, column and kind of change, "+
+			"and with publish_via_partition_root if it is partitioned", s.publication, r)
+	}
+	return err
+}
+
+func errChangedAtStart(r *relation) error {
+	return fmt.Errorf("table %s was altered while the job was starting; run it again", r)
+}
+
+func sameSet(a, b []int16) bool {
+	return slices.Equal(slices.Sorted(slices.Values(a)), slices.Sorted(slices.Values(b)))
+}
