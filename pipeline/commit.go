@@ -65,9 +65,14 @@ func (e *executor) commitIfDue(ctx context.Context) {
 
 // mayCommit reports whether a periodic job is at a point that it can go on from.
 func (e *executor) mayCommit() bool {
-	return e.plan.periodic() && !slices.ContainsFunc(e.readers, func(r *reader) bool {
+	return e.plan.periodic() && !slices.ContainsFunc(e.plan.sinks(), commitsOnce) && !slices.ContainsFunc(e.readers, func(r *reader) bool {
 		return r.holding() || e.plan.job.Rebuild && !r.caughtUp
 	})
+}
+
+func commitsOnce(s *Stage) bool {
+	sink, ok := s.sink.(OnceCommitter)
+	return ok && sink.CommitsOnce()
 }
 
 // commit makes all that has been written durable: the dead letters and the
@@ -123,8 +128,11 @@ func (e *executor) commitState(version int64) error {
 	return e.openMemories(nil) // the sink has the rows now, and the state was emptied
 }
 
+// isAhead reports whether a sink has committed records, or a schema change, that the job has yet to reach.
 func (e *executor) isAhead(sink *Stage) bool {
-	return slices.ContainsFunc(e.readers, func(r *reader) bool { return r.committed[sink] > r.finished })
+	return slices.ContainsFunc(e.readers, func(r *reader) bool {
+		return r.committed[sink] > r.finished || r.committed[sink] == r.finished && r.marks[sink].differsFrom(r.stage)
+	})
 }
 
 func (e *executor) checkpoint(finished bool) (c checkpoint, saved []byte, err error) {

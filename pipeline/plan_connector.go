@@ -3,6 +3,7 @@ package pipeline
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -106,12 +107,18 @@ func (p *Plan) planSink(ctx context.Context, s *Stage) error {
 	}
 	s.setup.Periodic = p.periodic()
 	s.setup.Resumed = p.resumable && !p.afresh && p.loaded[slices.Index(p.sinks(), s)].Serial > 0
-	s.setup.Ahead = s.setup.Resumed && compareCheckpoints(p.loaded[slices.Index(p.sinks(), s)], p.from) > 0
+	s.setup.Ahead = s.setup.Resumed && slices.ContainsFunc(p.Stages, func(source *Stage) bool {
+		return source.Role == SourceRole && p.loaded[slices.Index(p.sinks(), s)].Sources[source.Label].differsFrom(source)
+	})
+	s.told = s.Tables
 	sink, err := s.sinkPlugin.Plan(ctx, s.setup, streams)
 	if err != nil {
 		return err
 	}
 	s.sink = sink
 	p.onClose(sink.Close)
+	if commitsOnce(s) && p.Endless() {
+		return errors.New("its output is written once, at the job's end, and this job has none; for Parquet, give a folder's path")
+	}
 	return nil
 }

@@ -44,6 +44,12 @@ type Checkpointer interface {
 	Checkpoint(ctx context.Context, checkpoint []byte) error
 }
 
+// OnceCommitter is a Sink whose output may be unable to grow once it is committed.
+type OnceCommitter interface {
+	// CommitsOnce has the job commit only at its end, which an endless one may not.
+	CommitsOnce() bool
+}
+
 // Truncater is a Sink that can empty one of its tables. For any other, a job
 // turns a truncate into deletes of the rows that it remembers.
 type Truncater interface {

@@ -29,7 +29,9 @@ type File struct {
 	file   *os.File
 	buf    *bufio.Writer
 	synced bool
-	dirty  int // bytes since the last write-back
+	// appends is set if Commit adds to the target.
+	appends bool
+	dirty   int // bytes since the last write-back
 }
 
 // Create starts a file at path, with any folders that it needs. A new file gets
@@ -153,7 +155,7 @@ func (f *File) Sync() error {
 		return f.explain(fs.ErrClosed)
 	}
 	err := f.buf.Flush()
-	if err == nil && f.temp != "" {
+	if err == nil && f.temp != "" && !f.appends {
 		err = f.file.Sync()
 	}
 	f.synced = err == nil
@@ -175,6 +177,13 @@ func (f *File) Finish() error {
 func (f *File) Commit() error {
 	if err := f.Finish(); err != nil || f.temp == "" {
 		return err
+	}
+	if f.appends {
+		if err := f.addToTarget(); err != nil {
+			return f.explain(err)
+		}
+		f.made = nil
+		return f.Close()
 	}
 	if err := os.Rename(f.temp, f.target); err != nil {
 		return f.explain(err)

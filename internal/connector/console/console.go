@@ -6,9 +6,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"strings"
 	"time"
 
 	"github.com/millrace-project/millrace/abi"
+	"github.com/millrace-project/millrace/catalog"
 	"github.com/millrace-project/millrace/changelog"
 	"github.com/millrace-project/millrace/internal/format/table"
 	"github.com/millrace-project/millrace/pipeline"
@@ -80,6 +82,28 @@ func (s *sink) appendRow(stream int, b *changelog.Batch, i int) {
 		s.buf = table.AppendValue(s.buf, c, i)
 	}
 	s.buf = append(s.buf, '\n')
+}
+
+func (*sink) CanTruncate(int) bool { return true }
+
+func (s *sink) Truncate(_ context.Context, stream int) error { return s.note(stream, "TRUNCATE") }
+
+// Evolve prints what changed, since rows are printed without their names.
+func (s *sink) Evolve(_ context.Context, stream int, d catalog.Diff) error {
+	changes := "ALTER"
+	for _, c := range d.Changes() {
+		changes += " " + c.String() + ";"
+	}
+	return s.note(stream, changes+" the columns are now "+strings.Join(d.To.Names(), ", "))
+}
+
+// note prints a line that is not a row, and has no number.
+func (s *sink) note(stream int, text string) error {
+	if !s.print {
+		return nil
+	}
+	_, err := fmt.Fprintf(s.out, "     %s  %s\n", s.ids[stream], table.AppendText(nil, text))
+	return err
 }
 
 func (*sink) Open(context.Context) error   { return nil }

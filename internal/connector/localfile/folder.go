@@ -13,10 +13,10 @@ import (
 	"time"
 
 	"github.com/millrace-project/millrace/abi"
+	"github.com/millrace-project/millrace/catalog"
 	"github.com/millrace-project/millrace/changelog"
 	"github.com/millrace-project/millrace/internal/atomicfile"
 	"github.com/millrace-project/millrace/internal/format"
-	"github.com/millrace-project/millrace/internal/text"
 	"github.com/millrace-project/millrace/pipeline"
 )
 
@@ -28,10 +28,9 @@ const (
 
 // folder is a target that is files in a folder, perhaps in a subfolder for each partition.
 type folder struct {
+	styled
 	sink     *sink
-	setup    *pipeline.Setup
 	path     string
-	style    *style
 	fileRows int64
 	mode     string
 	stem     string
@@ -46,12 +45,6 @@ type folder struct {
 	clock int64
 }
 
-// piece is part of a subfolder's name: some text, then a column's value unless that is -1.
-type piece struct {
-	text   string
-	column int
-}
-
 // part is a file that is being written.
 type part struct {
 	file   *atomicfile.File
@@ -62,7 +55,7 @@ type part struct {
 
 func (k *sink) planFolder(s *pipeline.Setup, path string, stream changelog.Stream) (target, error) {
 	o := s.Options
-	t := &folder{sink: k, setup: s, path: path, fileRows: defaultFileRows, mode: o.String("data_save_mode"), parts: map[string]*part{}}
+	t := &folder{styled: styled{setup: s}, sink: k, path: path, fileRows: defaultFileRows, mode: o.String("data_save_mode"), parts: map[string]*part{}}
 	f := cmp.Or(formatOption(o), csvFormat)
 	if err := f.check(true); err != nil {
 		return nil, err
@@ -72,67 +65,23 @@ func (k *sink) planFolder(s *pipeline.Setup, path string, stream changelog.Strea
 			return nil, errors.New(`option "batch_size" must be at least 1`)
 		}
 	}
-	keys, err := t.planPartitions(stream)
+	names, err := t.planColumns(stream, f)
 	if err = cmp.Or(err, f.refuseOptions(s), t.planNames(stream)); err != nil {
 		return nil, err
-	}
-	names := columnsToWrite(s, stream.Table)
-	if !o.Bool("is_partition_field_write_in_file") {
-		if names = without(names, keys...); len(names) == 0 {
-			return nil, errors.New("every column is a partition's; set is_partition_field_write_in_file: true")
-		}
 	}
 	if t.style, err = newStyle(s, f, o.String("compress_codec"), stream, names); err != nil {
 		return nil, err
 	}
-	if o.String("schema_save_mode") == recreateFolder {
+	switch {
+	case s.Resumed:
+		t.mode = appendData
+	case s.Rebuild, o.String("schema_save_mode") == recreateFolder:
 		t.mode = dropData
 	}
 	if _, err := os.Stat(path); err != nil && o.String("schema_save_mode") == requireFolder {
 		return nil, fmt.Errorf("the folder %s does not exist, and schema_save_mode is %s", path, requireFolder)
 	}
 	return t, nil
-}
-
-// planPartitions returns the names of the partition columns.
-func (t *folder) planPartitions(stream changelog.Stream) ([]string, error) {
-	o := t.setup.Options
-	keys := o.List("partition_by")
-	switch on := flag(o, "have_partition", len(keys) > 0 && !t.setup.SeaTunnel); {
-	case !on:
-		return nil, refuse(t.setup, "a folder without have_partition: true and partition_by", "partition_by", "partition_dir_expression")
-	case len(keys) == 0:
-		return nil, errors.New(`option "have_partition" needs "partition_by"`)
-	case stream.Mode != abi.Append:
-		return nil, errors.New("a changelog cannot be partitioned, since its order would be lost; put RowKindExtractor before the sink")
-	}
-	pattern, columns, names := o.String("partition_dir_expression"), map[string]int{}, map[string]string{}
-	for i, key := range keys {
-		c, err := stream.Table.Find(key)
-		if err != nil {
-			return nil, fmt.Errorf("partition_by: %w", err)
-		}
-		t.partition, columns[fmt.Sprint("v", i)], names[fmt.Sprint("k", i)] = append(t.partition, c), c, escapeName(key)
-		if o.Get("partition_dir_expression") == nil {
-			pattern += fmt.Sprintf("${k%d}=${v%[1]d}/", i)
-		}
-	}
-	at := 0
-	for _, m := range placeholder.FindAllStringSubmatchIndex(pattern, -1) {
-		name := pattern[m[2]:m[3]]
-		if c, ok := columns[name]; ok {
-			t.subfolder, at = append(t.subfolder, piece{pattern[at:m[0]], c}), m[1]
-		} else if key, ok := names[name]; ok {
-			t.subfolder, at = append(t.subfolder, piece{pattern[at:m[0]] + key, -1}), m[1]
-		}
-	}
-	t.subfolder = append(t.subfolder, piece{pattern[at:], -1})
-	for i, c := range t.partition {
-		if !slices.ContainsFunc(t.subfolder, func(p piece) bool { return p.column == c }) && !o.Bool("is_partition_field_write_in_file") {
-			return nil, fmt.Errorf("partition_dir_expression has no ${v%d}, so column %q would be lost", i, keys[i])
-		}
-	}
-	return keys, nil
 }
 
 // planNames settles what the names of the files start with. A run's id sorts by time.
@@ -210,56 +159,6 @@ func (t *folder) open() error {
 	return nil
 }
 
-// share is the rows of a batch that go to one subfolder.
-type share struct {
-	subfolder string
-	rows      *changelog.Batch
-	encoded   encoded
-}
-
-func (t *folder) divide(b *changelog.Batch) []share {
-	if t.partition == nil {
-		return []share{{rows: b}}
-	}
-	var shares []share
-	var rows [][]int32
-	var key []byte
-	index, byName := map[string]int{}, map[string]int{}
-	for i := range b.Len {
-		key = b.AppendKey(key[:0], t.partition, i)
-		n, ok := index[string(key)]
-		if !ok {
-			name := t.subfolderOf(b, i)
-			if n, ok = byName[name]; !ok {
-				n, shares, rows = len(shares), append(shares, share{subfolder: name}), append(rows, nil)
-			}
-			index[string(key)], byName[name] = n, n
-		}
-		rows[n] = append(rows[n], int32(i))
-	}
-	for n := range shares {
-		shares[n].rows = b.Take(rows[n])
-	}
-	return shares
-}
-
-func (t *folder) subfolderOf(b *changelog.Batch, row int) (name string) {
-	for _, p := range t.subfolder {
-		name += p.text
-		if p.column < 0 {
-			continue
-		}
-		value := nullPartition
-		if v := b.Columns[p.column]; !v.IsNull(row) {
-			if value = escapeName(string(text.Append(nil, v, row))); value == nullPartition {
-				value = "%5F" + value[1:]
-			}
-		}
-		name += value
-	}
-	return name
-}
-
 func (t *folder) encode(b *changelog.Batch) (_ func() error, err error) {
 	shares := t.divide(b)
 	for i := range shares {
@@ -323,11 +222,11 @@ func (t *folder) partFor(subfolder string) (p *part, err error) {
 		}
 	}
 	p = &part{used: t.clock}
-	if p.file, err = t.sink.stage(t.nextPath(subfolder)); err != nil {
+	if p.file, err = t.sink.stage(t.nextPath(subfolder), false); err != nil {
 		return nil, err
 	}
 	t.parts[subfolder] = p
-	p.writer, err = t.style.newWriter(p.file)
+	p.writer, err = t.style.newWriter(p.file, true)
 	return p, err
 }
 
@@ -356,12 +255,39 @@ func (t *folder) finish(subfolder string) error {
 	return p.file.Finish()
 }
 
+func (t *folder) message(line []byte) error {
+	p, err := t.partFor("")
+	if err != nil {
+		return err
+	}
+	return p.writer.write(encoded{text: &line})
+}
+
+// evolve ends the open files, since each has one set of columns.
+func (t *folder) evolve(d catalog.Diff) error {
+	if err := t.finishAll(); err != nil {
+		return err
+	}
+	names, err := t.planColumns(changelog.Stream{Table: d.To, Mode: t.style.stream.Mode}, t.style.format)
+	if err == nil {
+		_, _, err = t.restyle(d, names)
+	}
+	if err != nil || t.partition != nil {
+		return err
+	}
+	return t.announce(t, d)
+}
+
 func (t *folder) flush() error {
-	if t.count == 0 { // with no rows, one file still shows the columns
+	if t.count == 0 && !t.setup.Periodic { // with no rows, one file still shows the columns
 		if _, err := t.partFor(""); err != nil {
 			return err
 		}
 	}
+	return t.finishAll()
+}
+
+func (t *folder) finishAll() error {
 	for subfolder := range t.parts {
 		if err := t.finish(subfolder); err != nil {
 			return err
@@ -379,5 +305,6 @@ func (t *folder) committed() error {
 			dir = filepath.Dir(dir)
 		}
 	}
+	t.old = nil
 	return nil
 }

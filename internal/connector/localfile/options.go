@@ -46,7 +46,7 @@ var Source = pipeline.SourcePlugin{
 var Sink = pipeline.SinkPlugin{
 	Name: "LocalFile",
 	Help: "Writes CSV, JSON, Parquet or CDC messages to a file, a folder or standard output",
-	Options: append([]abi.Option{
+	Options: slices.Concat([]abi.Option{
 		{Name: "path", Type: abi.StringOption, Required: true, Help: "a file if it has an extension, otherwise a folder; - for standard output"},
 		{Name: "file_format_type", Type: abi.StringOption, Help: "csv, tsv, text, json, parquet, table or a CDC format, such as debezium_json; by default, what the extension shows"},
 		{Name: "single_file", Type: abi.BoolOption, Aliases: []string{"single_file_mode"}, Help: "whether path is a file, even without an extension"},
@@ -69,7 +69,7 @@ var Sink = pipeline.SinkPlugin{
 			Choices: []string{"CREATE_SCHEMA_WHEN_NOT_EXIST", recreateFolder, requireFolder, "IGNORE"}},
 		{Name: "data_save_mode", Type: abi.StringOption, Help: "what to do about the files of an earlier run",
 			Choices: []string{appendData, dropData, refuseData}},
-	}, textOptions...),
+	}, cdc.WriteOptions, textOptions),
 	Plan: planSink,
 }
 

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -15,6 +14,7 @@ import (
 	"github.com/millrace-project/millrace/catalog"
 	"github.com/millrace-project/millrace/changelog"
 	"github.com/millrace-project/millrace/internal/atomicfile"
+	"github.com/millrace-project/millrace/internal/suggest"
 	"github.com/millrace-project/millrace/pipeline"
 )
 
@@ -35,6 +35,12 @@ type target interface {
 	open() error
 	// encode is pipeline.Encoder's Encode.
 	encode(*changelog.Batch) (write func() error, err error)
+	// message writes a CDC message that is no row's.
+	message(line []byte) error
+	// present returns the style that rows are now written in.
+	present() *style
+	evolve(catalog.Diff) error
+	// flush ends a round.
 	flush() error
 	// committed is called once the new files have appeared.
 	committed() error
@@ -43,7 +49,7 @@ type target interface {
 type sink struct {
 	paths   []string
 	targets []target
-	// staged has every file that was begun, in order.
+	// staged has every file that was begun since the last commit, in order.
 	staged []*atomicfile.File
 }
 
@@ -55,9 +61,8 @@ func planSink(_ context.Context, s *pipeline.Setup, streams []changelog.Stream) 
 	k := &sink{}
 	for _, stream := range streams {
 		path := s.Path(expand(given, stream.Table))
-		if i := slices.Index(k.paths, path); i >= 0 {
-			return nil, fmt.Errorf("the tables %s and %s would both go to %s; put ${table_name} or ${table_full_name} in the path",
-				streams[i].Table.ID, stream.Table.ID, path)
+		if slices.Contains(k.paths, path) {
+			return nil, errShared(s, given, path, streams)
 		}
 		plan := k.planFolder
 		if isOneFile(s, given, path) {
@@ -70,6 +75,21 @@ func planSink(_ context.Context, s *pipeline.Setup, streams []changelog.Stream) 
 		k.paths, k.targets = append(k.paths, path), append(k.targets, t)
 	}
 	return k, nil
+}
+
+// errShared lists the tables that would go to one path.
+func errShared(s *pipeline.Setup, given, path string, streams []changelog.Stream) error {
+	var names []string
+	for _, stream := range streams {
+		if s.Path(expand(given, stream.Table)) == path {
+			names = append(names, stream.Table.ID.String())
+		}
+	}
+	if path == "-" {
+		path = "standard output"
+	}
+	return fmt.Errorf("the tables %s would all go to %s; choose one of a CDC input with --table (table_pattern), "+
+		"or put ${table_name} or ${table_full_name} in the path", suggest.List(names), path)
 }
 
 var placeholder = regexp.MustCompile(`\$\{(\w+)(?::([^}]*))?\}`)
@@ -128,8 +148,13 @@ func columnsToWrite(s *pipeline.Setup, t *catalog.Table) []string {
 	return t.Names()
 }
 
-func (k *sink) stage(path string) (*atomicfile.File, error) {
-	f, err := atomicfile.Create(path, 0o666)
+// stage starts a file, or an addition to one, that the next commit makes visible.
+func (k *sink) stage(path string, adds bool) (f *atomicfile.File, err error) {
+	if adds {
+		f, err = atomicfile.Append(path)
+	} else {
+		f, err = atomicfile.Create(path, 0o666)
+	}
 	if err == nil {
 		k.staged = append(k.staged, f)
 	}
@@ -185,7 +210,33 @@ func (k *sink) Commit(context.Context) error {
 			return err
 		}
 	}
+	k.staged = nil
 	return k.each(target.committed)
+}
+
+// CommitsOnce is true with a single Parquet file, whose footer ends it.
+func (k *sink) CommitsOnce() bool {
+	return slices.ContainsFunc(k.targets, func(t target) bool {
+		_, single := t.(*oneFile)
+		return single && t.present().format == parquetFormat
+	})
+}
+
+func (k *sink) CanTruncate(stream int) bool {
+	if f, ok := k.targets[stream].(*folder); ok && f.partition != nil {
+		return false // its files have no one order
+	}
+	e := k.targets[stream].present().changes
+	return e != nil && e.CanTruncate()
+}
+
+func (k *sink) Truncate(_ context.Context, stream int) error {
+	t := k.targets[stream]
+	return t.message(append(t.present().changes.AppendTruncate(nil), '\n'))
+}
+
+func (k *sink) Evolve(_ context.Context, stream int, d catalog.Diff) error {
+	return k.targets[stream].evolve(d)
 }
 
 func (k *sink) Close() (err error) {
@@ -194,84 +245,3 @@ func (k *sink) Close() (err error) {
 	}
 	return err
 }
-
-// oneFile is a target that is a file or standard output.
-type oneFile struct {
-	sink  *sink
-	path  string
-	style *style
-	out   io.Writer
-	// writer is nil until the first rows, so that a job that fails at once prints no header.
-	writer *writer
-}
-
-func (k *sink) planFile(s *pipeline.Setup, path string, stream changelog.Stream) (target, error) {
-	o := s.Options
-	_, named, codec := splitName(path)
-	f := cmp.Or(formatOption(o), named, jsonFormat)
-	if named == tsvFormat && f == csvFormat {
-		f = tsvFormat
-	}
-	if err := f.check(true); err != nil {
-		return nil, err
-	}
-	err := cmp.Or(f.refuseOptions(s), refuse(s, "one file; for a folder, give a path without an extension",
-		"partition_by", "partition_dir_expression", "file_name_expression", "batch_size"))
-	if err != nil {
-		return nil, err
-	}
-	info, statErr := os.Stat(path)
-	exists := statErr == nil && path != "-"
-	_, folderErr := os.Stat(filepath.Dir(path))
-	switch mode := o.String("data_save_mode"); {
-	case path == "-" && s.Stdout == nil:
-		return nil, errors.New("this job has no standard output; give a file's path")
-	case exists && info.IsDir():
-		return nil, fmt.Errorf("%s is a folder; give a file's path", path)
-	case folderErr != nil && o.String("schema_save_mode") == requireFolder:
-		return nil, fmt.Errorf("the folder of %s does not exist, and schema_save_mode is %s", path, requireFolder)
-	case mode == appendData && path != "-":
-		return nil, fmt.Errorf("%s is written whole, so data_save_mode cannot be %s; give a folder's path", path, mode)
-	case mode == refuseData && exists && info.Size() > 0:
-		return nil, fmt.Errorf("%s exists, and data_save_mode is %s", path, mode)
-	case f == parquetFormat && codec != "":
-		return nil, fmt.Errorf("%s: Parquet is compressed inside; end the name in .parquet, and set compress_codec", path)
-	}
-	st, err := newStyle(s, f, cmp.Or(o.String("compress_codec"), codec), stream, columnsToWrite(s, stream.Table))
-	return &oneFile{sink: k, path: path, style: st, out: s.Stdout}, err
-}
-
-func (t *oneFile) files() []string { return without([]string{t.path}, "-") }
-
-func (t *oneFile) open() (err error) {
-	if t.path != "-" {
-		t.out, err = t.sink.stage(t.path)
-	}
-	return err
-}
-
-func (t *oneFile) start() (err error) {
-	if t.writer == nil {
-		t.writer, err = t.style.newWriter(t.out)
-	}
-	return err
-}
-
-func (t *oneFile) encode(b *changelog.Batch) (func() error, error) {
-	e, err := t.style.prepare(b)
-	return func() error {
-		if err := t.start(); err != nil {
-			return err
-		}
-		return t.writer.write(e)
-	}, err
-}
-
-func (t *oneFile) flush() error {
-	if err := t.start(); err != nil {
-		return err
-	}
-	return t.writer.close()
-}
-
-func (*oneFile) committed() error { return nil }

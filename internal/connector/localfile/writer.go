@@ -15,6 +15,7 @@ import (
 	"github.com/millrace-project/millrace/catalog"
 	"github.com/millrace-project/millrace/changelog"
 	"github.com/millrace-project/millrace/internal/format"
+	"github.com/millrace-project/millrace/internal/format/cdc"
 	"github.com/millrace-project/millrace/internal/format/csv"
 	"github.com/millrace-project/millrace/internal/format/json"
 	"github.com/millrace-project/millrace/internal/format/parquet"
@@ -33,16 +34,47 @@ type style struct {
 	// For the text formats:
 	encoding encoding.Encoding
 	patterns format.Patterns
+	newline  string
 	header   []byte
 	encode   func([]byte, *changelog.Batch) ([]byte, error)
+	// changes is set for a CDC format.
+	changes *cdc.Encoder
+}
+
+// styled is the part of a target that a change of columns replaces.
+type styled struct {
+	setup *pipeline.Setup
+	style *style
+}
+
+func (s *styled) present() *style { return s.style }
+
+// restyle goes over to the named columns of a new table.
+func (s *styled) restyle(d catalog.Diff, names []string) (was, is *style, err error) {
+	was = s.style
+	if is, err = newStyle(s.setup, was.format, was.codec, changelog.Stream{Table: d.To, Mode: was.stream.Mode}, names); err == nil {
+		s.style = is
+	}
+	return was, is, err
+}
+
+// announce writes the DDL for a change, in a format that has it.
+func (s *styled) announce(t target, d catalog.Diff) error {
+	if s.style.changes == nil {
+		return nil
+	}
+	if ddl := s.style.changes.AppendAlter(nil, d); ddl != nil {
+		return t.message(append(ddl, '\n'))
+	}
+	return nil
 }
 
 func newStyle(s *pipeline.Setup, f fileFormat, codec string, stream changelog.Stream, names []string) (_ *style, err error) {
-	st := &style{format: f, codec: codec, stream: stream}
+	st := &style{format: f, codec: codec, stream: stream, newline: "\n"}
 	if st.stream.Table, st.columns, err = choose(stream.Table, names); err != nil {
 		return nil, err
 	}
-	if stream.Mode != abi.Append {
+	if stream.Mode != abi.Append && !f.isCDC() {
 		if slices.Contains(names, changelog.KindColumn) {
 			return nil, fmt.Errorf("the table has a column %q, which a changelog needs for its row kinds; rename it", changelog.KindColumn)
 		}
@@ -69,6 +101,16 @@ func (st *style) configureText(s *pipeline.Setup, names []string) (err error) {
 		return err
 	}
 	newline := cmp.Or(unescape(o.String("row_delimiter")), "\n")
+	if st.newline = newline; st.format.isCDC() {
+		if st.stream.Mode == abi.Upsert && len(st.stream.Table.PrimaryKey.Columns) == 0 {
+			return errors.New("sink_columns leaves out the key, which the changes of an upsert stream need")
+		}
+		if st.changes, err = cdc.NewEncoder(cdc.Format(st.format), st.stream, o); err != nil {
+			return err
+		}
+		st.encode = func(b []byte, batch *changelog.Batch) ([]byte, error) { return st.changes.Append(b, batch), nil }
+		return refuse(s, "the "+string(st.format)+" format", "date_format", "time_format", "datetime_format")
+	}
 	if st.format == jsonFormat {
 		e := json.NewEncoder(names, newline)
 		st.encode = func(b []byte, batch *changelog.Batch) ([]byte, error) { return e.Append(b, batch), nil }
@@ -103,10 +145,12 @@ func (st *style) parquetTable() *catalog.Table {
 
 // extension returns how the names of a folder's files end.
 func (st *style) extension() string {
-	switch extension := "." + string(st.format); st.format {
-	case parquetFormat:
+	switch extension := "." + string(st.format); {
+	case st.format == parquetFormat:
 		return extension
-	case textFormat, tableFormat:
+	case st.format.isCDC():
+		return ".json" + codecExtensions[st.codec]
+	case st.format == textFormat, st.format == tableFormat:
 		return ".txt" + codecExtensions[st.codec]
 	default:
 		return extension + codecExtensions[st.codec]
@@ -126,14 +170,14 @@ type encoded struct {
 // prepare does the part of writing that needs no order. It is safe for concurrent use.
 func (st *style) prepare(b *changelog.Batch) (e encoded, err error) {
 	b = b.Project(st.columns)
-	if st.stream.Mode != abi.Append && st.format != tableFormat {
+	if st.stream.Mode != abi.Append && st.format != tableFormat && st.changes == nil {
 		b.Columns = slices.Insert(b.Columns, 0, format.KindVector(b))
 	}
 	if st.encode == nil {
 		return encoded{batch: b}, nil
 	}
 	for i, v := range b.Columns {
-		if p := st.patterns.For(v.Type.Kind); p != nil {
+		if p := st.patterns.For(v.Type.Kind); p != nil && st.changes == nil {
 			b.Columns[i] = p.Spell(v)
 		}
 	}
@@ -146,13 +190,17 @@ func (st *style) prepare(b *changelog.Batch) (e encoded, err error) {
 type writer struct {
 	packed io.WriteCloser
 	// rows is nil for the text formats.
-	rows interface {
-		Write(*changelog.Batch) error
-		Close() error
-	}
+	rows rowWriter
 }
 
-func (st *style) newWriter(out io.Writer) (w *writer, err error) {
+type rowWriter interface {
+	Write(*changelog.Batch) error
+	Close() error
+}
+
+func (st *style) newTable(out io.Writer) rowWriter { return table.NewWriter(out, st.stream) }
+
+func (st *style) newWriter(out io.Writer, header bool) (w *writer, err error) {
 	w = &writer{}
 	if st.format == parquetFormat {
 		w.rows, err = parquet.NewWriter(out, st.parquetTable(), st.codec)
@@ -162,8 +210,8 @@ func (st *style) newWriter(out io.Writer) (w *writer, err error) {
 		return nil, err
 	}
 	if st.format == tableFormat {
-		w.rows = table.NewWriter(w.packed, st.stream)
-	} else if st.header != nil {
+		w.rows = st.newTable(w.packed)
+	} else if header && st.header != nil {
 		_, err = w.packed.Write(st.header)
 	}
 	return w, err
