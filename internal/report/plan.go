@@ -23,6 +23,8 @@ type Stage struct {
 	Module  string        `json:"module_sha256,omitempty"`
 	Options config.Tree   `json:"options"`
 	Tables  []Table       `json:"tables"`
+	// DDL is what a sink would run to set up its tables.
+	DDL []string `json:"ddl,omitempty"`
 }
 
 // Table is a table after a stage.
@@ -58,7 +60,7 @@ func OfPlan(p *pipeline.Plan) Plan {
 	var out Plan
 	for _, s := range p.Stages {
 		stage := Stage{Name: s.Name, Role: s.Role, Label: s.Label, Output: s.Output,
-			Options: config.Tree{Value: append(abi.Map{}, s.Options...)}, Tables: []Table{}}
+			Options: config.Tree{Value: append(abi.Map{}, s.Options...)}, Tables: []Table{}, DDL: s.DDL()}
 		for _, input := range s.Inputs {
 			stage.Inputs = append(stage.Inputs, input.Label)
 		}

@@ -27,6 +27,9 @@ func (p Plan) String() string {
 	stages := make([]string, len(p.Stages))
 	for i, s := range p.Stages {
 		stages[i] = aligned(s.write)
+		for _, statement := range s.DDL {
+			stages[i] += "  " + strings.ReplaceAll(statement, "\n", "\n  ") + ";\n"
+		}
 	}
 	return strings.Join(stages, "\n")
 }

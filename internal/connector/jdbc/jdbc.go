@@ -1,0 +1,54 @@
+// Package jdbc is the Jdbc source and sink, for PostgreSQL, MySQL or MariaDB, and SQLite.
+package jdbc
+
+import (
+	"github.com/millrace-project/millrace/abi"
+	"github.com/millrace-project/millrace/internal/database"
+	"github.com/millrace-project/millrace/pipeline"
+)
+
+var connectionOptions = append([]abi.Option{
+	{Name: "url", Type: abi.StringOption, Required: true, Secret: true,
+		Help: "jdbc:postgresql://host/db, jdbc:mysql://host/db, jdbc:mariadb://host/db or jdbc:sqlite:file"},
+	{Name: "user", Type: abi.StringOption, Aliases: []string{"username"}, Help: "The user, if the url has none"},
+	{Name: "password", Type: abi.StringOption, Secret: true, Help: "The user's password"},
+	{Name: "properties", Type: abi.MapOption, Secret: true, Help: "More parameters of the url"},
+}, accepted("driver", "connection_check_timeout_sec", "compatible_mode", "dialect")...)
+
+// accepted declares options that tune SeaTunnel, and have no effect here.
+func accepted(names ...string) (options []abi.Option) {
+	for _, name := range names {
+		options = append(options, abi.Option{Name: name, Type: abi.AnyOption, Help: "Accepted for SeaTunnel's jobs; it changes no row"})
+	}
+	return options
+}
+
+func configOf(s *pipeline.Setup, readOnly bool) database.Config {
+	o := s.Options
+	c := database.Config{URL: o.String("url"), User: o.String("user"), Password: o.String("password"),
+		Dir: s.Dir, ReadOnly: readOnly, Properties: map[string]string{}}
+	for _, e := range o.Map("properties") {
+		c.Properties[e.Key], _ = e.Value.(string)
+	}
+	return c
+}
+
+// usage is what the plugins of one job do to one database, so that none waits for another's locks.
+type usage struct {
+	// queries are its sources', and written has the label of the sink of each table.
+	queries []string
+	written map[string]string
+	// session is shared by the sinks of an SQLite file, which has one writer at a time.
+	session *session
+}
+
+func usageOf(s *pipeline.Setup, db *database.DB) *usage {
+	key := "jdbc " + db.Place()
+	u, ok := s.Shared[key].(*usage)
+	if !ok {
+		if u = (&usage{written: map[string]string{}}); s.Shared != nil {
+			s.Shared[key] = u
+		}
+	}
+	return u
+}

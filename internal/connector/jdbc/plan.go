@@ -1,0 +1,341 @@
+package jdbc
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io/fs"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/millrace-project/millrace/abi"
+	"github.com/millrace-project/millrace/catalog"
+	"github.com/millrace-project/millrace/changelog"
+	"github.com/millrace-project/millrace/internal/database"
+	"github.com/millrace-project/millrace/pipeline"
+)
+
+// The save modes.
+const (
+	createSchema   = "CREATE_SCHEMA_WHEN_NOT_EXIST"
+	recreateSchema = "RECREATE_SCHEMA"
+	requireSchema  = "ERROR_WHEN_SCHEMA_NOT_EXIST"
+	ignoreSchema   = "IGNORE"
+
+	appendData   = "APPEND_DATA"
+	dropData     = "DROP_DATA"
+	customData   = "CUSTOM_PROCESSING"
+	requireEmpty = "ERROR_WHEN_DATA_EXISTS"
+)
+
+// Sink is the Jdbc sink plugin.
+var Sink = pipeline.SinkPlugin{
+	Name: "Jdbc",
+	Help: "Writes to tables in PostgreSQL, MySQL, MariaDB or SQLite, which it creates and evolves.",
+	Options: slices.Concat(connectionOptions, []abi.Option{
+		{Name: "table", Type: abi.StringOption, Aliases: []string{"table_path"}, Help: "The table; by default ${table_name}, the stream's own name"},
+		{Name: "database", Type: abi.StringOption, Help: "The database, if it is not the url's"},
+		{Name: "primary_keys", Type: abi.ListOption, Help: "The columns that rows are applied by; by default the stream's key"},
+		{Name: "schema_save_mode", Type: abi.StringOption, Choices: []string{createSchema, recreateSchema, requireSchema, ignoreSchema},
+			Help: "What to do about the table at the start; by default it is created if absent"},
+		{Name: "data_save_mode", Type: abi.StringOption, Choices: []string{appendData, dropData, customData, requireEmpty},
+			Help: "What to do about its rows at the start; by default they stay"},
+		{Name: "custom_sql", Type: abi.StringOption, Help: "What CUSTOM_PROCESSING runs"},
+		{Name: "enable_upsert", Type: abi.BoolOption, Default: true, Help: "If false, an append stream's row with a key that is taken is an error"},
+		{Name: "allow_destructive_changes", Type: abi.BoolOption, Default: false, Help: "Follow the source when it drops or narrows a column"},
+		{Name: "field_ide", Type: abi.StringOption, Choices: []string{"ORIGINAL", "UPPERCASE", "LOWERCASE"}, Help: "The letter case of column names"},
+		{Name: "query", Type: abi.StringOption, Help: "A statement to run for each row, with a ? for each column, in place of a table"},
+	}, accepted("generate_sink_sql", "batch_size", "batch_interval_ms", "max_retries", "is_exactly_once", "xa_data_source_class_name",
+		"max_commit_attempts", "transaction_timeout_sec", "auto_commit", "support_upsert_by_query_primary_key_exist",
+		"use_copy_statement", "create_index", "multi_table_sink_replica")),
+	Plan:  planSink,
+	Saved: saved,
+}
+
+func sinkConfig(setup *pipeline.Setup, readOnly bool) database.Config {
+	c := configOf(setup, readOnly)
+	// One session of PostgreSQL reaches one database. One of MySQL reaches all, and can make them.
+	if name := setup.Options.String("database"); database.DialectOf(c.URL) == database.PostgreSQL && !strings.Contains(name, "${") {
+		c.Database = name
+	}
+	return c
+}
+
+// tablePath returns the parts of the table's path, with their placeholders.
+func tablePath(db *database.DB, options abi.Map) ([]string, error) {
+	path, err := database.SplitPath(cmp.Or(options.String("table"), "${table_name}"))
+	if name := options.String("database"); name != "" && len(path) == 1 && db.Dialect() == database.MySQL {
+		path = []string{name, path[0]}
+	}
+	return path, err
+}
+
+var placeholder = regexp.MustCompile(`\$\{(\w+)(?::([^}]*))?\}`)
+
+// fill replaces the placeholders in s with what they are for t.
+func fill(s string, t *catalog.Table) string {
+	values := map[string]string{"database_name": t.ID.Database, "schema_name": t.ID.Schema, "table_name": t.ID.Name,
+		"schema_full_name": catalog.ID{Database: t.ID.Database, Name: t.ID.Schema}.String(), "table_full_name": t.ID.String()}
+	return placeholder.ReplaceAllStringFunc(s, func(match string) string {
+		m := placeholder.FindStringSubmatch(match)
+		if value, ok := values[m[1]]; ok {
+			return cmp.Or(value, m[2])
+		}
+		return match
+	})
+}
+
+func planSink(ctx context.Context, setup *pipeline.Setup, streams []changelog.Stream) (pipeline.Sink, error) {
+	o, config := setup.Options, sinkConfig(setup, true)
+	s := &sink{setup: setup, query: o.String("query"),
+		schemaMode: cmp.Or(o.String("schema_save_mode"), createSchema), dataMode: cmp.Or(o.String("data_save_mode"), appendData)}
+	switch custom := o.String("custom_sql") != ""; {
+	case s.query != "" && (s.schemaMode != createSchema && s.schemaMode != ignoreSchema || s.dataMode != appendData || setup.Rebuild):
+		return nil, errors.New("a sink with a query has no table for a save mode or a rebuild to work on; give table in its place")
+	case !custom && s.dataMode == customData:
+		return nil, errors.New("data_save_mode CUSTOM_PROCESSING needs custom_sql")
+	case custom && s.dataMode != customData:
+		setup.Warn(errors.New("custom_sql is run only with data_save_mode CUSTOM_PROCESSING"))
+	}
+	db, err := database.Open(ctx, config)
+	absent := errors.Is(err, fs.ErrNotExist) && database.DialectOf(config.URL) == database.SQLite
+	if absent {
+		path, _ := database.SQLitePath(config) // Open has checked it
+		db = database.Unopened(path)
+	} else if err != nil {
+		return nil, err
+	}
+	defer db.Close()
+	s.usage = usageOf(setup, db)
+	if setup.Periodic && setup.Job != "" {
+		if s.positions, err = newPositions(db, setup); err == nil && !absent {
+			err = s.positions.load(ctx, db, setup.Rebuild)
+		}
+	}
+	for i := 0; err == nil && i < len(streams); i++ {
+		err = s.addTarget(db, streams[i])
+	}
+	for i := 0; err == nil && i < len(s.targets); i++ {
+		err = s.planTarget(ctx, db, s.targets[i], absent)
+	}
+	if err != nil {
+		return nil, database.Transient(err)
+	}
+	return s, nil
+}
+
+func (s *sink) addTarget(db *database.DB, stream changelog.Stream) error {
+	if s.query != "" {
+		return s.checkQuery(db, stream)
+	}
+	path, err := tablePath(db, s.setup.Options)
+	if err != nil {
+		return err
+	}
+	var parts []string
+	for i, part := range path {
+		// A stream from a file has no database or schema but "default".
+		if filled := fill(part, stream.Table); filled == part || i == len(path)-1 || filled != "" && filled != "default" {
+			parts = append(parts, filled)
+		}
+	}
+	t := &target{mode: stream.Mode}
+	if t.id, err = db.ResolveParts(parts); err != nil {
+		return err
+	}
+	if t.into = t.id; s.setup.Rebuild {
+		t.into.Name = fmt.Sprintf("millrace_shadow_%.8x", sha256.Sum256([]byte(t.id.Name)))
+	}
+	if err := s.chooseKey(t, stream.Table); err != nil {
+		return fmt.Errorf("table %s: %w", stream.Table.ID, err)
+	}
+	if t.table, err = s.shape(db, t.id, stream.Table, t.key); err != nil {
+		return err
+	}
+	if i := slices.IndexFunc(s.targets, func(other *target) bool { return other.id == t.id }); i >= 0 {
+		first := s.targets[i]
+		if first.mode != t.mode || !catalog.Compare(first.table, t.table, nil).Same() {
+			return fmt.Errorf("streams that differ would all go to table %s; put ${table_name} in its name", t.id)
+		}
+		first.merged, first.claimed, s.byStream = true, first.claimed || t.mode == abi.Retract, append(s.byStream, first)
+		return nil
+	}
+	if other := s.usage.written[t.id.String()]; other != "" && other != s.setup.Label {
+		return fmt.Errorf("sink %s writes table %s too; give one sink both inputs", other, t.id)
+	}
+	s.usage.written[t.id.String()] = s.setup.Label
+	s.targets, s.byStream = append(s.targets, t), append(s.byStream, t)
+	return nil
+}
+
+// ownKeys returns the keys that tell a table's rows apart, the primary one first.
+func ownKeys(t *catalog.Table) [][]string {
+	return slices.DeleteFunc(database.Keys(t), func(key []string) bool {
+		return slices.ContainsFunc(key, func(name string) bool { return !t.Columns[t.Index(name)].NotNull })
+	})
+}
+
+func sameSet(a, b []string) bool {
+	return slices.Equal(slices.Sorted(slices.Values(a)), slices.Sorted(slices.Values(b)))
+}
+
+func (s *sink) chooseKey(t *target, in *catalog.Table) error {
+	own := ownKeys(in)
+	names := s.setup.Options.List("primary_keys")
+	t.keyGiven = len(names) > 0 && names[0] != "${primary_key}" && names[0] != "${unique_key}"
+	if !t.keyGiven {
+		if names = nil; len(own) > 0 {
+			names = own[0]
+		}
+	}
+	for _, name := range names {
+		i, err := in.Find(name)
+		if err != nil { // it may be spelled as field_ide has it
+			if i = slices.IndexFunc(in.Columns, func(c catalog.Column) bool { return s.cased(c.Name) == name }); i < 0 {
+				return fmt.Errorf("primary_keys: %w", err)
+			}
+		}
+		if slices.Contains(t.key, i) {
+			return fmt.Errorf("primary_keys has %q twice", name)
+		}
+		t.key = append(t.key, i)
+	}
+	names = pick(in.Names(), t.key)
+	isOwn := slices.ContainsFunc(own, func(key []string) bool { return sameSet(key, names) })
+	t.claimed = t.keyGiven && !isOwn && (len(own) > 0 || t.mode != abi.Append)
+	switch {
+	case t.mode == abi.Raw:
+		return errors.New("its changes are raw, and cannot be applied in order; turn them into rows with RowKindExtractor")
+	case t.mode == abi.Retract && t.key == nil:
+		return errors.New("it has updates and deletes but no key to apply them by; keep its key columns, or give primary_keys")
+	case t.mode == abi.Upsert && !sameSet(names, in.PrimaryKey.Columns):
+		return fmt.Errorf("its updates carry no old row, so they apply only by its own key (%s); remove primary_keys", strings.Join(in.PrimaryKey.Columns, ", "))
+	}
+	return nil
+}
+
+func pick[T any](all []T, indexes []int) (picked []T) {
+	for _, i := range indexes {
+		picked = append(picked, all[i])
+	}
+	return picked
+}
+
+func (s *sink) cased(name string) string {
+	switch s.setup.Options.String("field_ide") {
+	case "UPPERCASE":
+		return strings.ToUpper(name)
+	case "LOWERCASE":
+		return strings.ToLower(name)
+	}
+	return name
+}
+
+// shape returns the table that the sink would create for a stream.
+func (s *sink) shape(db *database.DB, id catalog.ID, in *catalog.Table, key []int) (*catalog.Table, error) {
+	t := &catalog.Table{ID: id, Comment: in.Comment}
+	err := db.CheckName(id.Name)
+	for _, c := range in.Columns {
+		if c.Name = s.cased(c.Name); find(db, t, c.Name) >= 0 {
+			err = fmt.Errorf("two columns would be named %q, whatever the letter case; rename one", c.Name)
+		}
+		t.Columns, err = append(t.Columns, c), cmp.Or(err, db.CheckName(c.Name))
+	}
+	t.SetPrimaryKey(catalog.Key{Columns: pick(t.Names(), key)})
+	for _, c := range in.Constraints {
+		if c.Kind == catalog.UniqueKey {
+			unique := catalog.Constraint{Kind: c.Kind}
+			for _, name := range c.Columns {
+				unique.Columns = append(unique.Columns, s.cased(name))
+			}
+			t.Constraints = append(t.Constraints, unique)
+		}
+	}
+	return t, err
+}
+
+// planTarget works out the statements that set up a table, and checks one that will stay.
+func (s *sink) planTarget(ctx context.Context, db *database.DB, t *target, noFile bool) (err error) {
+	var live *database.Definition
+	if !noFile {
+		if live, err = db.Define(ctx, db.SQL(), t.id); err != nil && !errors.Is(err, database.ErrNoTable) {
+			return err
+		}
+	}
+	name, resumed := db.QuoteTable(t.id), s.setup.Resumed
+	recreate := live != nil && s.schemaMode == recreateSchema && !resumed
+	switch {
+	case live == nil && s.schemaMode == ignoreSchema && s.dataMode == customData:
+		return nil // custom_sql may make it
+	case live == nil && (s.schemaMode == requireSchema || s.schemaMode == ignoreSchema):
+		return fmt.Errorf("table %s does not exist, and schema_save_mode is %s; create it, or use %s", t.id, s.schemaMode, createSchema)
+	case live == nil:
+		namespace, err := db.CreateNamespace(ctx, t.id)
+		if err != nil {
+			return err
+		}
+		if len(namespace) > 0 && !slices.Contains(s.namespaces, namespace[0]) {
+			s.namespaces = append(s.namespaces, namespace...)
+		}
+	case recreate && !s.setup.Rebuild && s.reads(t.id):
+		return fmt.Errorf("the job reads table %s, so it cannot drop it first; write to another table", t.id)
+	}
+	switch {
+	case s.setup.Rebuild:
+		if live != nil && (s.schemaMode == requireSchema || s.schemaMode == ignoreSchema) {
+			t.keep = true
+			if _, err := newLayout(db, t, live); err != nil {
+				return err
+			}
+		}
+		shadow := *t.table
+		shadow.ID = t.into
+		t.setUp = append([]string{"DROP TABLE IF EXISTS " + db.QuoteTable(t.into)}, db.CreateTable(&shadow)...)
+	case live == nil:
+		t.setUp = db.CreateTable(t.table)
+	case recreate:
+		t.setUp, s.destroys = append([]string{"DROP TABLE " + name}, db.CreateTable(t.table)...), true
+	case resumed: // it may have been altered ahead of the position, so its first write checks it
+	default:
+		if _, err := newLayout(db, t, live); err != nil {
+			return err
+		}
+		if live.Volatile {
+			s.setup.Warn(fmt.Errorf("table %s has an engine without transactions, so a failed run may leave rows in it", t.id))
+		}
+		if s.dataMode == dropData {
+			t.setUp, s.destroys = []string{s.emptying(db, t.id)}, true
+		}
+	}
+	return nil
+}
+
+// reads reports whether one of the job's sources seems to read a table.
+func (s *sink) reads(id catalog.ID) bool {
+	named := regexp.MustCompile(`(?is)\bfrom\b.*[\s.,"` + "`]" + regexp.QuoteMeta(id.Name) + `($|[\s,)"` + "`])")
+	elsewhere := func(query string) bool { // a whole table, whose place is spelled out
+		return id.Schema != "" && strings.Contains(query, `"."`+id.Name+`"`) && !strings.Contains(query, `"`+id.Schema+`"."`+id.Name+`"`) ||
+			strings.Contains(query, "`.`"+id.Name+"`") && !strings.Contains(query, "`"+id.Database+"`.`"+id.Name+"`")
+	}
+	return slices.ContainsFunc(s.usage.queries, func(query string) bool { return named.MatchString(query) && !elsewhere(query) })
+}
+
+// emptying returns a statement that empties a table within a transaction.
+func (s *sink) emptying(db *database.DB, id catalog.ID) string {
+	if db.Dialect() == database.PostgreSQL && len(s.usage.queries) == 0 { // its lock could stop the job's own source
+		return "TRUNCATE TABLE " + db.QuoteTable(id)
+	}
+	return "DELETE FROM " + db.QuoteTable(id)
+}
+
+// DDL implements pipeline.Definer.
+func (s *sink) DDL() []string {
+	statements := slices.Clone(s.namespaces)
+	for _, t := range s.targets {
+		statements = append(statements, t.setUp...)
+	}
+	return statements
+}
