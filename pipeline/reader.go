@@ -14,6 +14,8 @@ type reader struct {
 	stage *Stage
 	// committed has, for each sink that is ahead, the records that it already holds.
 	committed map[*Stage]int64
+	// marks has where they stood, until a schema change that is new to them.
+	marks map[*Stage]sourceMark
 
 	// between is set while the last chunk submitted has no position. The executor's gate guards it.
 	between bool
@@ -41,7 +43,8 @@ type inlet struct {
 
 func (p *Plan) newReader(ctx context.Context, s *Stage) (*reader, error) {
 	mark := p.from.Sources[s.Label]
-	r := &reader{stage: s, mark: mark, admitted: mark.AtPosition, finished: mark.Records, committed: map[*Stage]int64{}}
+	r := &reader{stage: s, mark: mark, admitted: mark.AtPosition, finished: mark.Records,
+		committed: map[*Stage]int64{}, marks: map[*Stage]sourceMark{}}
 	for i, stream := range s.source.Streams() {
 		r.streams = append(r.streams, inlet{opened: stream.Table})
 		r.openInlet(i, !p.job.Errors.skips())
@@ -58,7 +61,8 @@ func (p *Plan) newReader(ctx context.Context, s *Stage) (*reader, error) {
 	}
 	for i, sink := range p.sinks() {
 		if repeats && !p.afresh {
-			r.committed[sink] = p.loaded[i].Sources[s.Label].Records
+			r.marks[sink] = p.loaded[i].Sources[s.Label]
+			r.committed[sink] = r.marks[sink].Records
 		}
 	}
 	return r, nil

@@ -105,6 +105,9 @@ func (b *binding) prepare(rows *changelog.Batch) (*store.Changes, error) {
 	if b.err != nil {
 		return nil, b.err
 	}
+	if !slices.EqualFunc(b.From.Columns, rows.Columns, func(c catalog.Column, v *abi.Vector) bool { return c.Type.Equal(v.Type) }) {
+		return nil, errors.New("its input no longer has the columns that it had; refill the table with --rebuild")
+	}
 	rows, err := rows.Evolve(b.Diff)
 	if err != nil {
 		return nil, err

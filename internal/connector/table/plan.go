@@ -62,8 +62,7 @@ func planSink(ctx context.Context, home *store.Home, s *pipeline.Setup, streams 
 		}
 		t.key = slices.DeleteFunc(t.key, func(name string) bool { return name == "" })
 		if other, taken := k.session.tables[strings.ToLower(t.name)]; taken {
-			return nil, fmt.Errorf("%s and %s would both go to table %q; put ${table_name} in its name, or unite them with plugin_input",
-				other, stream.Table.ID, t.name)
+			return nil, errShared(s, t.name, other, streams[len(k.targets):])
 		}
 		k.session.tables[strings.ToLower(t.name)], k.targets = stream.Table.ID, append(k.targets, t)
 	}
@@ -79,6 +78,18 @@ func planSink(ctx context.Context, home *store.Home, s *pipeline.Setup, streams 
 		}
 	}
 	return k, nil
+}
+
+// errShared lists the tables that would go to one: the first, and those of the rest.
+func errShared(s *pipeline.Setup, name string, first catalog.ID, rest []changelog.Stream) error {
+	ids := []string{first.String()}
+	for _, stream := range rest {
+		if strings.EqualFold(bareName(expand(s.Options.String("table"), stream.Table)), name) {
+			ids = append(ids, stream.Table.ID.String())
+		}
+	}
+	return fmt.Errorf("%s would all go to table %q; choose one of a CDC input with --table (table_pattern), "+
+		"put ${table_name} in its name, or unite them with plugin_input", strings.Join(ids, ", "), name)
 }
 
 // fit works out what each stream needs of the tables as they are in a view.

@@ -129,7 +129,7 @@ func (k *sink) Truncate(ctx context.Context, stream int) error {
 }
 
 func (k *sink) Evolve(ctx context.Context, stream int, d catalog.Diff) error {
-	if t := k.targets[stream]; k.setup.Ahead && !k.committed && t.checked == nil && t.hasMade(d) {
+	if t := k.targets[stream]; k.setup.Ahead && t.checked == nil && t.hasMade(d) {
 		return nil
 	}
 	t, err := k.join(ctx, stream)
