@@ -25,6 +25,8 @@ var scenarios = []scenario{
 	{"sql", (*bench).sql},
 	{"startup", (*bench).startup},
 	{"memory", (*bench).memory},
+	{"cdc-scale", (*bench).cdcScale},
+	{"cdc", (*bench).cdc},
 	{"transform", (*bench).transform},
 }
 

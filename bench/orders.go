@@ -39,26 +39,32 @@ var (
 
 func pick[T any](rng *rand.Rand, from []T) T { return from[rng.IntN(len(from))] }
 
+var firstOrder = time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
+
+func newOrder(rng *rand.Rand, id int64) order {
+	place := pick(rng, places)
+	return order{
+		ID:         id,
+		Name:       pick(rng, firstNames) + " " + pick(rng, lastNames),
+		Email:      fmt.Sprintf("user%d@example.com", rng.IntN(1e6)),
+		Status:     pick(rng, statuses),
+		Qty:        1 + rng.Int64N(9),
+		PriceCents: 100 + rng.Int64N(99_900),
+		Country:    place[0],
+		City:       place[1],
+		CreatedAt:  firstOrder.Add(time.Duration(7*(id-1)) * time.Second).Format("2006-01-02T15:04:05"),
+		Gift:       rng.Float64() < 0.1,
+		Discount:   float64(1+rng.IntN(39)) / 100,
+		Note:       pick(rng, notes),
+	}
+}
+
 // orders returns the same n orders every time.
 func orders(n int) iter.Seq[order] {
 	return func(yield func(order) bool) {
-		rng, start := rand.New(rand.NewPCG(1, 1)), time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
+		rng := rand.New(rand.NewPCG(1, 1))
 		for i := range int64(n) {
-			place := pick(rng, places)
-			if !yield(order{
-				ID:         i + 1,
-				Name:       pick(rng, firstNames) + " " + pick(rng, lastNames),
-				Email:      fmt.Sprintf("user%d@example.com", rng.IntN(1e6)),
-				Status:     pick(rng, statuses),
-				Qty:        1 + rng.Int64N(9),
-				PriceCents: 100 + rng.Int64N(99_900),
-				Country:    place[0],
-				City:       place[1],
-				CreatedAt:  start.Add(time.Duration(7*i) * time.Second).Format("2006-01-02T15:04:05"),
-				Gift:       rng.Float64() < 0.1,
-				Discount:   float64(1+rng.IntN(39)) / 100,
-				Note:       pick(rng, notes),
-			}) {
+			if !yield(newOrder(rng, i+1)) {
 				return
 			}
 		}
