@@ -151,17 +151,14 @@ func (db *DB) AddColumn(t *catalog.Table, c catalog.Column) []string {
 }
 
 // ChangeType returns the statements that give old, a column of t, the type of c.
-func (db *DB) ChangeType(t *catalog.Table, old, c catalog.Column) []string {
+func (db *DB) ChangeType(ctx context.Context, q Querier, t *catalog.Table, old, c catalog.Column) ([]string, error) {
 	c.Name, c.NotNull = old.Name, old.NotNull
-	table, name, typeName := db.QuoteTable(t.ID), db.Quote(c.Name), db.TypeName(t, c)
-	alter := "ALTER TABLE " + table
+	name, typeName, alter := db.Quote(c.Name), db.TypeName(t, c), "ALTER TABLE "+db.QuoteTable(t.ID)
 	switch db.name {
 	case MySQL:
-		return []string{alter + " MODIFY " + db.columnDefinition(c, typeName)}
-	case SQLite: // which cannot change a type in place
-		c.Name = "millrace_retyped"
-		return append(db.AddColumn(t, c), "UPDATE "+table+" SET millrace_retyped = "+name,
-			alter+" DROP COLUMN "+name, alter+" RENAME COLUMN millrace_retyped TO "+name)
+		return []string{alter + " MODIFY " + db.columnDefinition(c, typeName)}, nil
+	case SQLite:
+		return db.rewriteSQLite(ctx, q, t.ID, old, typeName)
 	}
 	column := " ALTER COLUMN " + name
 	change := column + " TYPE " + typeName
@@ -171,7 +168,7 @@ func (db *DB) ChangeType(t *catalog.Table, old, c catalog.Column) []string {
 	if old.Default != nil { // which may not convert
 		change = column + " DROP DEFAULT," + change + "," + column + " SET DEFAULT " + db.DefaultLiteral(c)
 	}
-	return []string{alter + change}
+	return []string{alter + change}, nil
 }
 
 // DropNotNull returns the statement that lets a described column be NULL.

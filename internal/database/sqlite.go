@@ -10,6 +10,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 
 	"github.com/millrace-project/millrace/abi"
@@ -187,4 +188,35 @@ func (sqliteDialect) typeName(c catalog.Column, _ int) string {
 		return fmt.Sprintf("%s(%d)", sqliteNames[t.Kind], t.Precision)
 	}
 	return cmp.Or(sqliteNames[c.Type.Kind], "TEXT")
+}
+
+// rewriteSQLite changes a column's type by copying its table, since SQLite has
+// no other way. It edits the table's own definition, so that all else stays.
+// The session must have legacy_alter_table, or views would follow the old table.
+func (db *DB) rewriteSQLite(ctx context.Context, q Querier, id catalog.ID, c catalog.Column, typeName string) ([]string, error) {
+	query := rowsFrom(ctx, q)
+	objects, err := query("SELECT sql FROM sqlite_schema WHERE tbl_name = ? COLLATE NOCASE AND sql IS NOT NULL ORDER BY type != 'table'", id.Name)
+	if err != nil || len(objects) == 0 {
+		return nil, cmp.Or(err, ErrNoTable)
+	}
+	var spellings, names []string
+	for _, name := range []string{db.Quote(c.Name), quoteWith(`"`, c.Name), "[" + c.Name + "]", c.Name} {
+		spellings = append(spellings, regexp.QuoteMeta(name))
+	}
+	create := objects[0][0]
+	found := regexp.MustCompile(`(?is)(?:[(,]|\*/)\s*(?:`+strings.Join(spellings, "|")+`)\s+(`+regexp.QuoteMeta(c.SourceType)+`)[\s,)]`).FindAllStringSubmatchIndex(create, -1)
+	if len(found) != 1 {
+		return nil, fmt.Errorf("cannot find column %q in the table's definition; change its type to %s by hand", c.Name, typeName)
+	}
+	columns, err := query("SELECT name FROM pragma_table_info(?)", id.Name)
+	for _, column := range columns {
+		names = append(names, column[0])
+	}
+	table, list := db.QuoteTable(id), db.QuoteAll(names)
+	statements := []string{"ALTER TABLE " + table + " RENAME TO millrace_retyped", create[:found[0][2]] + typeName + create[found[0][3]:],
+		"INSERT INTO " + table + " (" + list + ") SELECT " + list + " FROM millrace_retyped", "DROP TABLE millrace_retyped"}
+	for _, object := range objects[1:] { // its indexes and triggers
+		statements = append(statements, object[0])
+	}
+	return statements, err
 }

@@ -187,7 +187,11 @@ func (a *alteration) retype(ctx context.Context, c catalog.Change) error {
 	case !widens && !a.destroy:
 		return fmt.Errorf("that may lose values of its column, which is %s; %s", live.SourceType, optIn)
 	}
-	return a.run(ctx, db.ChangeType(a.to, live, *c.New)...)
+	statements, err := db.ChangeType(ctx, a.session.conn, a.to, live, *c.New)
+	if err != nil {
+		return err
+	}
+	return a.run(ctx, statements...)
 }
 
 // fitsAll reports whether a's length and digits of a second are enough for all of b's values.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"hash/maphash"
+	"slices"
 	"strings"
 	"sync/atomic"
 
@@ -94,10 +95,7 @@ func (t *target) encode(db *database.DB, b *changelog.Batch) (*encoded, error) {
 		return nil, l.misfit
 	}
 	for j, v := range b.Columns {
-		column, isKey := l.columns[j], false
-		for _, k := range l.key {
-			isKey = isKey || k == j
-		}
+		column, isKey := l.columns[j], slices.Contains(l.key, j)
 		column.NotNull = column.NotNull || isKey
 		for i := range b.Len {
 			if err := check(dialect, &column, v, i); err != nil && (isKey || b.Kind(i).Adds()) {
@@ -141,7 +139,7 @@ func at(b *changelog.Batch, i int) string {
 	if b.Position(i) == 0 {
 		return ""
 	}
-	return fmt.Sprint(", at ", b.Position(i))
+	return fmt.Sprint(", at line or row ", b.Position(i))
 }
 
 func bind(db *database.DB, column *catalog.Column, v *abi.Vector, i int) any {
