@@ -26,9 +26,7 @@ type checkpoint struct {
 	// Lineage is new with each start from nothing. It names the job's state.
 	Lineage string `json:"lineage"`
 	// Serial counts the lineage's checkpoints.
-	Serial int64 `json:"serial"`
-	// Code is a hash of the transforms and their options.
-	Code    string                `json:"code"`
+	Serial  int64                 `json:"serial"`
 	Sources map[string]sourceMark `json:"sources"`
 
 	Status
@@ -40,6 +38,8 @@ type Status struct {
 	File       string    `json:"file,omitempty"`
 	DeadLetter string    `json:"dead_letter,omitempty"`
 	Time       time.Time `json:"time"`
+	// Code is Plan.Code as the job ran.
+	Code string `json:"code"`
 	// Finished is set if the sources had ended.
 	Finished bool `json:"finished"`
 	// RowsRead and RowsFailed add up all the runs since the job started from nothing.
@@ -143,7 +143,7 @@ func (p *Plan) planResume(ctx context.Context) error {
 		return err
 	}
 	p.loaded, p.from, p.furthest = all, slices.MinFunc(all, compareCheckpoints), slices.MaxFunc(all, compareCheckpoints)
-	if p.afresh = p.job.Rebuild || p.job.Additive && p.from.Finished && p.from.Code != p.code(); p.afresh {
+	if p.afresh = p.job.Rebuild || p.job.Additive && p.from.Finished && p.from.Code != p.Code(); p.afresh {
 		p.from, p.furthest = checkpoint{Generation: generation, Lineage: rand.Text()}, checkpoint{}
 		return nil
 	}
@@ -213,9 +213,9 @@ func (p *Plan) restoreTables(s *Stage) (err error) {
 	return nil
 }
 
-// code returns a hash of what the transforms compute. A built-in counts by its
+// Code returns a hash of what the transforms compute. A built-in counts by its
 // name, since an upgrade must not cost a rebuild; a secret counts as set or not.
-func (p *Plan) code() string {
+func (p *Plan) Code() string {
 	hash := sha256.New()
 	for _, s := range p.Stages {
 		if s.Guest == nil {
@@ -237,7 +237,7 @@ func (p *Plan) checkCode() error {
 	updates := slices.ContainsFunc(p.sinks(), func(s *Stage) bool {
 		return slices.ContainsFunc(s.Tables, func(t *StageTable) bool { return t.Mode != abi.Append })
 	})
-	if p.furthest.Serial == 0 || p.furthest.Code == p.code() || !updates {
+	if p.furthest.Serial == 0 || p.furthest.Code == p.Code() || !updates {
 		return nil
 	}
 	return fmt.Errorf("the transforms or their options have changed since the job last ran, and on a stream with updates they "+

@@ -142,9 +142,9 @@ func (e *executor) checkpoint(finished bool) (c checkpoint, saved []byte, err er
 	}
 	e.serial++
 	e.errors.commit = e.serial + 1
-	c = checkpoint{Generation: p.from.Generation, Lineage: p.from.Lineage, Serial: e.serial, Code: p.code(),
+	c = checkpoint{Generation: p.from.Generation, Lineage: p.from.Lineage, Serial: e.serial,
 		Sources: map[string]sourceMark{}, Status: Status{
-			File: absolute(p.job.Path), DeadLetter: absolute(p.deadLetter()), Time: time.Now().UTC(), Finished: finished,
+			File: absolute(p.job.Path), DeadLetter: absolute(p.deadLetter()), Time: time.Now().UTC(), Finished: finished, Code: p.Code(),
 			RowsRead: p.from.RowsRead + e.summary.RowsRead, RowsFailed: p.from.RowsFailed + e.summary.RowsFailed}}
 	for _, r := range e.readers {
 		if r.position != nil {

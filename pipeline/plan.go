@@ -109,6 +109,9 @@ type StageTable struct {
 	origins []string
 }
 
+// Plugin returns the stage as the job gives it, secrets included.
+func (s *Stage) Plugin() Plugin { return s.plugin }
+
 func (s *Stage) fault(job *Job, err error) error { return job.at(s.plugin.Line, s.named(err)) }
 
 // named puts the stage's name before an error, unless the sandbox has done so.

@@ -91,7 +91,7 @@ func HideSecrets(src string) string {
 		switch {
 		case t.is(";"):
 			depth, inCatalog = 0, false
-		case t.is("CATALOG") && previous.in(" CREATE EXTERNAL "), t.is("(") && previous.is("PROPERTIES"):
+		case t.is("CATALOG") && previous.in(" CREATE EXTERNAL ALTER "), t.is("(") && previous.is("PROPERTIES"):
 			inCatalog = true
 		case t.is("(") && (depth > 0 || previous.in(secretFunctions)):
 			depth++

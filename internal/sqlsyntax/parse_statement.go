@@ -204,6 +204,13 @@ func (p *parser) insert() Statement {
 }
 
 func (p *parser) alter() Statement {
+	if p.accept("EXTERNAL", "CATALOG") || p.accept("CATALOG") {
+		s := &AlterCatalog{Name: p.name("a catalog's name")}
+		p.expect("SET")
+		p.accept("PROPERTIES")
+		s.Options = p.options()
+		return s
+	}
 	p.expect("TABLE")
 	s := &AlterTable{IfExists: p.ifExists(), Table: p.tableName()}
 	switch {

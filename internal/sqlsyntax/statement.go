@@ -51,6 +51,12 @@ type (
 		PartitionBy Expr
 		Options     []Option
 	}
+	// AlterCatalog is ALTER [EXTERNAL] CATALOG Name SET [PROPERTIES] (Options).
+	AlterCatalog struct {
+		statementBase
+		Name    Name
+		Options []Option
+	}
 	// CreateCatalog is CREATE EXTERNAL CATALOG [IF NOT EXISTS] Name PROPERTIES (Options).
 	CreateCatalog struct {
 		statementBase

@@ -89,7 +89,7 @@ CREATE TABLE positions (
 	checkpoint BLOB,          -- NULL once that table is dropped
 	PRIMARY KEY (job, sink, folded)
 ) STRICT;
-`}
+`, definitionsSchema}
 
 // rowsSchema takes a table's id. version is that of the schema that data was encoded with.
 const rowsSchema = `CREATE TABLE rows_%d (key BLOB PRIMARY KEY, version INTEGER NOT NULL, data BLOB NOT NULL) WITHOUT ROWID`
