@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strconv"
 	"strings"
 	"unicode/utf8"
 
@@ -93,6 +94,8 @@ func holds(db *database.DB, column, c catalog.Column) bool {
 	switch {
 	case column.Length > 0 && c.Length > column.Length:
 		return false
+	case db.Dialect() == database.MySQL && (to.Kind == catalog.Float || to.Kind == catalog.Double) && strings.Contains(column.SourceType, ","):
+		return false // it rounds to its scale
 	case to.Kind == catalog.Array && from.Kind == catalog.Array:
 		element := from.Fields[0].Type
 		return !element.Kind.IsNested() && holds(db, catalog.Column{Type: to.Fields[0].Type}, catalog.Column{Type: element})
@@ -120,14 +123,16 @@ func check(dialect string, column *catalog.Column, v *abi.Vector, i int) error {
 			return fmt.Errorf("the value is too long for %s; widen the column", column.SourceType)
 		} else if dialect == database.PostgreSQL && bytes.IndexByte(value, 0) >= 0 {
 			return errors.New("the text has a NUL character, which PostgreSQL cannot store; remove it, or use BYTES")
+		} else if dialect == database.SQLite && makesNumbers(column) && isRespelled(v.Str(i)) {
+			return fmt.Errorf("SQLite would store the text as a number in a %s column; make it TEXT", column.SourceType)
 		}
 	case catalog.Float, catalog.Double:
 		if dialect == database.MySQL && column.Type.Kind != catalog.String && !(math.Abs(v.Float(i)) <= math.MaxFloat64) {
 			return errors.New("the value is NaN or infinite, which MySQL cannot store")
 		}
 	case catalog.Decimal:
-		if dialect == database.SQLite && !v.Dec(i).Fits(database.SQLiteDigits) && !strings.Contains(column.SourceType, "TEXT") &&
-			!strings.Contains(column.SourceType, "CHAR") && len(strings.Trim(v.Dec(i).Unscaled().String(), "-0")) > database.SQLiteDigits {
+		if dialect == database.SQLite && !v.Dec(i).Fits(database.SQLiteDigits) && makesNumbers(column) &&
+			len(strings.Trim(v.Dec(i).Unscaled().String(), "-0")) > database.SQLiteDigits {
 			return fmt.Errorf("SQLite would round the value in a %s column; make it TEXT", column.SourceType)
 		}
 	case catalog.Time, catalog.Timestamp, catalog.TimestampLTZ:
@@ -150,4 +155,18 @@ func check(dialect string, column *catalog.Column, v *abi.Vector, i int) error {
 		}
 	}
 	return nil
+}
+
+// makesNumbers reports whether a column of SQLite turns text that looks like a number into one.
+func makesNumbers(c *catalog.Column) bool {
+	return c.SourceType != "" && !slices.ContainsFunc([]string{"TEXT", "CHAR", "CLOB"}, func(word string) bool { return strings.Contains(c.SourceType, word) })
+}
+
+// isRespelled reports whether s is a number that would come back as other text, as 007 would.
+func isRespelled(s string) bool {
+	if n, err := strconv.ParseInt(s, 10, 64); err == nil {
+		return strconv.FormatInt(n, 10) != s
+	}
+	f, err := strconv.ParseFloat(strings.TrimSpace(s), 64)
+	return err == nil && !strings.ContainsAny(s, "nNxX_") && strconv.FormatFloat(f, 'f', -1, 64) != s
 }

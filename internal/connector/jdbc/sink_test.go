@@ -159,6 +159,8 @@ func TestExistingTables(t *testing.T) {
 			s.exec("DROP TABLE t", "CREATE TABLE t (id varchar(9) COLLATE utf8mb4_general_ci PRIMARY KEY)", "INSERT INTO t VALUES ('a')")
 			table = s.table("id STRING, PRIMARY KEY (id)")
 			s.refuses(s.load(s.options(), table, abi.Append, s.rows(table, "+I A")), "collation")
+			s.exec("ALTER TABLE t ADD u int UNIQUE")
+			s.refuses(s.load(s.options(), table, abi.Append, s.rows(table, "+I A")), "Duplicate")
 		}
 	})
 }

@@ -233,10 +233,7 @@ func (s *sink) apply(ctx context.Context, t *target) error {
 		s.setup.Warn(fmt.Errorf("table %s: rows are replaced and not updated, since it lacks the key or rows traded unique values; that resets their %s",
 			t.id, strings.Join(l.extra, ", ")))
 	}
-	if _, err := w.remove(ctx, live); err != nil {
-		return err
-	}
-	return w.insert(ctx, live)
+	return w.replace(ctx, live)
 }
 
 // tryUpsert changes nothing if rows trade the values of another unique key, which no order of updates allows.

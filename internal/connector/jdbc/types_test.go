@@ -172,6 +172,9 @@ func TestValuesAreNotChanged(t *testing.T) {
 			s.exec("CREATE TABLE t (v DECIMAL(20,0))")
 			table := s.table("v DECIMAL(20,0)")
 			s.refuses(s.load(s.options(), table, abi.Append, s.rows(table, "+I 12345678901234567891")), "would round")
+			table = s.table("v STRING")
+			s.exec("DROP TABLE t", "CREATE TABLE t (v NUMERIC)")
+			s.refuses(s.load(s.options(), table, abi.Append, s.rows(table, "+I 007")), "as a number")
 			return
 		}
 		s.exec("CREATE TABLE t (a time(0), b varchar(2), c double precision NOT NULL)")

@@ -16,7 +16,8 @@ import (
 // writer changes many rows of one table at once. No call has a key twice.
 type writer interface {
 	insertAll(ctx context.Context, e *encoded) error
-	insert(ctx context.Context, rows []row) error
+	// replace deletes by key, and then inserts.
+	replace(ctx context.Context, rows []row) error
 	upsert(ctx context.Context, rows []row) error
 	// remove deletes by key, and returns how many rows it found.
 	remove(ctx context.Context, rows []row) (int64, error)
@@ -78,7 +79,10 @@ func linesOf(rows []row) (lines []byte) {
 	return lines
 }
 
-func (w copyWriter) insert(ctx context.Context, rows []row) error {
+func (w copyWriter) replace(ctx context.Context, rows []row) error {
+	if _, err := w.remove(ctx, rows); err != nil {
+		return err
+	}
 	return w.insertAll(ctx, &encoded{lines: linesOf(rows)})
 }
 
@@ -174,10 +178,14 @@ func (w statementWriter) insertAll(ctx context.Context, e *encoded) error {
 	for i := range rows {
 		rows[i] = row{e, i}
 	}
-	return w.insert(ctx, rows)
+	return w.insertWith(ctx, rows, "")
 }
 
-func (w statementWriter) insert(ctx context.Context, rows []row) error {
+func (w statementWriter) replace(ctx context.Context, rows []row) error {
+	// A row whose key only collates alike must stay, and stop the insert.
+	if _, err := w.delete(ctx, rows, w.s.Dialect() == database.MySQL); err != nil {
+		return err
+	}
 	return w.insertWith(ctx, rows, "")
 }
 
@@ -206,20 +214,28 @@ func (w statementWriter) upsert(ctx context.Context, rows []row) error {
 }
 
 func (w statementWriter) remove(ctx context.Context, rows []row) (int64, error) {
+	return w.delete(ctx, rows, false)
+}
+
+func (w statementWriter) delete(ctx context.Context, rows []row, exactText bool) (int64, error) {
 	if len(rows) == 0 {
 		return 0, nil
 	}
 	var terms []string
-	var mark string
-	for _, c := range pick(w.l.columns, w.l.key) {
-		if mark = "?"; c.Type.Kind == catalog.Decimal && w.s.Dialect() == database.MySQL { // or it compares doubles
-			mark = fmt.Sprintf("CAST(? AS DECIMAL(%d,%d))", c.Type.Precision, c.Type.Scale)
+	var columns []int
+	var name, mark string
+	for _, k := range w.l.key {
+		t := w.l.columns[k].Type
+		if name, mark = w.s.Quote(w.l.names[k]), "?"; t.Kind == catalog.Decimal && w.s.Dialect() == database.MySQL { // or it compares doubles
+			mark = fmt.Sprintf("CAST(? AS DECIMAL(%d,%d))", t.Precision, t.Scale)
 		}
-		terms = append(terms, w.s.Quote(c.Name)+" = "+mark)
+		if terms, columns = append(terms, name+" = "+mark), append(columns, k); exactText && t.Kind == catalog.String {
+			terms, columns = append(terms, "CONVERT("+name+" USING utf8mb4) COLLATE utf8mb4_bin = ?"), append(columns, k)
+		}
 	}
 	head := "DELETE FROM " + w.s.QuoteTable(w.table) + " WHERE "
 	if len(terms) == 1 {
-		return w.repeat(ctx, head+w.s.Quote(w.l.names[w.l.key[0]])+" IN (", mark, ",", ")", w.l.key, rows)
+		return w.repeat(ctx, head+name+" IN (", mark, ",", ")", columns, rows)
 	}
-	return w.repeat(ctx, head, "("+strings.Join(terms, " AND ")+")", " OR ", "", w.l.key, rows)
+	return w.repeat(ctx, head, "("+strings.Join(terms, " AND ")+")", " OR ", "", columns, rows)
 }
