@@ -75,7 +75,7 @@ func Open(ctx context.Context, c Config) (*DB, error) {
 	case SQLite:
 		db.dialect = sqliteDialect{}
 	default:
-		return nil, errors.New("the url must start with jdbc:postgresql://, jdbc:mysql://, jdbc:mariadb:// or jdbc:sqlite:")
+		return nil, errors.New("the url must start with jdbc:postgresql://, jdbc:mysql://, jdbc:mariadb:// or jdbc:sqlite:FILE")
 	}
 	if err := db.dialect.connect(ctx, db, c); err != nil {
 		_ = db.Close()

@@ -53,7 +53,7 @@ func (db *DB) TypeName(t *catalog.Table, c catalog.Column) string {
 // DefaultLiteral spells c's default, or NULL. DDL takes no arguments, so it cannot be bound.
 func (db *DB) DefaultLiteral(c catalog.Column) string {
 	v := abi.NewVector(c.Type, 1)
-	if c.Default == nil || text.Parse(v, *c.Default) != nil {
+	if c.Default == nil || text.ParseDefault(v, *c.Default) != nil {
 		return "NULL"
 	}
 	switch value := db.Bind(v, 0).(type) {

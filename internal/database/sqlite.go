@@ -111,7 +111,7 @@ func sqliteColumn(column, declared string) catalog.Column {
 		c.Length = int64(max(size, 0))
 	case has("blob") || has("binary"):
 		c.Type.Kind = catalog.Bytes
-	case has("real") || has("floa") || has("doub"):
+	case has("real") || has("floa") || has("double"):
 		c.Type.Kind = catalog.Double
 	}
 	return c

@@ -104,7 +104,7 @@ func planSink(ctx context.Context, setup *pipeline.Setup, streams []changelog.St
 	absent := errors.Is(err, fs.ErrNotExist) && database.DialectOf(config.URL) == database.SQLite
 	if absent {
 		path, _ := database.SQLitePath(config) // Open has checked it
-		db = database.Unopened(path)
+		db, err = database.Unopened(path), nil
 	} else if err != nil {
 		return nil, err
 	}

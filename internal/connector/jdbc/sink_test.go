@@ -63,6 +63,10 @@ func TestPlanningChangesNothing(t *testing.T) {
 	s.refuses(err, "no key")
 	_, err = s.plan(setup, s.table("id INT, PRIMARY KEY (id)"), abi.Raw)
 	s.refuses(err, "raw")
+
+	table := s.table("id INT")
+	s.must(s.load(s.options(), table, abi.Append, s.rows(table, "+I 1")))
+	s.holds("1")
 }
 
 // Random changes move keys and a unique column among few values, so that rows often trade them.
