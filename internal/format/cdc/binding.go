@@ -18,6 +18,8 @@ type binding struct {
 	exact, folded map[string]int
 	// lacking has the columns that the source's table does not have at this point.
 	lacking []int
+	// omits is set if its layout is some of the columns that the source last had.
+	omits bool
 }
 
 type column struct {

@@ -126,8 +126,10 @@ func (s *stream) carry(m *message) {
 func (s *stream) describe(m *message) error {
 	renamed, seen := s.past[m.schema]
 	redelivered := seen && m.time != 0 && m.time < s.changed
-	if b := s.bindings[m.schema]; b != nil && (redelivered || !s.evolves) {
-		if m.binding = b; !redelivered {
+	// Canal describes only the columns that it sends, and a minimal image is no reason to drop the rest.
+	mayOmit := s.evolves && s.Format == Canal && m.op != opInsert && !s.altered && s.columns != nil
+	if b := s.bindings[m.schema]; b != nil && (redelivered || !s.evolves || mayOmit && b.omits) {
+		if m.binding = b; !s.evolves {
 			s.binding, s.schema = b, strings.Clone(m.schema)
 		}
 		return nil
@@ -140,9 +142,11 @@ func (s *stream) describe(m *message) error {
 	if len(s.bindings) >= maxLayouts {
 		clear(s.bindings)
 	}
-	if redelivered { // from before a change, which must not be undone
+	omits := mayOmit && len(l.wires) < len(s.columns.Columns) &&
+		!slices.ContainsFunc(catalog.Compare(s.columns, l.table, nil).Changes(), func(c catalog.Change) bool { return c.New != nil })
+	if redelivered || omits { // neither changes the table
 		m.binding = s.bind(l, func(name string) string { return cmp.Or(renamed[name], name) })
-		s.bindings[schema] = m.binding
+		s.bindings[schema], m.binding.omits = m.binding, omits
 		return nil
 	}
 	if s.evolves {
@@ -201,10 +205,10 @@ func (s *stream) renames(was, is *catalog.Table) map[string]string {
 	}
 	var old, name string
 	for i, c := range is.Columns {
-		if was.Index(c.Name) >= 0 {
+		if find(was, c.Name) >= 0 {
 			continue
 		}
-		if name != "" || is.Index(was.Columns[i].Name) >= 0 || !was.Columns[i].Type.Equal(c.Type) {
+		if name != "" || find(is, was.Columns[i].Name) >= 0 || !was.Columns[i].Type.Equal(c.Type) {
 			return moved
 		}
 		old, name = was.Columns[i].Name, c.Name

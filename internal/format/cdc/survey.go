@@ -28,8 +28,9 @@ type Survey struct {
 	// byID is nil for a table that is not selected; passed lists those.
 	byID   map[catalog.ID]*sample
 	passed []string
-	// fault is why the first bad message could not be read.
-	fault error
+	// fault is why the first bad message could not be read; foreign is set if it is of another format.
+	fault   error
+	foreign bool
 }
 
 // sample is what was seen of one table.
@@ -105,7 +106,7 @@ func (s *Survey) note(err error, record []byte) {
 	}
 	o := members(format.View(record))
 	if f := Detect(func(key string) bool { return o.get(key) != "" }); f != "" && f != s.options.Format {
-		err = fmt.Errorf("%w; it looks like %s", err, f)
+		err, s.foreign = fmt.Errorf("%w; it looks like %s", err, f), true
 	}
 	s.fault = err
 }
@@ -224,11 +225,14 @@ func (s *Survey) choose(whole bool) ([]*sample, error) {
 	case len(tables) > 0:
 		return tables, nil
 	case s.passed != nil && (whole || s.given == nil):
-		return nil, fmt.Errorf("--table (table_pattern) %q matches the whole name of none of the tables %s%s",
-			o.pattern, suggest.List(s.passed), map[bool]string{false: "; if it comes later, set infer_bytes: all"}[whole])
+		err := fmt.Errorf("--table (table_pattern) %q matches the whole name of none of the tables %s", o.pattern, suggest.List(s.passed))
+		if !whole {
+			err = fmt.Errorf("%w; if its table comes later, set infer_bytes: all", err)
+		}
+		return nil, err
 	case s.passed != nil:
 		o.Warn(fmt.Errorf("--table (table_pattern) %q matches none of the first tables, %s", o.pattern, suggest.List(s.passed)))
-	case s.fault != nil && (s.given == nil || strings.Contains(s.fault.Error(), "; it looks like ")):
+	case s.fault != nil && (s.given == nil || s.foreign):
 		return nil, fmt.Errorf("no message can be read: %w", s.fault)
 	case s.given == nil:
 		return nil, errors.New("there is no message with a row to take the columns from; give --schema")

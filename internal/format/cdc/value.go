@@ -21,6 +21,7 @@ import (
 var (
 	errAmbiguous = errors.New("the value could be a decimal's digits or their base64; " +
 		"say which with --read '{decimal_encoding: string}' or '{decimal_encoding: base64}'")
+	errDuration = errors.New("the TIME is negative or longer than a day; declare STRING")
 	errBase64   = errors.New("the value is not a decimal in base64")
 	errInfinity = errors.New("the timestamp is infinite; declare BIGINT to keep its number")
 	errZeroDate = errors.New("MySQL's zero dates are read as NULL; declare STRING to keep them")
@@ -248,6 +249,8 @@ func (c *converter) moment(v *abi.Vector, w *wire, s string) error {
 		c.Warn(errZeroDate)
 		v.AppendNull()
 		return nil
+	case kind == catalog.Time && isDuration(s):
+		return errDuration
 	case w.coding == zoned && kind == catalog.Time:
 		if m, err := text.ParseMoment(s); err == nil && !m.HasDate {
 			v.AppendInt((m.Nanos - m.Offset*1e9 + int64(day)) % int64(day))
@@ -259,6 +262,13 @@ func (c *converter) moment(v *abi.Vector, w *wire, s string) error {
 		s = s[:10] + " " + s[11:]
 	}
 	return c.values.Parse(v, s)
+}
+
+// isDuration reports whether a MySQL TIME is no time of day.
+func isDuration(s string) bool {
+	hours, _, _ := strings.Cut(s, ":")
+	n, ok := parseInt(hours)
+	return ok && len(hours) < len(s) && (n > 23 || s[0] == '-')
 }
 
 // latin1 appends the bytes of Canal's binary values, which have a character for each.

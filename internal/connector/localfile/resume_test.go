@@ -1,0 +1,201 @@
+package localfile
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/millrace-project/millrace/pipeline"
+)
+
+// stop is a position, and how many rows had been read by then.
+type stop struct {
+	position []byte
+	rows     int
+}
+
+// resume reads from a position, and returns the values of the first column and every position after it.
+func (j *job) resume(read string, from []byte) (ids []int64, stops []stop) {
+	j.t.Helper()
+	j.notes = nil
+	source, err := j.open(read)
+	if err != nil {
+		j.t.Fatal(err)
+	}
+	defer source.Close()
+	if _, err = source.(pipeline.Resumable).Resume(j.t.Context(), from, from); err != nil {
+		j.t.Fatal(err)
+	}
+	err = source.Read(j.t.Context(), func(c pipeline.Chunk) error {
+		parts, err := c.Decode()
+		for _, p := range parts {
+			for i := range p.Batch.Len {
+				ids = append(ids, p.Batch.Columns[0].Int(i))
+			}
+		}
+		stops = append(stops, stop{c.Position(), len(ids)})
+		return err
+	})
+	if err != nil {
+		j.t.Fatal(err)
+	}
+	return ids, stops
+}
+
+func (j *job) get(name string) string {
+	j.t.Helper()
+	content, err := os.ReadFile(filepath.Join(j.dir, name))
+	if err != nil {
+		j.t.Fatal(err)
+	}
+	return string(content)
+}
+
+func (j *job) noted(text string) bool { return strings.Contains(strings.Join(j.notes, "\n"), text) }
+
+func numbered(pattern string, from, to int) string {
+	var b strings.Builder
+	for i := from; i < to; i++ {
+		fmt.Fprintf(&b, pattern, i)
+	}
+	return b.String()
+}
+
+func TestResumesFromEveryPosition(t *testing.T) {
+	j := newJob(t)
+	j.put("a.csv", "\ufeffid,note\r\n"+numbered("%d,\"two\nlines\"\r\n", 0, 2500))
+	j.put("array.json", "[\n"+numbered("{\n\"id\": %d},\n", 0, 2499)+`{"id": 2499}]`)
+	j.put("parts/1.csv", "id\n"+numbered("%d\n", 0, 1200))
+	j.put("parts/2.csv", "id\n"+numbered("%d\n", 1200, 2500))
+	for _, write := range []string{"a.jsonl.gz", "a.parquet", "wide.csv, encoding: UTF-16", "a.canal, file_format_type: canal_json"} {
+		j.must("path: a.csv", "path: "+write)
+	}
+	for _, read := range []string{"a.csv", "array.json", "parts", "a.jsonl.gz", "a.parquet", "wide.csv", "a.canal, file_format_type: canal_json"} {
+		all, stops := j.resume("path: "+read, nil)
+		if len(all) != 2500 || len(stops) < 5 {
+			t.Fatalf("%s: %d rows, %d positions", read, len(all), len(stops))
+		}
+		for i, s := range stops {
+			j.batchRows = 1500 // so that blocks end elsewhere
+			if rest, _ := j.resume("path: "+read, s.position); !slices.Equal(rest, all[s.rows:]) {
+				t.Errorf("%s: from %s came %d rows, want %d", read, s.position, len(rest), len(all)-s.rows)
+			}
+			if j.batchRows = 0; i == len(stops)-1 && !j.noted("was loaded before") {
+				t.Errorf("%s: no warning: %q", read, j.notes)
+			}
+		}
+	}
+}
+
+func TestResumesAChangedFile(t *testing.T) {
+	const read = "path: a.csv, schema: 'id INT'"
+	head := "id\n" + numbered("%d\n", 0, 1024)
+	for _, c := range []struct {
+		name, was, is string
+		stop          int // from the last
+		rows          int
+		warning       string
+	}{
+		{"grown", "id\n1\n", "id\n1\n2\n", 0, 1, ""},
+		{"grown after a line with no end", "id\n1", "id\n1\n2", 0, 1, ""},
+		{"a torn line completed", "id\n1\n2", "id\n1\n23\n", 0, 1, "line 3 has grown"},
+		{"edited", "id\n1\n2\n", "id\n1\n3\n", 0, 2, "has changed"},
+		{"cut short", "id\n1\n2\n", "id\n1\n", 0, 1, "has changed"},
+		{"mended beyond the position", head + "bad\n", head + "7\n", 2, 1, ""},
+	} {
+		j := newJob(t)
+		j.put("a.csv", c.was)
+		_, stops := j.resume(read, nil)
+		j.put("a.csv", c.is)
+		ids, _ := j.resume(read, stops[len(stops)-1-c.stop].position)
+		if len(ids) != c.rows || !j.noted(c.warning) || c.warning == "" && j.notes != nil {
+			t.Errorf("%s: %d rows, want %d; %q", c.name, len(ids), c.rows, j.notes)
+		}
+	}
+}
+
+func TestPositionKeepsEarlierFiles(t *testing.T) {
+	j := newJob(t)
+	var position []byte
+	for _, name := range []string{"a.csv", "gone.csv", "b.csv"} {
+		j.put(name, "id\n1\n")
+		_, stops := j.resume("path: "+name, position)
+		position = stops[len(stops)-1].position
+		_ = os.Remove(filepath.Join(j.dir, "gone.csv"))
+	}
+	if at := string(position); !strings.Contains(at, "a.csv") || !strings.Contains(at, "b.csv") || strings.Contains(at, "gone.csv") {
+		t.Error(at)
+	}
+}
+
+// rounds commits in.csv to a sink that many times, with an empty commit after each, and then writes it once more.
+func (j *job) rounds(write string, n int, resumed bool) error {
+	ctx := j.t.Context()
+	source, err := j.open("path: in.csv")
+	if err != nil {
+		return err
+	}
+	defer source.Close()
+	setup, err := j.setup(Sink.Options, write)
+	if err != nil {
+		return err
+	}
+	setup.Periodic, setup.Resumed = true, resumed
+	sink, err := Sink.Plan(ctx, setup, source.Streams())
+	if err != nil {
+		return err
+	}
+	defer sink.Close()
+	if err := sink.Open(ctx); err != nil {
+		return err
+	}
+	return source.Read(ctx, func(c pipeline.Chunk) error {
+		parts, err := c.Decode()
+		for range n {
+			err = cmp.Or(err, sink.Write(ctx, 0, parts[0].Batch), sink.Flush(ctx), sink.Commit(ctx), sink.Flush(ctx), sink.Commit(ctx))
+		}
+		return cmp.Or(err, sink.Write(ctx, 0, parts[0].Batch))
+	})
+}
+
+func TestCommitsInRounds(t *testing.T) {
+	const row = "1,\"a\nb\"\n"
+	for _, path := range []string{"out.csv", "out.json", "out.csv.gz", "out.json.zst", "out", "out, file_format_type: parquet"} {
+		j := newJob(t)
+		j.put("in.csv", "id,s\n"+row)
+		if err := cmp.Or(j.rounds("path: "+path, 2, false), j.rounds("path: "+path, 1, true)); err != nil {
+			t.Fatal(path, err)
+		}
+		want := 5
+		if strings.Contains(path, ".") { // a crash tears the last commit
+			content := j.get(path)
+			j.put(path, content[:len(content)-3])
+			want--
+		} else if files, _ := os.ReadDir(filepath.Join(j.dir, "out")); len(files) != 3 {
+			t.Errorf("%s: %d files, want one for each commit with rows", path, len(files))
+		}
+		if err := j.rounds("path: "+path, 2, true); err != nil || j.noted("torn") != (want == 4) {
+			t.Fatal(path, err, j.notes)
+		}
+		if got := j.must("path: "+path, "path: '-', file_format_type: csv"); got != "id,s\n"+strings.Repeat(row, want) {
+			t.Errorf("%s holds %q", path, got)
+		}
+	}
+}
+
+func TestRefusesWhatCannotGrow(t *testing.T) {
+	j := newJob(t)
+	j.put("in.csv", "id\n1\n")
+	j.put("other.csv", "name\nx\n")
+	for write, want := range map[string]string{
+		"out.parquet": "give a folder's path", "other.csv": "its header is not", "out.csv, encoding: UTF-16": "write UTF-8",
+	} {
+		if err := j.rounds("path: "+write, 1, true); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: %v", write, err)
+		}
+	}
+}
