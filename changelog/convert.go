@@ -31,7 +31,7 @@ func filled(c catalog.Column, rows int) (*abi.Vector, error) {
 	one := abi.NewVector(c.Type, 1)
 	if c.Default == nil {
 		one.AppendNull()
-	} else if err := text.Parse(one, *c.Default); err != nil {
+	} else if err := text.ParseDefault(one, *c.Default); err != nil {
 		return nil, fmt.Errorf("its default: %w", err)
 	}
 	return one.Take(make([]int32, rows)), nil
