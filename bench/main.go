@@ -27,6 +27,7 @@ var scenarios = []scenario{
 	{"memory", (*bench).memory},
 	{"cdc-scale", (*bench).cdcScale},
 	{"cdc", (*bench).cdc},
+	{"postgres", (*bench).postgres},
 	{"transform", (*bench).transform},
 }
 

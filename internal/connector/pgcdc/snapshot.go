@@ -61,11 +61,11 @@ func (s *source) snapshot(ctx context.Context, emit func(pipeline.Chunk) error) 
 
 func (s *source) copyTable(ctx context.Context, stream int, emit func(pipeline.Chunk) error) error {
 	l := s.layouts[stream]
-	r, columns := l.named(), l.table.Names()
-	for i, name := range columns {
-		columns[i] = quote(name)
+	r := l.named()
+	query := "SELECT " + quoteAll(l.table.Names()) + " FROM " + r.rows()
+	if !l.Whole { // the job keeps these rows by key, which is far cheaper in order
+		query += " ORDER BY " + quoteAll(l.table.PrimaryKey.Columns)
 	}
-	query := "SELECT " + strings.Join(columns, ", ") + " FROM " + r.rows()
 	return database.CopyOut(ctx, s.conn, query, l.table, s.setup.BatchRows, func(decode func() (changelog.Part, error)) error {
 		return emit(pipeline.Chunk{Decode: func() ([]changelog.Part, error) {
 			part, err := decode()
@@ -73,4 +73,12 @@ func (s *source) copyTable(ctx context.Context, stream int, emit func(pipeline.C
 			return []changelog.Part{part}, err
 		}})
 	})
+}
+
+func quoteAll(names []string) string {
+	quoted := make([]string, len(names))
+	for i, name := range names {
+		quoted[i] = quote(name)
+	}
+	return strings.Join(quoted, ", ")
 }
