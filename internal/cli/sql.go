@@ -19,11 +19,12 @@ import (
 func sqlCommand(t *terminal) *cli.Command {
 	return &cli.Command{
 		Name:      "sql",
-		Usage:     "run statements on the store's types and tables",
+		Usage:     "run statements on the store's types, tables and mappings",
 		ArgsUsage: "[STATEMENTS]",
 		Description: "millrace sql 'CREATE TYPE ADDRESS AS STRUCT<street STRING, city STRING>; SHOW TYPES'\n\n" +
 			"With neither statements nor a file, it reads standard input, or prompts on a terminal.",
-		Flags: append(resultFlags(), &cli.StringFlag{Name: "file", Aliases: []string{"f"}, Usage: "read the statements from `FILE`"}),
+		Flags: append(resultFlags(), &cli.StringFlag{Name: "file", Aliases: []string{"f"}, Usage: "read the statements from `FILE`"},
+			&cli.StringFlag{Name: "route", DefaultText: "auto", Usage: "the `ROUTE` of queries on mapped tables: auto, native or oltp"}),
 		Action: func(c *cli.Context) error {
 			options, err := resultOptions(c, t)
 			if err != nil {
@@ -52,7 +53,7 @@ func resultFlags() []cli.Flag {
 func resultOptions(c *cli.Context, t *terminal) (millrace.SQLOptions, error) {
 	sink, err := fileSink(c, t)
 	toFile := sink.Options.String("path") != "-"
-	return millrace.SQLOptions{Output: sink, OneResult: toFile || strings.EqualFold(c.String("to"), "parquet"),
+	return millrace.SQLOptions{Output: sink, Route: strings.ToLower(c.String("route")), OneResult: toFile || strings.EqualFold(c.String("to"), "parquet"),
 		Plain: !c.IsSet("to"), Notice: func(message string) { t.say("%s", message) }}, err
 }
 

@@ -2,6 +2,7 @@ package query
 
 import (
 	"context"
+	"errors"
 	"strings"
 
 	"github.com/millrace-project/millrace/abi"
@@ -42,6 +43,9 @@ func Find(ctx context.Context, view *store.View, path sqlsyntax.Path) (*Stored, 
 
 // TableName returns the name of a stored table, which plans show after default.default.
 func TableName(path sqlsyntax.Path) (string, error) {
+	if len(path) == 0 {
+		return "", errors.New("the statement needs a table's name")
+	}
 	for _, part := range path[:len(path)-1] {
 		if !strings.EqualFold(part.Text, "default") {
 			return "", sqlsyntax.Errorf(path, "a stored table has a name of one part; an external table is read through a mapping")

@@ -2,18 +2,27 @@ package statement
 
 import (
 	"context"
+	"fmt"
+	"io"
 
 	"github.com/millrace-project/millrace/changelog"
-	"github.com/millrace-project/millrace/internal/query"
 	"github.com/millrace-project/millrace/internal/sqleval"
 	"github.com/millrace-project/millrace/internal/sqlsyntax"
 	"github.com/millrace-project/millrace/internal/store"
+	"github.com/millrace-project/millrace/router"
 )
 
 // scope returns what an expression that names no table may refer to.
 func (s *Session) scope(ctx context.Context) (sqleval.Scope, error) {
 	set, err := s.Types.Load(ctx)
 	return sqleval.Scope{Types: set.Types, TimeZone: s.Config.TimeZone}, err
+}
+
+func (s *Session) router(ctx context.Context) (*router.Router, error) {
+	set, err := s.Types.Load(ctx)
+	r := &router.Router{Config: s.Config, Route: s.Route}
+	r.Config.Types = set.Types
+	return r, err
 }
 
 // view calls read with a snapshot of the store.
@@ -30,39 +39,69 @@ func (s *Session) view(ctx context.Context, read func(*store.View) error) error 
 	return read(view)
 }
 
-func (s *Session) selectRows(ctx context.Context, st *sqlsyntax.Select) error {
-	scope, err := s.scope(ctx)
+func (s *Session) withQuery(ctx context.Context, st *sqlsyntax.Select, use func(*router.Query) error) error {
+	r, err := s.router(ctx)
 	if err != nil {
 		return err
 	}
-	if st.From == nil {
-		q, err := query.Compile(scope, st)
-		if err != nil {
-			return err
-		}
-		return s.emit(ctx, q, query.Batches(&changelog.Batch{Len: 1}))
-	}
-	if st.Join != nil {
-		return sqlsyntax.Errorf(st.Join, "JOIN is not supported")
-	}
 	return s.view(ctx, func(view *store.View) error {
-		from, err := query.Find(ctx, view, st.From.Name)
+		q, err := r.Plan(ctx, view, st)
 		if err != nil {
 			return err
 		}
-		if scope.Table, scope.Name = from.Schema, st.From.Alias.Text; scope.Name == "" {
-			scope.Name = st.From.Name.Last()
-		}
-		q, err := query.Compile(scope, st)
-		if err != nil {
-			return err
-		}
-		return s.emit(ctx, q, from.Rows(q.Reads, query.BoundsOf(scope, st.Where)))
+		return use(q)
 	})
 }
 
-func (s *Session) emit(ctx context.Context, q *query.Query, input query.Rows) error {
-	return write(ctx, s.Config, s.Output, result{q.Table, func(ctx context.Context, emit func(*changelog.Batch) error) error {
-		return q.Run(ctx, input, s.workers(), emit)
-	}})
+func (s *Session) selectRows(ctx context.Context, st *sqlsyntax.Select) error {
+	return s.withQuery(ctx, st, func(q *router.Query) error {
+		var report *router.Report
+		err := write(ctx, s.Config, s.Output, result{q.Table, func(ctx context.Context, emit func(*changelog.Batch) error) (err error) {
+			report, err = q.Run(ctx, emit)
+			return err
+		}})
+		if err != nil || !q.Mapped {
+			return err
+		}
+		return s.tell(fmt.Sprintf("route %s: %s", report.Route, report.Reason), nil)
+	})
+}
+
+func (s *Session) explain(ctx context.Context, st *sqlsyntax.Explain) error {
+	return s.withQuery(ctx, st.Query, func(q *router.Query) (err error) {
+		var r *router.Report
+		if st.Analyze {
+			r, err = q.Run(ctx, func(*changelog.Batch) error { return nil })
+		} else {
+			r, err = q.Explain(ctx)
+		}
+		if err != nil {
+			return failed{err}
+		}
+		if (s.Plain || s.Output.Options.String("file_format_type") == "table") && !s.OneResult {
+			_, err = io.WriteString(s.Config.Stdout, r.String())
+			return err
+		}
+		schema, row := r.Row()
+		return s.show(ctx, schema, [][]any{row})
+	})
+}
+
+// define runs a statement about a catalog or a mapping.
+func (s *Session) define(ctx context.Context, st sqlsyntax.Statement) error {
+	r, err := s.router(ctx)
+	if err != nil {
+		return err
+	}
+	return s.update(ctx, func(tx *store.Tx) (string, error) { return r.Define(ctx, tx, st) })
+}
+
+func (s *Session) showDefinitions(ctx context.Context, object sqlsyntax.Object) error {
+	return s.view(ctx, func(view *store.View) error {
+		schema, rows, err := router.Show(ctx, view, object)
+		if err != nil {
+			return err
+		}
+		return s.show(ctx, schema, rows)
+	})
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/millrace-project/millrace/internal/sqlsyntax"
 	"github.com/millrace-project/millrace/internal/store"
 	"github.com/millrace-project/millrace/pipeline"
+	"github.com/millrace-project/millrace/router"
 )
 
 // ErrFailed marks the error of a statement that was accepted, and failed as it ran.
@@ -27,11 +28,12 @@ type Session struct {
 	Types *aliases.Registry
 	// Config is what queries run with. Its Types are not used.
 	Config pipeline.Config
+	Route  router.Route
 	// Output is the sink for the rows of each result.
 	Output pipeline.Plugin
 	// OneResult refuses a script with several results, which would overwrite each other.
 	OneResult bool
-	// Plain lets a statement whose result is one value print just that, to Config.Stdout.
+	// Plain lets a statement whose result is one value print just that, and EXPLAIN its tree, to Config.Stdout.
 	Plain bool
 	// Notice receives the message of a statement that gives no rows.
 	Notice func(message string)
@@ -86,6 +88,8 @@ func (s *Session) run(ctx context.Context, statement sqlsyntax.Statement) error 
 		return s.describe(ctx, st)
 	case *sqlsyntax.Checkpoint:
 		return s.checkpoint(ctx, st)
+	case *sqlsyntax.Explain:
+		return s.explain(ctx, st)
 	case *sqlsyntax.Drop:
 		switch st.Object {
 		case sqlsyntax.TypeObject:
@@ -100,8 +104,9 @@ func (s *Session) run(ctx context.Context, statement sqlsyntax.Statement) error 
 		case sqlsyntax.TableObject:
 			return s.showTables(ctx)
 		}
+		return s.showDefinitions(ctx, st.Object)
 	}
-	return sqlsyntax.Errorf(statement, "this statement is not supported")
+	return s.define(ctx, statement)
 }
 
 func (s *Session) tell(message string, err error) error {

@@ -1,0 +1,250 @@
+package router
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/millrace-project/millrace/abi"
+	"github.com/millrace-project/millrace/catalog"
+	"github.com/millrace-project/millrace/changelog"
+	"github.com/millrace-project/millrace/internal/database"
+	"github.com/millrace-project/millrace/internal/format/config"
+	"github.com/millrace-project/millrace/internal/sqlsyntax"
+	"github.com/millrace-project/millrace/internal/store"
+	"github.com/millrace-project/millrace/pipeline"
+)
+
+// jobLink is the job that feeds a mapped table. Its transforms are read from
+// its file for each lookup, so that their secrets are never stored.
+type jobLink struct {
+	File string `json:"file"`
+	ID   string `json:"id"`
+	// Transforms are the indexes, in the file, of those on the way to the table.
+	Transforms []int `json:"transforms"`
+	// Output is the table that comes out of them.
+	Output catalog.ID `json:"output"`
+	// Code is the hash that the job's checkpoints have while it is unchanged.
+	Code string `json:"code"`
+}
+
+var variable = regexp.MustCompile(`\$\{([A-Za-z_][\w.-]*)\}`)
+
+// load returns the job's transforms. Whoever queries need not hold the job's own
+// passwords, so unset variables are empty; if a transform used one, its hash will differ.
+func (j *jobLink) load() (pipeline.Job, error) {
+	text, err := config.ReadFile(j.File)
+	if err != nil {
+		return pipeline.Job{}, err
+	}
+	job, err := pipeline.ParseJob(j.File, []byte(text), nil)
+	if err != nil {
+		unset := map[string]string{}
+		for _, match := range variable.FindAllStringSubmatch(text, -1) {
+			if _, set := os.LookupEnv(match[1]); !set && !config.IsPlaceholder(match[1]) {
+				unset[match[1]] = ""
+			}
+		}
+		if job, err = pipeline.ParseJob(j.File, []byte(text), unset); err != nil {
+			return pipeline.Job{}, err
+		}
+	}
+	if slices.ContainsFunc(j.Transforms, func(i int) bool { return i >= len(job.Transforms) }) {
+		return pipeline.Job{}, errStale
+	}
+	return j.chainOf(job), nil
+}
+
+func (j *jobLink) chainOf(job *pipeline.Job) pipeline.Job {
+	only := pipeline.Job{Path: job.Path, SeaTunnel: job.SeaTunnel, Errors: pipeline.ErrorPolicy{Skip: job.Errors.Skip}}
+	for _, i := range j.Transforms {
+		p := job.Transforms[i]
+		only.Transforms = append(only.Transforms, pipeline.Plugin{Name: p.Name, Options: p.Options, Line: p.Line})
+	}
+	return only
+}
+
+func (r *Router) mapFromJob(ctx context.Context, view *store.View, m *mapping, t *store.Table, file string) error {
+	file, err := filepath.Abs(file)
+	if err != nil {
+		return err
+	}
+	job, err := pipeline.LoadJob(file, nil)
+	if err != nil {
+		return err
+	}
+	job.Rebuild = true // its tables as they are now, whatever it last committed
+	plan, err := r.Config.Plan(ctx, job)
+	if err != nil {
+		return err
+	}
+	defer plan.Close()
+	path, err := pathInto(plan, t.Name)
+	if err != nil {
+		return fmt.Errorf("the job %s cannot be routed: %w", file, err)
+	}
+	from, err := r.traceLineage(path)
+	if err != nil {
+		return err
+	}
+	m.Job = &jobLink{File: file, ID: job.ID(), Output: from.table.ID, Code: plan.Code()}
+	for _, step := range path[1:] {
+		m.Job.Transforms = append(m.Job.Transforms, slices.IndexFunc(job.Transforms, func(p pipeline.Plugin) bool {
+			own := step.stage.Plugin()
+			return p.Line == own.Line && p.Output == own.Output && fmt.Sprint(p) == fmt.Sprint(own)
+		}))
+		if step.table.Transform != nil {
+			m.Guests++
+		}
+	}
+	if err := m.findSource(ctx, view, filepath.Dir(file), path[0]); err != nil {
+		return fmt.Errorf("source %s: %w", path[0].stage.Label, err)
+	}
+	for _, c := range t.Schema.Columns {
+		if i := from.table.Index(c.Name); i >= 0 && !from.impure[i] {
+			m.addColumn(c, sqlsyntax.NewColumn(sqlsyntax.Span{}, c.Name), from.table.Columns[i].Type, from.origins[i])
+		}
+	}
+	return r.pinJob(ctx, m, job, path[0])
+}
+
+// pinJob records the tables and the hash that each lookup will plan the transforms with.
+func (r *Router) pinJob(ctx context.Context, m *mapping, job *pipeline.Job, source link) error {
+	c := &chain{job: m.Job.chainOf(job)}
+	var tables []*catalog.Table
+	for _, t := range source.stage.Tables {
+		tables, c.streams = append(tables, t.Table), append(c.streams, changelog.Stream{Table: t.Table, Mode: abi.Append})
+	}
+	plan, err := c.plan(ctx, r.Config)
+	if err != nil {
+		return err
+	}
+	defer plan.Close()
+	var aliases []string
+	for _, s := range plan.Stages {
+		for _, t := range s.Tables {
+			if t.Transform != nil {
+				aliases = slices.Concat(aliases, s.Guest.Description.Types, t.Transform.Reply.Types)
+			}
+		}
+	}
+	m.Code, m.Stream = codeOf(plan), slices.Index(source.stage.Tables, source.table)
+	return errors.Join(m.setTables(tables), m.keepTypes(r.Config.Types, aliases))
+}
+
+// pathInto returns the one way by which a job's rows reach a stored table.
+func pathInto(plan *pipeline.Plan, name string) (path []link, err error) {
+	for _, s := range plan.Stages {
+		for _, t := range s.Tables {
+			id := t.Table.ID
+			fill := strings.NewReplacer("${table_name}", id.Name, "${schema_name}", id.Schema, "${database_name}", id.Database)
+			if s.Role != pipeline.SinkRole || s.Name != "Table" || !strings.EqualFold(fill.Replace(cmp.Or(s.Options.String("table"), id.Name)), name) {
+				continue
+			}
+			if path != nil {
+				return nil, errMerges
+			}
+			own, claimed := t.Table.PrimaryKey.Columns, s.Options.List("primary_keys")
+			if len(own) > 0 && claimed != nil && slices.ContainsFunc(own, func(c string) bool { return !slices.Contains(claimed, c) }) {
+				return nil, errors.New("its sink merges rows under a key of its own")
+			}
+			if path, err = tracePath(s, t); err != nil {
+				return nil, err
+			}
+		}
+	}
+	if path == nil {
+		return nil, fmt.Errorf("it has no Table sink that writes %s", name)
+	}
+	return path, nil
+}
+
+// findSource finds the catalog and the table that a job's source reads, and its own filter.
+func (m *mapping) findSource(ctx context.Context, view *store.View, dir string, source link) error {
+	given := source.stage.Plugin().Options
+	text := func(keys ...string) (value string) {
+		for _, key := range keys {
+			found, _ := abi.Text(given.Get(key))
+			value = cmp.Or(value, found)
+		}
+		return value
+	}
+	if source.stage.Name != "Jdbc" && source.stage.Name != "Postgres-CDC" {
+		return errors.New("only a job that reads a database, with Jdbc or Postgres-CDC, shows which table it copies; list the columns instead")
+	}
+	c, err := catalogOf(ctx, view, database.Config{URL: text("url", "base-url"), User: text("user", "username"), Password: text("password"), Dir: dir, ReadOnly: true})
+	if err != nil {
+		return err
+	}
+	id := source.table.Table.ID
+	path := slices.DeleteFunc([]string{cmp.Or(id.Schema, id.Database), id.Name}, func(part string) bool { return part == "" })
+	items, _ := given.Get("table_list").([]any)
+	if slices.ContainsFunc(items, func(item any) bool { m, _ := item.(abi.Map); return m.Get("query") != nil }) {
+		return errors.New("a table_list with queries cannot be routed; use table_path and where_condition")
+	}
+	var filters []string
+	if q := text("query"); q != "" {
+		if path, filters, err = plainQuery(q); err != nil {
+			return err
+		}
+	}
+	if condition := strings.TrimSpace(text("where_condition")); condition != "" {
+		filters = append(filters, leadingWhere.ReplaceAllString(condition, ""))
+	}
+	if filters != nil {
+		m.SourceFilter = "(" + strings.Join(filters, "\n) AND (") + "\n)"
+	}
+	described, err := m.describeSource(ctx, c, path)
+	for i := 0; err == nil && i < len(source.table.Table.Columns); i++ {
+		_, err = described.Find(source.table.Table.Columns[i].Name)
+	}
+	return err
+}
+
+var leadingWhere = regexp.MustCompile(`(?i)^where\b`)
+
+// plainQuery reads SELECT columns FROM table [WHERE condition], and refuses anything more.
+func plainQuery(text string) (table []string, filters []string, err error) {
+	statement, _ := sqlsyntax.Parse(text) // what we cannot parse is not plain
+	s, ok := statement.(*sqlsyntax.Select)
+	ok = ok && s.From != nil && s.From.Alias.Text == "" && s.Join == nil && s.Limit == nil && s.Offset == nil && s.OrderBy == nil &&
+		!slices.ContainsFunc(s.Items, func(item sqlsyntax.Item) bool {
+			_, bare := item.Expr.(*sqlsyntax.Column)
+			return item.Expr != nil && (!bare || item.Alias.Text != "")
+		})
+	if !ok {
+		return nil, nil, errors.New("its query is more than plain columns of one table, with a WHERE at most, so its rows cannot be traced")
+	}
+	if s.Where != nil {
+		filters = append(filters, leadingWhere.ReplaceAllString(strings.TrimSpace(text[s.From.Name.Place().End:s.Place().End]), ""))
+	}
+	return partsOf(s.From.Name), filters, nil
+}
+
+// catalogOf returns the catalog that reaches the same database.
+func catalogOf(ctx context.Context, view *store.View, target database.Config) (*externalCatalog, error) {
+	identify := func(db *database.DB, err error) (string, error) {
+		if err != nil {
+			return "", err
+		}
+		defer db.Close()
+		return strings.Replace(db.Place(), "localhost:", "127.0.0.1:", 1), nil
+	}
+	want, err := identify(database.Open(ctx, target))
+	if err != nil {
+		return nil, err
+	}
+	all, err := catalogs.All(ctx, view)
+	for _, c := range all {
+		if have, err := identify(c.open(ctx)); err == nil && have == want {
+			return c, nil
+		}
+	}
+	return nil, cmp.Or(err, errors.New("no catalog reaches its database; CREATE EXTERNAL CATALOG first"))
+}

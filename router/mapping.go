@@ -1,0 +1,216 @@
+package router
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/millrace-project/millrace/catalog"
+	"github.com/millrace-project/millrace/internal/format/config"
+	"github.com/millrace-project/millrace/internal/query"
+	"github.com/millrace-project/millrace/internal/sqlsyntax"
+	"github.com/millrace-project/millrace/internal/store"
+)
+
+// mapping says how a stored table follows from a source table: its rows go
+// through transforms, if any, then a filter, then an expression for each column.
+// It is stored as JSON.
+type mapping struct {
+	Table string `json:"table"`
+	// Version is the table's when it was mapped.
+	Version int        `json:"version"`
+	Catalog string     `json:"catalog"`
+	Source  catalog.ID `json:"source"`
+	// Tables are what the transforms are planned with. The one at Stream is the source table.
+	Tables []string `json:"tables"`
+	Stream int      `json:"stream"`
+	// UniqueKeys are the columns of each of the source's whole, valid unique indexes.
+	UniqueKeys [][]string `json:"unique_keys,omitempty"`
+	// SourceFilter is a job's own condition, in the source's dialect.
+	SourceFilter string `json:"source_filter,omitempty"`
+
+	// The transforms are those of a job, or else Modules. Code is their hash, and Guests their count.
+	Job     *jobLink     `json:"job,omitempty"`
+	Modules []moduleCall `json:"modules,omitempty"`
+	Code    string       `json:"code,omitempty"`
+	Guests  int          `json:"guests,omitempty"`
+
+	Filter   string          `json:"filter,omitempty"`
+	Columns  []*mappedColumn `json:"columns"`
+	Types    string          `json:"types,omitempty"`
+	TimeZone string          `json:"time_zone"`
+}
+
+const mappings store.Kind[mapping] = "mapping"
+
+// moduleCall is WASM('module', 'column', 'options') in a mapping.
+type moduleCall struct {
+	Module  string `json:"module"`
+	Options string `json:"options,omitempty"`
+}
+
+type mappedColumn struct {
+	Name string `json:"name"`
+	// Expr is over the transforms' output.
+	Expr string `json:"expr"`
+	// Origin is the same over the source's columns, or "" if it comes out of a module.
+	Origin    string `json:"origin,omitempty"`
+	Identical bool   `json:"identical,omitempty"`
+}
+
+// The kinds of column.
+const (
+	identical  = "identical"
+	derived    = "derived"
+	nativeOnly = "native only"
+)
+
+func (c *mappedColumn) kind() string {
+	switch {
+	case c == nil:
+		return nativeOnly
+	case c.Identical:
+		return identical
+	}
+	return derived
+}
+
+// sourceName returns the source column that an identical column is.
+func (c *mappedColumn) sourceName() string {
+	origin, _ := sqlsyntax.ParseExpr(c.Origin) // anything but a column gives ""
+	if column, ok := origin.(*sqlsyntax.Column); ok {
+		return column.Path.Last()
+	}
+	return ""
+}
+
+func (c *mappedColumn) definition(m *mapping) string {
+	if m.Job != nil {
+		return cmp.Or(c.Origin, "by the job "+m.Job.File)
+	}
+	return cmp.Or(c.Origin, c.Expr+", from a module")
+}
+
+func (m *mapping) path() string {
+	return m.Catalog + "." + cmp.Or(m.Source.Schema, m.Source.Database, "main") + "." + m.Source.Name
+}
+
+// current returns the mapped columns by the names that they have now. One that
+// was added since, or whose type has changed, is native only.
+func (m *mapping) current(t *store.Table) map[string]*mappedColumn {
+	columns := map[string]*mappedColumn{}
+	for _, c := range m.Columns {
+		columns[c.Name] = c
+	}
+	for version := m.Version + 1; version <= t.Version(); version++ {
+		d, next := t.Step(version), map[string]*mappedColumn{}
+		for i, from := range d.Sources {
+			if from != catalog.Computed && d.From.Columns[from].Type.Equal(d.To.Columns[i].Type) {
+				next[d.To.Columns[i].Name] = columns[d.From.Columns[from].Name]
+			}
+		}
+		columns = next
+	}
+	return columns
+}
+
+func (r *Router) createMapping(ctx context.Context, tx *store.Tx, st *sqlsyntax.CreateMapping) (string, error) {
+	stored, err := query.Find(ctx, tx.View, st.Table)
+	if err != nil {
+		return "", err
+	}
+	t := stored.Table
+	switch old, err := mappings.Get(ctx, tx.View, t.Name); {
+	case err != nil:
+		return "", err
+	case stored.Log:
+		return "", sqlsyntax.Errorf(st.Table, "a changelog is kept only here, and cannot be mapped")
+	case old != nil && st.IfNotExists:
+		return fmt.Sprintf("Table %s already has a mapping; it is unchanged.", t.Name), nil
+	case old != nil:
+		return "", fmt.Errorf("table %s already has a mapping; DROP MAPPING FOR %[1]s first", t.Name)
+	}
+	ctx, cancel := context.WithTimeout(ctx, 6*definitionTimeout)
+	defer cancel()
+	m := &mapping{Table: t.Name, Version: t.Version(), TimeZone: r.Config.TimeZone}
+	if st.Job != nil {
+		err = r.mapFromJob(ctx, tx.View, m, t, st.Job.Text)
+	} else {
+		err = r.mapFromList(ctx, tx.View, m, t, st)
+	}
+	if err != nil {
+		return "", err
+	}
+	if len(m.Columns) == 0 {
+		return "", fmt.Errorf("no column of %s follows from the source", t.Name)
+	}
+	return m.summary(t), mappings.Put(ctx, tx, t.Name, t, m)
+}
+
+// describeSource sets a mapping's source table, and returns its definition.
+func (m *mapping) describeSource(ctx context.Context, c *externalCatalog, path []string) (*catalog.Table, error) {
+	db, err := c.open(ctx)
+	if err != nil {
+		return nil, fmt.Errorf("catalog %s: %w", c.Name, err)
+	}
+	defer db.Close()
+	m.Catalog = c.Name
+	if m.Source, err = db.ResolveParts(path); err != nil {
+		return nil, err
+	}
+	t, err := db.Describe(ctx, m.Source)
+	if err != nil {
+		return nil, err
+	}
+	indexes, err := db.Indexes(ctx, m.Source)
+	for _, index := range indexes {
+		if index.Unique {
+			m.UniqueKeys = append(m.UniqueKeys, index.Columns)
+		}
+	}
+	return t, err
+}
+
+func partsOf(path sqlsyntax.Path) (parts []string) {
+	for _, name := range path {
+		parts = append(parts, name.Text)
+	}
+	return parts
+}
+
+func (m *mapping) setTables(tables []*catalog.Table) error {
+	for _, t := range tables {
+		text, err := config.EncodeTable(t)
+		if err != nil {
+			return err
+		}
+		m.Tables = append(m.Tables, text)
+	}
+	return nil
+}
+
+// keepTypes stores the expansions of the aliases that expressions name, so that a later change does not alter them.
+func (m *mapping) keepTypes(types catalog.Aliases, names []string) (err error) {
+	t := &catalog.Table{}
+	for _, name := range names {
+		if name = strings.ToUpper(name); t.Index(name) < 0 {
+			t.Columns = append(t.Columns, catalog.Column{Name: name, Type: types[name]})
+		}
+	}
+	if len(names) > 0 {
+		m.Types, err = config.EncodeTable(t)
+	}
+	return err
+}
+
+// addColumn records a column whose expression has the given type, and the given origin or nil.
+func (m *mapping) addColumn(native catalog.Column, e sqlsyntax.Expr, t catalog.Type, origin sqlsyntax.Expr) {
+	c := &mappedColumn{Name: native.Name, Expr: sqlsyntax.Format(e)}
+	if origin != nil {
+		column, bare := origin.(*sqlsyntax.Column)
+		c.Origin = sqlsyntax.HideSecrets(sqlsyntax.Format(origin))
+		c.Identical = bare && len(column.Path) == 1 && (t.Kind == native.Type.Kind || t.Kind.IsInteger() && native.Type.Kind.IsInteger())
+	}
+	m.Columns = append(m.Columns, c)
+}
