@@ -1,6 +1,7 @@
 package changelog
 
 import (
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"slices"
@@ -20,7 +21,7 @@ type State interface {
 	Scan(prefix []byte, visit func(key, value []byte) error) error
 }
 
-// The keys of a Memory are its name, a zero, and one of these.
+// The keys of a Memory are a hash of its name, and one of these.
 const (
 	// tagSchema's value is the table that the rows were encoded with.
 	tagSchema = 's'
@@ -43,7 +44,8 @@ type Memory struct {
 // OpenMemory returns the part of a state that has this name. If its rows were
 // kept under other columns, they are brought to t's; renames maps new names to old.
 func OpenMemory(state State, name string, t *catalog.Table, renames map[string]string) (*Memory, error) {
-	m := &Memory{state: state, name: name + "\x00", table: t}
+	hash := sha256.Sum256([]byte(name)) // it starts every key, so it is kept short
+	m := &Memory{state: state, name: string(hash[:8]), table: t}
 	complete, err := state.Get(m.tagged(tagComplete))
 	if err != nil {
 		return nil, err

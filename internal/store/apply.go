@@ -3,7 +3,7 @@ package store
 import (
 	"bytes"
 	"context"
-	"database/sql"
+	"encoding/binary"
 	"fmt"
 	"slices"
 	"strings"
@@ -185,11 +185,7 @@ func (m *merge) run(ctx context.Context) error {
 
 // load reads the stored rows, in the table's present columns.
 func (m *merge) load(ctx context.Context) error {
-	known, found := slices.BinarySearchFunc(m.keys, m.maxKey, bytes.Compare)
-	if found {
-		known++
-	}
-	runs, err := m.tx.lookup(ctx, m.table, m.keys[:known])
+	runs, err := m.tx.lookup(ctx, m.table, m.keys)
 	if err != nil {
 		return err
 	}
@@ -312,28 +308,17 @@ func (m *merge) put(i int, matched bool) (err error) {
 }
 
 func (m *merge) store(ctx context.Context) error {
-	puts, deletes := make([]any, 0, 2*len(m.keys)), []any(nil)
-	for slot, row := range m.now {
-		switch key := m.keys[slot]; {
+	tree, err := m.tx.tree(ctx, m.table)
+	var value []byte
+	for slot := 0; slot < len(m.keys) && err == nil; slot++ {
+		switch row := m.now[slot]; {
 		case bytes.Equal(row, m.stored[slot]):
 		case row == nil:
-			deletes = append(deletes, key)
+			err = tree.Put(m.keys[slot], nil)
 		default:
-			puts = append(puts, key, row)
+			value = append(binary.AppendUvarint(value[:0], uint64(m.Version)), row...)
+			err = tree.Put(m.keys[slot], value)
 		}
 	}
-	if n := len(m.keys); n > 0 && bytes.Compare(m.keys[n-1], m.maxKey) > 0 {
-		m.maxKey = slices.Clone(m.keys[n-1])
-	}
-	execute := func(args []any, width int) func(*sql.Stmt, int, int) error {
-		return func(stmt *sql.Stmt, start, end int) error {
-			_, err := stmt.ExecContext(ctx, args[width*start:width*end]...)
-			return err
-		}
-	}
-	rows := m.table.rowsTable()
-	if err := m.tx.inStatements(ctx, statementKey{"DELETE FROM " + rows + " WHERE key IN (", "?", ")", len(deletes)}, execute(deletes, 1)); err != nil {
-		return err
-	}
-	return m.tx.inStatements(ctx, statementKey{"INSERT OR REPLACE INTO " + rows + " VALUES ", fmt.Sprintf("(?,%d,?)", m.Version), "", len(puts) / 2}, execute(puts, 2))
+	return err
 }

@@ -41,9 +41,6 @@ func (tx *Tx) create(ctx context.Context, t *Table) (*Table, error) {
 		if err != nil {
 			return err
 		}
-		if err := tx.exec(ctx, fmt.Sprintf(rowsSchema, t.id)); err != nil {
-			return err
-		}
 		t, err = tx.addVersion(ctx, t, catalog.Compare(&catalog.Table{}, schema, nil), t.Partition, 0)
 		return err
 	})
@@ -99,8 +96,9 @@ func (tx *Tx) Drop(ctx context.Context, t *Table) error {
 	}
 	return tx.change(ctx, func(ctx context.Context) error {
 		delete(tx.writers, t.id)
+		tx.store.segments.share(t.id, nil, nil)
 		tx.dropped = append(tx.dropped, t.Name)
-		if err := tx.exec(ctx, fmt.Sprintf("DROP TABLE %s; DELETE FROM tables WHERE id = %d", t.rowsTable(), t.id)); err != nil {
+		if err := tx.exec(ctx, "DELETE FROM tables WHERE id = ?", t.id); err != nil {
 			return err
 		}
 		return tx.dropPositions(ctx, t)
@@ -181,9 +179,14 @@ func (w *writer) truncate(ctx context.Context) error {
 		return err
 	}
 	clear(w.tallies)
-	w.liveFrom, w.Bytes, w.maxKey = w.LogEnd, 0, nil
+	w.liveFrom, w.Bytes = w.LogEnd, 0
 	w.epoch++
-	return w.tx.exec(ctx, fmt.Sprintf("DELETE FROM %s; DELETE FROM partitions WHERE table_id = %d", w.table.rowsTable(), w.table.id))
+	if tree := w.tx.trees[w.table.id]; tree != nil { // the scan has opened it, if there is one
+		if err := tree.Clear(); err != nil {
+			return err
+		}
+	}
+	return w.tx.exec(ctx, "DELETE FROM partitions WHERE table_id = ?", w.table.id)
 }
 
 // Replace truncates a table, and gives it any other schema, key and partitions.

@@ -18,13 +18,13 @@ CREATE TABLE jobs (
 ) STRICT;
 
 CREATE TABLE tables (
-	id               INTEGER PRIMARY KEY AUTOINCREMENT, -- a keyed table's rows are in rows_<id>
-	folded           TEXT NOT NULL UNIQUE,              -- the name in lower case
+	id               INTEGER PRIMARY KEY AUTOINCREMENT,
+	folded           TEXT NOT NULL UNIQUE,       -- the name in lower case
 	uid              TEXT NOT NULL,
 	derived          INTEGER NOT NULL,
 	partition_unit   TEXT NOT NULL DEFAULT '',
 	partition_column TEXT NOT NULL DEFAULT '',
-	version          INTEGER NOT NULL DEFAULT 0,        -- the rest is as in Extent
+	version          INTEGER NOT NULL DEFAULT 0, -- the rest is as in Extent
 	log_start        INTEGER NOT NULL DEFAULT 0,
 	log_end          INTEGER NOT NULL DEFAULT 0,
 	live_from        INTEGER NOT NULL DEFAULT 0,
@@ -43,6 +43,28 @@ CREATE TABLE schemas (
 	definition TEXT NOT NULL,
 	PRIMARY KEY (table_id, version)
 ) STRICT;
+
+-- These two hold the rows of keyed tables, as package lsm lays them out.
+CREATE TABLE segments (
+	id       INTEGER PRIMARY KEY AUTOINCREMENT,
+	table_id INTEGER NOT NULL REFERENCES tables ON DELETE CASCADE,
+	stamp    INTEGER NOT NULL, -- random
+	opens    INTEGER NOT NULL,
+	first    BLOB NOT NULL,
+	last     BLOB NOT NULL,
+	entries  INTEGER NOT NULL,
+	blocks   INTEGER NOT NULL,
+	size     INTEGER NOT NULL
+) STRICT;
+CREATE INDEX segments_by_table ON segments (table_id);
+
+CREATE TABLE blocks (
+	id   INTEGER PRIMARY KEY, -- the segment's id << 16 | the block's number
+	data BLOB NOT NULL
+) STRICT;
+CREATE TRIGGER drop_blocks AFTER DELETE ON segments BEGIN
+	DELETE FROM blocks WHERE id >= old.id << 16 AND id < (old.id + 1) << 16;
+END;
 
 CREATE TABLE log (
 	table_id INTEGER NOT NULL REFERENCES tables ON DELETE CASCADE,
@@ -90,6 +112,3 @@ CREATE TABLE positions (
 	PRIMARY KEY (job, sink, folded)
 ) STRICT;
 `, definitionsSchema}
-
-// rowsSchema takes a table's id. version is that of the schema that data was encoded with.
-const rowsSchema = `CREATE TABLE rows_%d (key BLOB PRIMARY KEY, version INTEGER NOT NULL, data BLOB NOT NULL) WITHOUT ROWID`

@@ -109,14 +109,13 @@ func (l Ledger) Reset(ctx context.Context, job string) error {
 }
 
 // OpenState opens a job's state, or with no job a temporary one.
-func (l Ledger) OpenState(ctx context.Context, job, lineage string, version int64) (pipeline.State, error) {
-	s := newState(context.WithoutCancel(ctx))
+func (l Ledger) OpenState(_ context.Context, job, lineage string, version int64) (pipeline.State, error) {
 	if job == "" {
-		return s, nil
+		return newState(""), nil
 	}
-	s.path = filepath.Join(l.jobDir(job), fmt.Sprintf("%s%.8x", statePrefix, sha256.Sum256([]byte(lineage))))
+	s := newState(filepath.Join(l.jobDir(job), fmt.Sprintf("%s%.8x", statePrefix, sha256.Sum256([]byte(lineage)))))
 	if err := s.openAt(version); err != nil {
-		return nil, errors.Join(fmt.Errorf("the state of job %q: %w", job, err), s.Close())
+		return nil, errors.Join(fmt.Errorf("the state of job %q: %w", job, explainDisk(err)), s.Close())
 	}
 	return s, nil
 }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"database/sql"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"slices"
@@ -87,51 +88,59 @@ func (v *View) scanRows(ctx context.Context, t *Table, e Extent, batchRows int, 
 	if !t.keyed() {
 		return v.walkLog(ctx, t, logWalk{offsets: Range{e.liveFrom, e.LogEnd - 1}, partitions: Everything, batchRows: batchRows}, emit)
 	}
-	// No query is open during emit, which may write to the same transaction.
-	for from := []byte{0}; ctx.Err() == nil; {
-		var runs []run
-		var key, data sql.RawBytes
-		var version, count, size int
-		var last []byte
-		rows, err := v.tx.QueryContext(context.WithoutCancel(ctx), "SELECT key, version, data FROM "+t.rowsTable()+" WHERE key >= ? ORDER BY key", from)
-		err = eachRow(rows, err, func() bool {
-			if count == 0 || runs[len(runs)-1].version != version {
-				runs = append(runs, run{version: version})
-			}
-			r := &runs[len(runs)-1]
-			r.rows, r.data, last = r.rows+1, append(r.data, data...), append(last[:0], key...)
-			count, size = count+1, size+len(data)
-			return count < batchRows && size < pieceBytes
-		}, &key, &version, &data)
-		if err != nil || count == 0 {
-			return err
-		}
-		if err := emit(func() (*changelog.Batch, error) { return t.decode(runs...) }); err != nil {
-			return err
-		}
-		from = append(last, 0)
+	tree, err := v.tree(ctx, t)
+	if err != nil {
+		return err
 	}
-	return context.Cause(ctx)
+	var runs []run
+	var count, size int
+	give := func() error {
+		held := runs
+		if runs, count, size = nil, 0, 0; held == nil || ctx.Err() != nil {
+			return context.Cause(ctx)
+		}
+		return emit(func() (*changelog.Batch, error) { return t.decode(held...) })
+	}
+	err = tree.Scan(nil, func(_, value []byte) error {
+		row := storedRow(value)
+		if count == 0 || runs[len(runs)-1].version != row.version {
+			runs = append(runs, run{version: row.version})
+		}
+		r := &runs[len(runs)-1]
+		r.rows, r.data = r.rows+1, append(r.data, row.data...)
+		if count, size = count+1, size+len(value); count < batchRows && size < pieceBytes {
+			return nil
+		}
+		return give()
+	})
+	if err != nil {
+		return err
+	}
+	return give()
+}
+
+// storedRow reads a value of a table's tree. One that is damaged fails to decode.
+func storedRow(value []byte) run {
+	version, n := binary.Uvarint(value)
+	return run{int(version), 1, value[max(n, 0):]}
 }
 
 // lookup returns the row stored for each key; that of an unknown key has no data.
 func (v *View) lookup(ctx context.Context, t *Table, keys [][]byte) ([]run, error) {
-	ctx = context.WithoutCancel(ctx) // watching it costs a goroutine for each statement
-	found, args := make([]run, len(keys)), make([]any, 0, rowsPerStatement)
-	statement := statementKey{"SELECT column1, version, data FROM (VALUES ", "(#,?)", ") CROSS JOIN " + t.rowsTable() + " ON key = column2", len(keys)}
-	return found, v.inStatements(ctx, statement, func(stmt *sql.Stmt, start, end int) error {
-		args = args[:0]
-		for _, key := range keys[start:end] {
-			args = append(args, key)
+	tree, err := v.tree(ctx, t)
+	if err != nil {
+		return nil, err
+	}
+	values, found := make([][]byte, len(keys)), make([]run, len(keys))
+	if err := tree.Get(keys, values); err != nil {
+		return nil, fmt.Errorf("table %q: %w", t.Name, err)
+	}
+	for i, value := range values {
+		if value != nil {
+			found[i] = storedRow(value)
 		}
-		var i, version int64
-		var data sql.RawBytes
-		rows, err := stmt.QueryContext(ctx, args...)
-		return eachRow(rows, err, func() bool {
-			found[start+int(i)] = run{int(version), 1, slices.Clone(data)}
-			return true
-		}, &i, &version, &data)
-	})
+	}
+	return found, nil
 }
 
 // sortedKeys returns the distinct keys of a batch of key columns, but for those with a NULL.
@@ -176,28 +185,12 @@ func (v *View) scanKeys(ctx context.Context, t *Table, b *changelog.Batch, batch
 	return nil
 }
 
-// Finder looks up a keyed table's committed rows, beside any transaction. It must be closed.
-type Finder struct {
-	table *Table
-	stmt  *sql.Stmt
-}
-
-// Finder returns a Finder of rows in t's columns, even if those are not committed yet.
-func (s *Store) Finder(ctx context.Context, t *Table) (*Finder, error) {
-	stmt, err := s.db.PrepareContext(ctx, "SELECT version, data FROM "+t.rowsTable()+" WHERE key = ?")
-	return &Finder{t, stmt}, err
-}
-
 // Find returns the row that has a key, as Batch.AppendSortedKey gives it, or nil.
-func (f *Finder) Find(key []byte) (*changelog.Batch, error) {
-	r := run{rows: 1}
-	if err := f.stmt.QueryRow(key).Scan(&r.version, &r.data); errors.Is(err, sql.ErrNoRows) {
-		return nil, nil
-	} else if err != nil {
-		return nil, fmt.Errorf("table %q: %w", f.table.Name, err)
+// t may have columns that were altered in a transaction that the view does not see.
+func (v *View) Find(ctx context.Context, t *Table, key []byte) (*changelog.Batch, error) {
+	found, err := v.lookup(ctx, t, [][]byte{key})
+	if err != nil || found[0].rows == 0 {
+		return nil, err
 	}
-	return f.table.decode(r)
+	return t.decode(found[0])
 }
-
-// Close frees the Finder.
-func (f *Finder) Close() error { return f.stmt.Close() }

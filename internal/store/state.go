@@ -1,237 +1,130 @@
 package store
 
 import (
-	"context"
-	"database/sql"
+	"encoding/json"
 	"errors"
 	"fmt"
-	"hash/maphash"
-	"maps"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/millrace-project/millrace/internal/atomicfile"
+	"github.com/millrace-project/millrace/internal/store/lsm"
 )
 
-const (
-	statePrefix = "state-"
-	// maxDirtyBytes is how much is changed in memory before it is written out.
-	maxDirtyBytes = 8 << 20
-	// entryOverhead is about what a map entry takes beyond its bytes.
-	entryOverhead = 80
-	rowsPerInsert = 64
-	rowsPerScan   = 1024
-	filterBits    = 1 << 26
-)
+const statePrefix = "state-"
 
-// Each job's state is a database of its own, so that it never waits for a table.
-// A row has its value, and the one from before the commit that last changed it.
-// So the last commit can be undone, if the sinks never made theirs.
-const stateSchema = `
-CREATE TABLE IF NOT EXISTS entries (key BLOB PRIMARY KEY, value BLOB, previous BLOB, epoch INTEGER NOT NULL) WITHOUT ROWID;
-CREATE TABLE IF NOT EXISTS versions (epoch INTEGER NOT NULL, current INTEGER NOT NULL, previous INTEGER NOT NULL);
-INSERT INTO versions SELECT 0, 0, 0 WHERE NOT EXISTS (SELECT 1 FROM versions)`
+var errStateLost = errors.New("it is missing, or is not that of the sinks' position; use the same --home as before, " +
+	"or refill the target with `run --rebuild`")
 
-// state is per-key state: in memory while it is small, and then in SQLite.
+// manifest lists a state's segments. It has those of the commit before too, so
+// the last commit can be undone if the sinks never made theirs.
+type manifest struct {
+	Current  snapshot `json:"current"`
+	Previous snapshot `json:"previous"`
+}
+
+type snapshot struct {
+	Version  int64          `json:"version"`
+	Segments []*lsm.Segment `json:"segments"`
+}
+
+// state is per-key state: in memory while it is small, and then in files of its
+// own, so that it never waits for a table.
 type state struct {
-	ctx context.Context
-	// path is "" for a temporary state, which SQLite removes by itself.
-	path string
-
-	// dirty has the changes that are not written out, and recent those written out last.
-	dirty, recent map[string][]byte
-	dirtyBytes    int
-	// written is a Bloom filter of the keys written out. It spares a new key its
-	// lookup, and is nil if the database held keys before.
-	written []uint64
-	seed    maphash.Seed
-
-	db          *sql.DB
-	conn        *sql.Conn
-	get, insert *sql.Stmt
-	// epoch is that of the changes since the last commit, whose version this is.
-	epoch, version int64
-	inTransaction  bool
-	settled        bool
+	*lsm.Tree
+	files *segmentFiles
+	// path is the manifest's, or "" for a temporary state.
+	path    string
+	settled bool
 }
 
-func newState(ctx context.Context) *state {
-	return &state{ctx: ctx, dirty: map[string][]byte{}, seed: maphash.MakeSeed()}
-}
-
-func (s *state) exec(query string, args ...any) error {
-	_, err := s.conn.ExecContext(s.ctx, query, args...)
-	return err
-}
-
-func (s *state) open() (err error) {
-	name, settings := "", "PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF;"
-	if s.path != "" {
-		name, settings = fileURL(s.path, nil), "PRAGMA locking_mode = EXCLUSIVE; PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;"
-	}
-	if s.db, err = sql.Open("sqlite", name); err != nil {
-		return err
-	}
-	if s.conn, err = s.db.Conn(s.ctx); err != nil {
-		return err
-	}
-	if err := s.exec("PRAGMA page_size = 16384; PRAGMA cache_size = -16384;" + settings + stateSchema); err != nil {
-		return err
-	}
-	if s.get, err = s.conn.PrepareContext(s.ctx, "SELECT value FROM entries WHERE key = ?"); err != nil {
-		return err
-	}
-	s.insert, err = s.conn.PrepareContext(s.ctx, upsertEntries(rowsPerInsert))
-	return err
-}
-
-// upsertEntries takes a key, a value and the epoch for each row.
-func upsertEntries(rows int) string {
-	return "INSERT INTO entries (key, value, epoch) VALUES (?, ?, ?)" + strings.Repeat(", (?, ?, ?)", rows-1) +
-		" ON CONFLICT DO UPDATE SET previous = iif(epoch = excluded.epoch, previous, value), value = excluded.value, epoch = excluded.epoch"
+func newState(path string) *state {
+	files := &segmentFiles{path: path, open: map[int64]*os.File{}}
+	return &state{Tree: lsm.Open(files, nil), files: files, path: path}
 }
 
 // openAt opens the state as it was committed with a version.
 func (s *state) openAt(version int64) error {
-	if version == 0 {
-		s.written = make([]uint64, filterBits/64)
-		for _, suffix := range []string{"-wal", ""} {
-			if err := os.Remove(s.path + suffix); err != nil && !errors.Is(err, os.ErrNotExist) {
-				return err
-			}
-		}
-	}
-	if err := s.open(); err != nil {
-		return err
-	}
-	var previous int64
-	if err := s.conn.QueryRowContext(s.ctx, "SELECT epoch, current, previous FROM versions").Scan(&s.epoch, &s.version, &previous); err != nil {
-		return err
-	}
-	switch s.epoch++; version {
-	case s.version:
-		return nil
-	case previous:
-		s.version = version
-		return s.exec(fmt.Sprintf("BEGIN; UPDATE entries SET value = previous WHERE epoch = %d; UPDATE versions SET current = previous; COMMIT", s.epoch-1))
-	}
-	return errors.New("it is missing, or is not that of the sinks' position; use the same --home as before, " +
-		"or refill the target with `run --rebuild`")
-}
-
-// filter tests a key's bits, and sets them if asked.
-func (s *state) filter(hash uint64, set bool) (mayHold bool) {
-	// All three bits lie in one word, so a key costs one cache miss.
-	word, bits := &s.written[hash>>18%(filterBits/64)], uint64(1)<<(hash&63)|1<<(hash>>6&63)|1<<(hash>>12&63)
-	if mayHold = *word&bits == bits; set {
-		*word |= bits
-	}
-	return mayHold
-}
-
-func (s *state) Get(key []byte) (value []byte, err error) {
-	if value, ok := s.dirty[string(key)]; ok {
-		return value, nil
-	}
-	if s.conn == nil || s.written != nil && !s.filter(maphash.Bytes(s.seed, key), false) {
-		return nil, nil
-	}
-	if value, ok := s.recent[string(key)]; ok {
-		return value, nil
-	}
-	if err = s.get.QueryRowContext(s.ctx, key).Scan(&value); errors.Is(err, sql.ErrNoRows) {
-		return nil, nil
-	}
-	return value, s.explain(err)
-}
-
-func (s *state) Put(key, value []byte) error {
-	s.dirty[string(key)] = slices.Clone(value)
-	if s.dirtyBytes += len(key) + len(value) + entryOverhead; s.dirtyBytes < maxDirtyBytes {
-		return nil
-	}
-	return s.explain(s.flush())
-}
-
-func (s *state) flush() error {
-	if s.conn == nil {
-		s.written = make([]uint64, filterBits/64)
-		if err := s.open(); err != nil {
+	var m manifest
+	if version != 0 {
+		text, err := os.ReadFile(s.path)
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
+		} else if json.Unmarshal(text, &m) != nil || version != m.Current.Version && version != m.Previous.Version {
+			return errStateLost
 		}
 	}
-	if !s.inTransaction {
-		if err := s.exec("BEGIN"); err != nil {
-			return err
-		}
-		s.inTransaction = true
+	if version != m.Current.Version {
+		m.Current = m.Previous
 	}
-	args := make([]any, 0, 3*rowsPerInsert)
-	for keys := range slices.Chunk(slices.Sorted(maps.Keys(s.dirty)), rowsPerInsert) {
-		args = args[:0]
-		for _, key := range keys {
-			var value any
-			if v := s.dirty[key]; v != nil {
-				value = v
-			}
-			if args = append(args, []byte(key), value, s.epoch); s.written != nil {
-				s.filter(maphash.String(s.seed, key), true)
-			}
-		}
-		var err error
-		if len(keys) == rowsPerInsert {
-			_, err = s.insert.ExecContext(s.ctx, args...)
-		} else {
-			err = s.exec(upsertEntries(len(keys)), args...)
-		}
+	s.files.committed = m.Current
+	for _, segment := range m.Current.Segments {
+		f, err := os.Open(s.files.pathOf(segment.ID))
 		if err != nil {
-			return err
+			return fmt.Errorf("%w (%w)", errStateLost, err)
 		}
+		s.files.open[segment.ID], s.files.lastID = f, max(s.files.lastID, segment.ID)
 	}
-	if len(s.dirty) > 0 {
-		s.recent, s.dirty, s.dirtyBytes = s.dirty, make(map[string][]byte, len(s.dirty)), 0
+	s.Tree = lsm.Open(s.files, m.Current.Segments)
+	return s.save(manifest{m.Current, m.Current})
+}
+
+// save replaces the manifest, and removes the segments that it does not list.
+func (s *state) save(m manifest) error {
+	out, err := atomicfile.Create(s.path, 0o600)
+	if err != nil {
+		return err
 	}
+	defer out.Close()
+	if err := json.NewEncoder(out).Encode(m); err != nil {
+		return err
+	}
+	if err := out.Commit(); err != nil {
+		return err
+	}
+	s.files.committed = m.Current
+	listed := map[string]bool{}
+	for _, segment := range slices.Concat(m.Current.Segments, m.Previous.Segments) {
+		listed[filepath.Base(s.files.pathOf(segment.ID))] = true
+	}
+	dir, name := filepath.Split(s.path)
+	removeFiles(dir, func(other string) bool {
+		return strings.HasPrefix(other, name+"-") && !listed[other] || strings.HasSuffix(other, ".tmp")
+	})
 	return nil
 }
 
-func (s *state) Scan(prefix []byte, visit func(key, value []byte) error) error {
-	if err := s.flush(); err != nil {
-		return s.explain(err)
-	}
-	end := slices.Clone(prefix)
-	end[len(end)-1]++ // prefixes end in a letter
-	for from := prefix; ; {
-		page, err := queryAll(s.ctx, s.conn, func(rows *sql.Rows) (e [2][]byte, err error) {
-			err = rows.Scan(&e[0], &e[1])
-			return e, err
-		}, "SELECT key, value FROM entries WHERE key >= ? AND key < ? AND value IS NOT NULL ORDER BY key LIMIT ?", from, end, rowsPerScan)
-		if err != nil || len(page) == 0 {
-			return s.explain(err)
-		}
-		for _, e := range page {
-			if err := visit(e[0], e[1]); err != nil {
-				return err
-			}
-		}
-		from = append(page[len(page)-1][0], 0)
-	}
+func (s *state) Get(key []byte) ([]byte, error) {
+	var values [1][]byte
+	err := s.Tree.Get([][]byte{key}, values[:])
+	return values[0], s.explain(err)
 }
+
+func (s *state) Put(key, value []byte) error { return s.explain(s.Tree.Put(key, value)) }
 
 func (s *state) Commit(version int64) error {
 	if s.path == "" {
-		err := s.Close()
-		*s = *newState(s.ctx)
-		return err
+		return s.explain(s.Clear())
 	}
-	if version == s.version && len(s.dirty) == 0 && !s.inTransaction {
+	if err := s.Flush(); err != nil {
+		return s.explain(err)
+	}
+	was, now := s.files.committed, snapshot{version, s.Segments()}
+	if now.Version == was.Version && slices.Equal(now.Segments, was.Segments) {
 		return nil
 	}
-	err := s.flush()
-	if err == nil {
-		err = s.exec(fmt.Sprintf("UPDATE versions SET epoch = %d, previous = current, current = %d; COMMIT", s.epoch, version))
+	for _, segment := range now.Segments {
+		if slices.Contains(was.Segments, segment) {
+			continue
+		}
+		if err := s.files.open[segment.ID].Sync(); err != nil {
+			return s.explain(err)
+		}
 	}
-	s.epoch, s.version, s.inTransaction = s.epoch+1, version, false
-	return s.explain(err)
+	return s.explain(s.save(manifest{now, was}))
 }
 
 func (s *state) Settled() {
@@ -241,11 +134,18 @@ func (s *state) Settled() {
 	}
 }
 
-// removeStates removes a job's state files, but for those of one name. What it cannot remove only takes room.
+// removeStates removes a job's state files, but for those of one name.
 func removeStates(dir, keep string) {
+	removeFiles(dir, func(name string) bool {
+		return strings.HasPrefix(name, statePrefix) && (keep == "" || !strings.HasPrefix(name, keep))
+	})
+}
+
+// removeFiles is best effort: what it cannot remove only takes room.
+func removeFiles(dir string, unwanted func(name string) bool) {
 	entries, _ := os.ReadDir(dir)
 	for _, e := range entries {
-		if strings.HasPrefix(e.Name(), statePrefix) && (keep == "" || !strings.HasPrefix(e.Name(), keep)) {
+		if unwanted(e.Name()) {
 			_ = os.Remove(filepath.Join(dir, e.Name()))
 		}
 	}
@@ -259,16 +159,79 @@ func (s *state) explain(err error) error {
 }
 
 func (s *state) Close() (err error) {
-	for _, stmt := range []*sql.Stmt{s.get, s.insert} {
-		if stmt != nil {
-			err = errors.Join(err, stmt.Close())
+	for id := range s.files.open {
+		err = errors.Join(err, s.files.drop(id))
+	}
+	return err
+}
+
+// segmentFiles is the lsm.Medium of a state. A segment's file has its data, then its index.
+type segmentFiles struct {
+	// path starts the files' paths, or is "" if they are temporary.
+	path      string
+	open      map[int64]*os.File
+	lastID    int64
+	committed snapshot
+	buffer    []byte
+}
+
+func (m *segmentFiles) pathOf(id int64) string { return fmt.Sprint(m.path, "-", id) }
+
+func (m *segmentFiles) Write(s *lsm.Segment, data, index []byte) (err error) {
+	var f *os.File
+	m.lastID++
+	if s.ID = m.lastID; m.path != "" {
+		f, err = os.OpenFile(m.pathOf(s.ID), os.O_RDWR|os.O_CREATE|os.O_TRUNC, 0o600)
+	} else if f, err = os.CreateTemp("", "millrace-state-"); err == nil {
+		_ = os.Remove(f.Name()) // where an open file can go, even a kill leaves nothing behind
+	}
+	if err != nil {
+		return err
+	}
+	m.open[s.ID] = f
+	if _, err = f.Write(data); err == nil {
+		_, err = f.Write(index)
+	}
+	return err
+}
+
+func (m *segmentFiles) Drop(s *lsm.Segment) error { return m.drop(s.ID) }
+
+// drop closes a segment's file, and removes it unless the manifest needs it.
+func (m *segmentFiles) drop(id int64) error {
+	f := m.open[id]
+	delete(m.open, id)
+	err := f.Close()
+	if !slices.ContainsFunc(m.committed.Segments, func(s *lsm.Segment) bool { return s.ID == id }) {
+		_ = os.Remove(f.Name()) // if it stays, the next commit removes it
+	}
+	return err
+}
+
+func (m *segmentFiles) read(s *lsm.Segment, into []byte, start, end int) ([]byte, error) {
+	into = slices.Grow(into[:0], end-start)[:end-start]
+	_, err := m.open[s.ID].ReadAt(into, int64(start))
+	return into, err
+}
+
+func (m *segmentFiles) ReadIndex(s *lsm.Segment) ([]byte, error) {
+	info, err := m.open[s.ID].Stat()
+	if err != nil {
+		return nil, err
+	}
+	return m.read(s, nil, s.Size, max(int(info.Size()), s.Size))
+}
+
+func (m *segmentFiles) ReadRange(s *lsm.Segment, from, to int) ([]byte, error) {
+	return m.read(s, nil, s.Offset(from), s.Offset(to))
+}
+
+func (m *segmentFiles) ReadBlocks(blocks []lsm.Block, visit func(i int, data []byte) error) (err error) {
+	for i := 0; i < len(blocks) && err == nil; i++ {
+		b := blocks[i]
+		if m.buffer, err = m.read(b.Segment, m.buffer, b.Segment.Offset(b.Number), b.Segment.Offset(b.Number+1)); err == nil {
+			err = visit(i, m.buffer)
 		}
-	}
-	if s.conn != nil {
-		err = errors.Join(err, s.conn.Close())
-	}
-	if s.db != nil {
-		err = errors.Join(err, s.db.Close())
 	}
 	return err
 }

@@ -96,6 +96,8 @@ type Store struct {
 	dir string
 	db  *sql.DB
 	now func() time.Time
+
+	segments segmentCache
 }
 
 func open(ctx context.Context, dir string) (*Store, error) {

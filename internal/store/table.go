@@ -117,8 +117,6 @@ func (t *Table) LogSchema() *catalog.Table {
 
 func (t *Table) keyed() bool { return len(t.Schema.PrimaryKey.Columns) > 0 }
 
-func (t *Table) rowsTable() string { return "rows_" + strconv.FormatInt(t.id, 10) }
-
 func (t *Table) changedMeanwhile() error {
 	return fmt.Errorf("table %q was altered by another process meanwhile; run this again", t.Name)
 }
@@ -177,7 +175,7 @@ func CheckDefault(c catalog.Column) error {
 	if c.Default == nil {
 		return nil
 	}
-	if err := text.Parse(abi.NewVector(c.Type, 1), *c.Default); err != nil {
+	if err := text.ParseDefault(abi.NewVector(c.Type, 1), *c.Default); err != nil {
 		return fmt.Errorf("the default of column %q: %w", c.Name, err)
 	}
 	return nil

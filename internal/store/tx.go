@@ -18,8 +18,6 @@ type Tx struct {
 	lock    *flock.Flock
 	writers map[int64]*writer
 	dropped []string
-	// broken is the error of a change that was left half made.
-	broken error
 }
 
 // writer is what a transaction knows of a table that it changes.
@@ -32,8 +30,6 @@ type writer struct {
 	pending pendingBlock
 	// tallies are the changes to each partition, written at the commit.
 	tallies map[int64]tally
-	// No stored key is above maxKey, so a rising key needs no lookup.
-	maxKey []byte
 }
 
 type tally struct{ rows, bytes int64 }
@@ -48,7 +44,7 @@ func (s *Store) Begin(ctx context.Context) (*Tx, error) {
 	if err != nil {
 		return nil, errors.Join(s.explain(err), lock.Close())
 	}
-	return &Tx{View: &View{store: s, tx: tx}, lock: lock, writers: map[int64]*writer{}}, nil
+	return &Tx{View: s.newView(tx), lock: lock, writers: map[int64]*writer{}}, nil
 }
 
 // Close discards whatever was not committed.
@@ -104,7 +100,7 @@ func (tx *Tx) writer(ctx context.Context, t *Table) (*writer, error) {
 	}
 	w := &writer{tx: tx, table: t, Extent: e, began: e.LogEnd, tallies: map[int64]tally{}}
 	tx.writers[t.id] = w
-	return w, tx.tx.QueryRowContext(ctx, "SELECT max(key) FROM "+t.rowsTable()).Scan(&w.maxKey)
+	return w, nil
 }
 
 func (w *writer) save(ctx context.Context) error {
@@ -116,6 +112,14 @@ func (w *writer) save(ctx context.Context) error {
 }
 
 func (w *writer) finish(ctx context.Context) error {
+	if tree := w.tx.trees[w.table.id]; tree != nil {
+		if err := tree.Flush(); err != nil {
+			return err
+		}
+		if err := tree.Shrink(w.Rows); err != nil {
+			return err
+		}
+	}
 	if w.LogEnd > w.began {
 		if err := w.stamp(ctx); err != nil {
 			return err

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/millrace-project/millrace/internal/format/config"
+	"github.com/millrace-project/millrace/internal/store/lsm"
 	"github.com/millrace-project/millrace/internal/suggest"
 )
 
@@ -18,6 +19,13 @@ type View struct {
 	store      *Store
 	tx         *sql.Tx
 	statements map[statementKey]*sql.Stmt
+	trees      map[int64]*lsm.Tree
+	// broken is the error of a transaction's change that was left half made.
+	broken error
+}
+
+func (s *Store) newView(tx *sql.Tx) *View {
+	return &View{store: s, tx: tx, statements: map[statementKey]*sql.Stmt{}, trees: map[int64]*lsm.Tree{}}
 }
 
 // View returns the store as it is now.
@@ -26,7 +34,7 @@ func (s *Store) View(ctx context.Context) (*View, error) {
 	if err != nil {
 		return nil, s.explain(err)
 	}
-	v := &View{store: s, tx: tx}
+	v := s.newView(tx)
 	// The snapshot begins with the first read.
 	if err := tx.QueryRowContext(ctx, "SELECT EXISTS (SELECT 1 FROM tables)").Scan(new(bool)); err != nil {
 		return nil, errors.Join(s.explain(err), v.Close())
@@ -161,9 +169,6 @@ func (v *View) inStatements(ctx context.Context, key statementKey, run func(stmt
 			}
 			if stmt, err = v.tx.PrepareContext(ctx, key.head+strings.Join(items, ",")+key.tail); err != nil { //nolint:sqlclosecheck // it ends with the transaction
 				return err
-			}
-			if v.statements == nil {
-				v.statements = map[statementKey]*sql.Stmt{}
 			}
 			v.statements[key] = stmt
 		}

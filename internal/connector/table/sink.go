@@ -146,7 +146,7 @@ func (k *sink) Finder(ctx context.Context, stream int) changelog.Finder {
 func (k *sink) Flush(ctx context.Context) error {
 	k.flushed[k] = true
 	for i, t := range k.targets {
-		if !t.refill {
+		if t.closeView(); !t.refill {
 			continue
 		}
 		if _, err := k.join(ctx, i); err != nil { // a rebuild that wrote no row still empties it
@@ -189,7 +189,7 @@ func (k *sink) Close() (err error) {
 		err, k.tx, k.abandoned = k.tx.Close(), nil, true
 	}
 	for _, t := range k.targets {
-		if t.closeFinder(); !k.committed || k.abandoned || t.table.Partition == nil {
+		if t.closeView(); !k.committed || k.abandoned || t.table.Partition == nil {
 			continue
 		}
 		if _, err := k.store.Checkpoint(context.Background(), t.name); err != nil {

@@ -34,7 +34,8 @@ type target struct {
 	bound atomic.Pointer[binding]
 	// checked is the last transaction in which the table was found unchanged.
 	checked *store.Tx
-	finder  *store.Finder
+	// committed is the view that a Finder reads, from its first call in a round to the commit.
+	committed *store.View
 }
 
 type definition struct {
@@ -234,14 +235,14 @@ func (t *target) newFinder(ctx context.Context, s *store.Store) changelog.Finder
 	for i := range b.From.Columns {
 		back.Sources = append(back.Sources, slices.Index(b.Sources, i))
 	}
-	t.closeFinder()
-	finder, err := s.Finder(ctx, t.table)
-	if err != nil {
-		return func(*changelog.Batch, int) (*changelog.Batch, error) { return nil, err }
-	}
-	t.finder = finder
-	return func(rows *changelog.Batch, i int) (*changelog.Batch, error) {
-		found, err := finder.Find(rows.AppendSortedKey(nil, key, i))
+	table, ctx := t.table, context.WithoutCancel(ctx)
+	return func(rows *changelog.Batch, i int) (_ *changelog.Batch, err error) {
+		if t.committed == nil {
+			if t.committed, err = s.View(ctx); err != nil {
+				return nil, err
+			}
+		}
+		found, err := t.committed.Find(ctx, table, rows.AppendSortedKey(nil, key, i))
 		if found == nil {
 			return nil, err
 		}
@@ -252,9 +253,9 @@ func (t *target) newFinder(ctx context.Context, s *store.Store) changelog.Finder
 	}
 }
 
-func (t *target) closeFinder() {
-	if t.finder != nil {
-		_ = t.finder.Close() // it only frees a statement
-		t.finder = nil
+func (t *target) closeView() {
+	if t.committed != nil {
+		_ = t.committed.Close() // it has only read
+		t.committed = nil
 	}
 }
