@@ -1,7 +1,7 @@
 // Bench measures Millrace against its yardsticks, as ratios in one run with the
 // limits on. Run it with nothing else running:
 //
-//	bench/run [-rows N] [-runs N] [SCENARIO...]
+//	bench/run [-rows N] [-runs N] [-plot FILE] [SCENARIO...]
 package main
 
 import (
@@ -28,6 +28,7 @@ var scenarios = []scenario{
 	{"cdc-scale", (*bench).cdcScale},
 	{"cdc", (*bench).cdc},
 	{"postgres", (*bench).postgres},
+	{"routing", (*bench).routing},
 	{"transform", (*bench).transform},
 }
 
@@ -35,6 +36,7 @@ func main() {
 	b := &bench{}
 	flag.IntVar(&b.rows, "rows", 1_000_000, "rows of input")
 	flag.IntVar(&b.runs, "runs", 5, "timed runs of each command; the median counts")
+	flag.StringVar(&b.plot, "plot", "", "write the crossover of the routing scenario to this SVG file")
 	flag.Parse()
 	log.SetFlags(0)
 	if err := b.runAll(flag.Args()); err != nil {

@@ -29,7 +29,7 @@ transform: [{Wasm: {module: orders.wasm}}]
 sink: [{Jdbc: {url: %q}}]
 `
 	rowsPerTransaction = 10
-	lagSamples         = 50
+	lagSamples         = 30
 )
 
 // postgres is two databases of the benchmark's own.
@@ -41,13 +41,18 @@ type postgres struct {
 	source, target       *pgx.Conn
 }
 
-func (b *bench) postgres() (err error) {
+func connectToServer(ctx context.Context) (*pgx.Conn, *url.URL, error) {
 	server, err := url.Parse(os.Getenv("MILLRACE_TEST_POSTGRES"))
 	if err != nil || server.Host == "" {
-		return errors.New("set MILLRACE_TEST_POSTGRES to the URL of a throwaway server, or use bench/run, which starts one")
+		return nil, nil, errors.New("set MILLRACE_TEST_POSTGRES to the URL of a throwaway server, or use bench/run, which starts one")
 	}
+	conn, err := pgx.Connect(ctx, server.String())
+	return conn, server, err
+}
+
+func (b *bench) postgres() (err error) {
 	p := &postgres{bench: b, ctx: context.Background(), name: "bench_" + strings.ToLower(rand.Text()[:8])}
-	admin, err := pgx.Connect(p.ctx, server.String())
+	admin, server, err := connectToServer(p.ctx)
 	if err != nil {
 		return err
 	}
@@ -156,6 +161,12 @@ func (p *postgres) compare() error {
 func (p *postgres) throughput(identity string) error {
 	transactions := max(p.rows/5/rowsPerTransaction, 1)
 	job, err := p.job("BATCH")
+	// The server would first read through the log of the snapshots. A slot leaves that behind a run after a checkpoint.
+	for i := 0; err == nil && i < 2; i++ {
+		if err = p.exec(p.source, "CHECKPOINT"); err == nil {
+			_, err = p.run(job)
+		}
+	}
 	if err == nil {
 		err = p.exec(p.source, "SET synchronous_commit = off", fmt.Sprintf(`DO $$ BEGIN FOR i IN 0 .. %d - 1 LOOP
 			UPDATE orders SET qty = qty + 1 WHERE id BETWEEN i::bigint * 7919 %% %[1]d * 5 * %[2]d + 1 AND (i::bigint * 7919 %% %[1]d * 5 + 1) * %[2]d;

@@ -12,6 +12,7 @@ import (
 
 type bench struct {
 	rows, runs int
+	plot       string
 	// dir holds the binary, the module, the compile cache and the data. Commands run in it.
 	dir string
 }
@@ -73,7 +74,11 @@ func (b *bench) race(runs int, commands ...[]string) ([]time.Duration, error) {
 	return medians, nil
 }
 
-func median[T cmp.Ordered](values []T) T { return slices.Sorted(slices.Values(values))[len(values)/2] }
+func median[T cmp.Ordered](values []T) T { return percentile(values, 50) }
+
+func percentile[T cmp.Ordered](values []T, p int) T {
+	return slices.Sorted(slices.Values(values))[len(values)*p/100]
+}
 
 func reportTimes(what string, ours time.Duration, yardstick string, theirs time.Duration, target float64) {
 	show := func(d time.Duration) string {

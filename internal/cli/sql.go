@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"bufio"
 	"errors"
 	"fmt"
 	"io"
@@ -90,8 +89,8 @@ func prompt(c *cli.Context, t *terminal, run func(script string) error) error {
 	editor := term.NewTerminal(struct {
 		io.Reader
 		io.Writer
-	}{bufio.NewReader(os.Stdin), os.Stderr}, "")
-	for script := ""; c.Context.Err() == nil; {
+	}{os.Stdin, os.Stderr}, "")
+	for script := ""; c.Err() == nil; {
 		if editor.SetPrompt("sql> "); script != "" {
 			editor.SetPrompt(" ... ")
 		}
