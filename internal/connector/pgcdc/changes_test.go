@@ -66,6 +66,7 @@ func TestWhatCannotBeFollowedStopsUntilARebuild(t *testing.T) {
 		{"SELECT pg_drop_replication_slot(slot_name)" + ownSlots, "no longer exists"},
 		{"DELETE FROM t WHERE id = 1", ""},
 		{"SELECT pg_replication_slot_advance(slot_name, pg_current_wal_lsn())" + ownSlots, "past the saved position"},
+		{"DO $$ BEGIN EXECUTE 'DROP PUBLICATION ' || (SELECT pubname FROM pg_publication); END $$; UPDATE t SET b = 4", "publication"},
 		{"DROP TABLE t; CREATE TABLE t (id int PRIMARY KEY); INSERT INTO t VALUES (5)", "made again"},
 	} {
 		if r.source.exec(c[0]); c[1] == "" {
@@ -140,7 +141,6 @@ func TestKeylessTableStaysWritable(t *testing.T) {
 
 func TestIdleSlotAdvancesAndCanBeDropped(t *testing.T) {
 	r := newRig(t, "CREATE TABLE t (id int PRIMARY KEY); INSERT INTO t VALUES (1)")
-	const leftBehind = "SELECT (SELECT count(*)" + ownSlots + ") + count(*) FROM pg_publication"
 	r.job("table-names: [t]", toJdbc)
 	if r.start("plan", "job.yaml").succeeds(); r.source.exec(leftBehind) != "0" {
 		t.Fatal("planning made a slot or a publication")
@@ -188,6 +188,28 @@ func TestPrerequisitesAndAnOwnersPublication(t *testing.T) {
 	r.source.exec("INSERT INTO t VALUES (2)")
 	if r.catchUp(); r.target.exec("TABLE t") != "2" {
 		t.Errorf("with no snapshot, the target has %q", r.target.exec("TABLE t"))
+	}
+}
+
+func TestLeavesNoSlotThatNoPositionNames(t *testing.T) {
+	r := newRig(t, "CREATE TABLE t (id int PRIMARY KEY, n numeric(3)); INSERT INTO t VALUES (1, 'NaN')")
+	r.job("table-names: [t]", toJdbc)
+	r.source.exec("INSERT INTO t SELECT generate_series(2, 20000)")
+	if r.run("--batch-rows", "10").fails(`column "n"`); r.source.exec(leftBehind) != "0" {
+		t.Error("a snapshot that failed left its slot or publication")
+	}
+	// With a source that cannot resume, the job keeps no position.
+	r.source.exec("DELETE FROM t; INSERT INTO t VALUES (1, 1)")
+	r.write("job.yaml", `source:
+  - FakeSource: {schema: n INT, plugin_output: fake}
+  - Postgres-CDC: {url: '${SOURCE}', table-names: [t], plugin_output: live}
+sink: [{Console: {plugin_input: fake}}, {Jdbc: {url: '${TARGET}', plugin_input: live}}]`)
+	p := r.run()
+	p.until(r.copied("t"))
+	r.source.exec("UPDATE t SET n = 2")
+	p.until(r.copied("t"))
+	if p.stop(); r.source.exec(leftBehind) != "0" {
+		t.Error("a job with no position left its slot or publication")
 	}
 }
 

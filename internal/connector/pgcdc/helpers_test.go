@@ -289,7 +289,10 @@ func (r *rig) catchUp(tables ...string) *process {
 	return p
 }
 
-const ownSlots = " FROM pg_replication_slots WHERE database = current_database()"
+const (
+	ownSlots   = " FROM pg_replication_slots WHERE database = current_database()"
+	leftBehind = "SELECT (SELECT count(*)" + ownSlots + ") + count(*) FROM pg_publication"
+)
 
 // identities runs a test for each replica identity.
 func identities(t *testing.T, test func(t *testing.T, identity string)) {

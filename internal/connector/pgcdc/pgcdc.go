@@ -81,8 +81,8 @@ type source struct {
 	// layouts has each stream's table as it is at lsn, the point up to which all has been read.
 	layouts []*layout
 	lsn     pglogrepl.LSN
-	// fresh is set if the slot was made by this run.
-	fresh bool
+	// fresh is set if the slot was made by this run, and unused until a position in it may have been kept.
+	fresh, unused bool
 }
 
 var (
@@ -213,11 +213,15 @@ func (s *source) Close() error {
 		s.feedback.end()
 		_ = s.replication.Close(ctx)
 	}
-	if s.temporary {
-		_, _ = s.conn.Exec(ctx, "ROLLBACK")
-		_ = s.dropPublication(ctx)
-	}
 	_ = s.conn.Close(ctx)
+	// A slot that no position can name would only make the server keep its log.
+	if s.unused {
+		if conn, err := pgx.ConnectConfig(ctx, s.config); err == nil {
+			s.conn = conn
+			_ = s.dropAll(ctx)
+			_ = conn.Close(ctx)
+		}
+	}
 	return nil
 }
 

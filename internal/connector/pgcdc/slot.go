@@ -107,6 +107,7 @@ func (s *source) begin(ctx context.Context) error {
 	if err := s.dropSlot(ctx); err != nil {
 		return err
 	}
+	s.unused = true
 	if err := s.publish(ctx); err != nil {
 		return fmt.Errorf("create publication %s: %w", s.publication, err)
 	}
@@ -221,8 +222,10 @@ func (s *source) dropSlot(ctx context.Context) error {
 	return err
 }
 
-func (s *source) dropPublication(ctx context.Context) (err error) {
-	if !s.borrowed {
+// dropAll drops the slot first, since the publication shows whose it is.
+func (s *source) dropAll(ctx context.Context) error {
+	err := s.dropSlot(ctx)
+	if err == nil && !s.borrowed {
 		_, err = s.conn.Exec(ctx, "DROP PUBLICATION IF EXISTS "+quote(s.publication))
 	}
 	return err
@@ -234,8 +237,5 @@ func release(ctx context.Context, setup *pipeline.Setup) error {
 	if err != nil {
 		return err
 	}
-	if err = s.dropSlot(ctx); err == nil {
-		err = s.dropPublication(ctx)
-	}
-	return errors.Join(err, s.Close())
+	return errors.Join(s.dropAll(ctx), s.Close())
 }

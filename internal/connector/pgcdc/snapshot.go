@@ -56,6 +56,7 @@ func (s *source) snapshot(ctx context.Context, emit func(pipeline.Chunk) error) 
 	if _, err := s.conn.Exec(ctx, "COMMIT"); err != nil {
 		return err
 	}
+	s.unused = s.temporary
 	return emit(pipeline.Chunk{Decode: (&changes{}).decode, Position: s.position(s.lsn, slices.Clone(s.layouts)), CaughtUp: true})
 }
 

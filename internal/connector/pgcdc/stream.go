@@ -71,13 +71,25 @@ func (s *source) follow(ctx context.Context, emit func(pipeline.Chunk) error) (e
 	names := "'" + strings.ReplaceAll(quote(s.publication), "'", "''") + "'"
 	if err := pglogrepl.StartReplication(ctx, s.replication, s.slot, s.lsn, pglogrepl.StartReplicationOptions{
 		Mode: pglogrepl.LogicalReplication, PluginArgs: []string{"proto_version '1'", "publication_names " + names}}); err != nil {
-		return fmt.Errorf("start slot %s: %w", s.slot, err)
+		return fmt.Errorf("start slot %s: %w", s.slot, explain(err))
 	}
 	s.feedback.start(s.replication)
 	if err := f.run(ctx); err != nil {
 		return err
 	}
 	return f.handSettled()
+}
+
+// explain says what to do when the server will not stream.
+func explain(err error) error {
+	const inUse, missing, invalidated = "55006", "42704", "55000"
+	switch e, ok := errors.AsType[*pgconn.PgError](err); {
+	case ok && e.Code == inUse:
+		return fmt.Errorf("%w (%w)", err, pipeline.ErrTransient)
+	case ok && (e.Code == missing || e.Code == invalidated):
+		return needsRebuild("%w", err)
+	}
+	return err
 }
 
 func (f *follower) run(ctx context.Context) error {
@@ -117,7 +129,7 @@ func (f *follower) receive(ctx context.Context) (heard bool, err error) {
 		case *pgproto3.CopyData:
 			err = f.take(ctx, m.Data)
 		case *pgproto3.ErrorResponse:
-			err = pgconn.ErrorResponseToPgError(m)
+			err = explain(pgconn.ErrorResponseToPgError(m))
 		case *pgproto3.CopyDone, *pgproto3.CommandComplete:
 			err = fmt.Errorf("the server is shutting down (%w)", pipeline.ErrTransient)
 		}

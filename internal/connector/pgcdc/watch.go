@@ -3,6 +3,7 @@ package pgcdc
 import (
 	"context"
 	"maps"
+	"reflect"
 	"slices"
 	"strconv"
 	"time"
@@ -48,7 +49,14 @@ func (f *follower) describeRelation(ctx context.Context, m *pglogrepl.RelationMe
 	if err != nil {
 		return err
 	}
-	delete(f.pending, stream) // it may be older than this
+	if polled, ok := f.pending[stream]; ok && !reflect.DeepEqual(polled, r) { // it may be older than this message
+		if f.pendingAt, err = f.walEnd(ctx); err != nil {
+			return err
+		}
+		if f.pending[stream] = r; f.stop != 0 {
+			f.stop = f.pendingAt
+		}
+	}
 	return f.alter(stream, next)
 }
 
