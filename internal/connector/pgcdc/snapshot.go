@@ -64,9 +64,6 @@ func (s *source) copyTable(ctx context.Context, stream int, emit func(pipeline.C
 	l := s.layouts[stream]
 	r := l.named()
 	query := "SELECT " + quoteAll(l.table.Names()) + " FROM " + r.rows()
-	if !l.Whole { // the job keeps these rows by key, which is far cheaper in order
-		query += " ORDER BY " + quoteAll(l.table.PrimaryKey.Columns)
-	}
 	return database.CopyOut(ctx, s.conn, query, l.table, s.setup.BatchRows, func(decode func() (changelog.Part, error)) error {
 		return emit(pipeline.Chunk{Decode: func() ([]changelog.Part, error) {
 			part, err := decode()
