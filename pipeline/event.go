@@ -134,7 +134,11 @@ func (p *Plan) reach(slot int) (reached []node, why error) {
 func (e *executor) evolve(ctx context.Context, r *reader, part changelog.Part) error {
 	p, stream := e.plan, &r.stage.streams[part.Stream]
 	d := catalog.Compare(stream.Table, part.Table, part.Renames)
-	if e.mayCommit() {
+	// Another source may be inside a transaction or a snapshot, which must not be committed in part.
+	commits := e.mayCommit() && !slices.ContainsFunc(e.readers, func(other *reader) bool {
+		return p.resumable && other != r && other.finished != other.mark.AtPosition
+	})
+	if commits {
 		if err := e.commit(ctx, false); err != nil {
 			return err
 		}
@@ -172,7 +176,7 @@ func (e *executor) evolve(ctx context.Context, r *reader, part changelog.Part) e
 	if err := e.openState(ctx, remembered); err != nil {
 		return explain(err)
 	}
-	if e.summary.SchemaChanges++; e.mayCommit() {
+	if e.summary.SchemaChanges++; commits {
 		return e.commit(ctx, false)
 	}
 	return nil
