@@ -61,10 +61,10 @@ func planSink(ctx context.Context, home *store.Home, s *pipeline.Setup, streams 
 			}
 		}
 		t.key = slices.DeleteFunc(t.key, func(name string) bool { return name == "" })
-		if other, taken := k.session.tables[strings.ToLower(t.name)]; taken {
+		if other, taken := k.tables[strings.ToLower(t.name)]; taken {
 			return nil, errShared(s, t.name, other, streams[len(k.targets):])
 		}
-		k.session.tables[strings.ToLower(t.name)], k.targets = stream.Table.ID, append(k.targets, t)
+		k.tables[strings.ToLower(t.name)], k.targets = stream.Table.ID, append(k.targets, t)
 	}
 	existing, err := home.Existing(ctx)
 	if err != nil {

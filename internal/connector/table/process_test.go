@@ -46,14 +46,14 @@ func (b *bench) command(disk int, args ...string) (*exec.Cmd, *bytes.Buffer) {
 	return cmd, stderr
 }
 
-func (b *bench) millrace(args ...string) []string {
+func (b *bench) millrace(args ...string) string {
 	b.t.Helper()
 	cmd, stderr := b.command(0, args...)
 	out, err := cmd.Output()
 	if err != nil {
 		b.t.Fatalf("%v: %s", err, stderr)
 	}
-	return strings.Fields(string(out))
+	return string(out)
 }
 
 func (b *bench) write(name, content string) {
@@ -192,7 +192,7 @@ func TestKilledLoadOfKeyedTables(t *testing.T) {
 	out, err := exec.CommandContext(t.Context(), testenv.Program(t, "duckdb"), "-csv", "-c",
 		fmt.Sprintf("SELECT id, d, twice FROM '%s/home/tables/days/**/*.parquet' ORDER BY id", b.dir)).Output()
 	check(t, err)
-	same(t, strings.Fields(string(out)), b.millrace("sql", "SELECT * FROM days ORDER BY id", "--to", "csv")...)
+	same(t, strings.Fields(string(out)), strings.Fields(b.millrace("sql", "SELECT * FROM days ORDER BY id", "--to", "csv"))...)
 }
 
 func TestKilledLoadOfAnAppendOnlyTable(t *testing.T) {
