@@ -2,16 +2,13 @@
 package cli
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"log/slog"
 	"os"
-	"os/signal"
 	"runtime/debug"
 	"slices"
 	"strings"
-	"syscall"
 
 	"github.com/urfave/cli/v2"
 
@@ -23,6 +20,8 @@ import (
 const (
 	exitFailed  = 1 // a run failed
 	exitRefused = 2 // the fault was found before rows moved
+	// exitClosed is what a shell reports for any filter whose reader has left.
+	exitClosed = 141
 )
 
 // failed marks the error of a run. Any other error is a refusal.
@@ -36,11 +35,10 @@ func Main(args []string) int {
 		// The live heap is a few batches, so the default would collect after nearly each one.
 		debug.SetGCPercent(300)
 	}
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	ctx, stop := interruptible()
 	defer stop()
-	context.AfterFunc(ctx, stop) // a second signal ends the process at once
 
-	term := newTerminal()
+	term := newTerminal(ctx)
 	app := newApp(term)
 	args, err := arrange(app, args)
 	if err == nil {
@@ -48,6 +46,10 @@ func Main(args []string) int {
 	}
 	if err == nil {
 		return 0
+	}
+	// After `| head` there is nothing to explain, but a job's other sinks have lost their output.
+	if errors.Is(err, errOutputClosed) && args[1] != "run" {
+		return exitClosed
 	}
 	term.log(slog.LevelError, "millrace: ", err.Error())
 	if errors.As(err, new(failed)) {

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 
 	"github.com/urfave/cli/v2"
 
@@ -18,11 +17,11 @@ func jsonFlag() cli.Flag {
 }
 
 // show prints a report for people or, with --json, for programs.
-func show(c *cli.Context, r fmt.Stringer) error {
+func show(c *cli.Context, t *terminal, r fmt.Stringer) error {
 	if c.Bool("json") {
-		return writeJSON(os.Stdout, r)
+		return writeJSON(t.stdout(), r)
 	}
-	_, err := io.WriteString(os.Stdout, harmless(r.String()))
+	_, err := io.WriteString(t.stdout(), harmless(r.String()))
 	return err
 }
 
@@ -36,7 +35,7 @@ func planCommand(t *terminal) *cli.Command {
 		if err != nil {
 			return err
 		}
-		return errors.Join(show(c, report.OfPlan(plan)), plan.Close())
+		return errors.Join(show(c, t, report.OfPlan(plan)), plan.Close())
 	})
 }
 
@@ -56,7 +55,7 @@ func inspectCommand(t *terminal) *cli.Command {
 				if err != nil {
 					return err
 				}
-				return show(c, report.OfGuest(guest))
+				return show(c, t, report.OfGuest(guest))
 			})
 		},
 	}

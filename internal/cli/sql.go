@@ -76,7 +76,7 @@ func runStatements(c *cli.Context, t *terminal, run func(script string) error) e
 	case term.IsTerminal(int(os.Stdin.Fd())):
 		return prompt(c, t, run)
 	}
-	script, err := config.Read(os.Stdin)
+	script, err := unlessInterrupted(c.Context, 0, func() (string, error) { return config.Read(os.Stdin) })
 	if err != nil {
 		return err
 	}

@@ -24,6 +24,7 @@ const progressEvery = 200 * time.Millisecond
 type terminal struct {
 	// outIsTTY and errIsTTY say whether standard output and error are terminals.
 	outIsTTY, errIsTTY bool
+	out                io.Writer
 	// structured is set for --log-format json, and observe for --metrics.
 	structured *slog.Logger
 	observe    func(pipeline.Progress)
@@ -33,10 +34,14 @@ type terminal struct {
 	showing      bool
 }
 
-func newTerminal() *terminal {
+func newTerminal(ctx context.Context) *terminal {
 	now := time.Now()
+	var out io.Writer = os.Stdout
+	if info, err := os.Stdout.Stat(); err != nil || !info.Mode().IsRegular() {
+		out = pipe{ctx, out}
+	}
 	return &terminal{outIsTTY: term.IsTerminal(int(os.Stdout.Fd())), errIsTTY: term.IsTerminal(int(os.Stderr.Fd())),
-		start: now, drawn: now}
+		out: out, start: now, drawn: now}
 }
 
 // say writes a message to standard error.
@@ -112,7 +117,7 @@ func (t *terminal) stdout() io.Writer {
 	if t.outIsTTY {
 		return (*sharedScreen)(t)
 	}
-	return os.Stdout
+	return t.out
 }
 
 type sharedScreen terminal
@@ -122,7 +127,7 @@ func (s *sharedScreen) Write(b []byte) (int, error) {
 	defer s.mu.Unlock()
 	(*terminal)(s).clear()
 	s.drawn = time.Now()
-	return os.Stdout.Write(b)
+	return s.out.Write(b)
 }
 
 // count returns "1 row" or "1,200 rows".
