@@ -227,7 +227,7 @@ func (p *Plan) build(ctx context.Context) (err error) {
 	for i, s := range p.Stages {
 		s.index = i
 	}
-	if err := p.each(ctx, p.openSource, p.findTransform, p.findSink); err != nil {
+	if err := p.findStages(ctx); err != nil {
 		return err
 	}
 	if err := p.planResume(ctx); err != nil {
@@ -243,6 +243,23 @@ func (p *Plan) build(ctx context.Context) (err error) {
 		return err
 	}
 	return p.checkOutputs()
+}
+
+// findStages opens the sources, and finds the other plugins. Standard input may be
+// slow to give its first row, so a job that reads it has its other faults found first.
+func (p *Plan) findStages(ctx context.Context) error {
+	if !slices.ContainsFunc(p.job.Sources, readsStdin) {
+		return p.each(ctx, p.openSource, p.findTransform, p.findSink)
+	}
+	if err := p.each(ctx, nil, p.findTransform, p.findSink); err != nil {
+		return err
+	}
+	return p.each(ctx, p.openSource, nil, nil)
+}
+
+func readsStdin(source Plugin) bool {
+	paths, _ := source.Options.Get("path").([]any)
+	return source.Options.Get("path") == "-" || slices.Contains(paths, "-")
 }
 
 // connect works out every table from the sources', and the nodes between them.

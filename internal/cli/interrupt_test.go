@@ -78,3 +78,10 @@ func TestSignalEndsTheWaitForStatements(t *testing.T) {
 	}
 	wantExit(t, cmd, exitRefused)
 }
+
+func TestRefusalDoesNotWaitForStandardInput(t *testing.T) {
+	for _, flags := range [][]string{{"-t", "Splt"}, {"-t", "missing.wasm"}, {"--write", "{nope: 1}"}} {
+		cmd, _, _ := start(t, t.TempDir(), append([]string{"apply"}, flags...)...)
+		wantExit(t, cmd, exitRefused)
+	}
+}
