@@ -1,10 +1,12 @@
 package cli
 
 import (
+	"bufio"
 	"errors"
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/urfave/cli/v2"
@@ -86,19 +88,27 @@ func runStatements(c *cli.Context, t *terminal, run func(script string) error) e
 // prompt runs statements as they are typed. An error ends only its statement.
 func prompt(c *cli.Context, t *terminal, run func(script string) error) error {
 	t.say("End each statement with a semicolon. Ctrl-D leaves.")
-	editor := term.NewTerminal(struct {
-		io.Reader
-		io.Writer
-	}{os.Stdin, os.Stderr}, "")
+	keys := &keyboard{in: bufio.NewReader(os.Stdin), Writer: os.Stderr}
+	editor := term.NewTerminal(keys, "")
 	for script := ""; c.Err() == nil; {
 		if editor.SetPrompt("sql> "); script != "" {
 			editor.SetPrompt(" ... ")
 		}
 		line, err := readLine(editor)
-		if errors.Is(err, io.EOF) || script == "" && (line == "exit" || line == "quit" || line == `\q`) {
-			break
-		} else if err != nil {
+		switch {
+		case errors.Is(err, io.EOF) && script != "":
+			t.say("\nThe last statement has no semicolon, and was not run.")
+			return nil
+		case errors.Is(err, io.EOF):
+			t.say("")
+			return nil
+		case err != nil:
 			return err
+		case keys.cancelled:
+			script, keys.cancelled = "", false
+			continue
+		case script == "" && slices.Contains([]string{"exit", "quit", `\q`}, strings.ToLower(strings.Trim(line, "; "))):
+			return nil
 		}
 		if script += line + "\n"; sqlsyntax.Complete(script) {
 			if err := run(script); err != nil {
@@ -108,6 +118,23 @@ func prompt(c *cli.Context, t *terminal, run func(script string) error) error {
 		}
 	}
 	return nil
+}
+
+// keyboard makes Ctrl-C drop what was typed. The editor would take it for the end of input.
+type keyboard struct {
+	io.Writer
+	in        *bufio.Reader
+	cancelled bool
+}
+
+// Read returns one key at a time, so that cancelled belongs to the line being edited.
+func (k *keyboard) Read(b []byte) (int, error) {
+	const ctrlC, eraseAndEnter = 3, "\x05\x15\r"
+	n, err := k.in.Read(b[:min(len(b), 1)])
+	if n == 1 && b[0] == ctrlC {
+		k.cancelled, n = true, copy(b, eraseAndEnter)
+	}
+	return n, err
 }
 
 // readLine has the terminal raw only while a line is edited, so that results print as usual.
