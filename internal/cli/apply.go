@@ -139,6 +139,8 @@ func fileSink(c *cli.Context, t *terminal) (pipeline.Plugin, error) {
 	switch {
 	case path != "" && path != "-":
 		options = options.With("single_file", !os.IsPathSeparator(path[len(path)-1]))
+	case t.outIsTTY && strings.EqualFold(options.String("file_format_type"), "parquet"):
+		err = usageError(c, "Parquet is not text, and standard output is a terminal; give -o FILE")
 	case options.Get("file_format_type") != nil:
 		path = "-"
 	case t.outIsTTY:
