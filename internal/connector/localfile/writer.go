@@ -137,6 +137,11 @@ func (st *style) configureText(s *pipeline.Setup, names []string) (err error) {
 
 func (st *style) parquetTable() *catalog.Table {
 	t := st.stream.Table.Clone()
+	if st.stream.Mode == abi.Upsert { // a delete may hold only its key
+		for i, c := range t.Columns {
+			t.Columns[i].NotNull = c.NotNull && slices.Contains(t.PrimaryKey.Columns, c.Name)
+		}
+	}
 	if st.stream.Mode != abi.Append {
 		t.Columns = slices.Insert(t.Columns, 0, format.KindColumn())
 	}
