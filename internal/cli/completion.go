@@ -9,11 +9,15 @@ import (
 // Both scripts ask the binary for commands and flags, and leave the rest to file names.
 const (
 	bashCompletion = `_millrace() {
-  local word=${COMP_WORDS[COMP_CWORD]} asked=("${COMP_WORDS[0]}")
-  ((COMP_CWORD > 1)) && asked+=("${COMP_WORDS[1]}")
+  local word=${COMP_WORDS[COMP_CWORD]} asked=("${COMP_WORDS[0]}") at=1
+  while ((at < COMP_CWORD)) && [[ ${COMP_WORDS[at]} == -* ]]; do # a flag and its value
+    [[ ${COMP_WORDS[at+1]} == "=" ]] && at=$((at + 1))
+    at=$((at + 2))
+  done
+  ((COMP_CWORD > at)) && asked+=("${COMP_WORDS[at]}")
   if [[ $word == -* ]]; then
     asked+=(-)
-  elif ((COMP_CWORD > 2)); then
+  elif ((COMP_CWORD < at || COMP_CWORD > at + 1)); then
     return
   fi
   COMPREPLY=($(compgen -W "$("${asked[@]}" --generate-bash-completion 2>/dev/null </dev/null)" -- "$word"))
