@@ -88,6 +88,9 @@ func (l ErrorLimit) String() string {
 // ParseErrorPolicy reads a policy as flags and job files spell it. Each part may be "".
 func ParseErrorPolicy(onError, deadLetter, maxErrors string) (ErrorPolicy, error) {
 	p := ErrorPolicy{DeadLetter: deadLetter, Skip: deadLetter != "" || maxErrors != ""}
+	if deadLetter == "-" {
+		return p, errors.New("dead letters are kept in a file, not on standard output; give a path")
+	}
 	switch strings.ToLower(onError) {
 	case "":
 	case "skip":

@@ -257,7 +257,7 @@ func ParseSpec(spec string) (Plugin, error) {
 func ParseOptions(text string) (abi.Map, error) {
 	doc, err := config.ParseYAML(text, nil)
 	if err != nil {
-		return nil, fmt.Errorf("not a YAML map such as {a: b, c: [d, e]}: %w", err)
+		return nil, fmt.Errorf("not a YAML map such as {a: b, c: [d, e]}, with a space after each colon: %w", err)
 	}
 	m, ok := doc.Root.(abi.Map)
 	if !ok && doc.Root != nil {

@@ -63,7 +63,9 @@ func runJob(c *cli.Context, t *terminal, r *millrace.Runner, job *pipeline.Job) 
 	}
 	defer stop()
 	var report *atomicfile.File
-	if path := c.String("summary"); path != "" {
+	if path := c.String("summary"); path == "-" {
+		return errors.New("--summary: standard output is for rows; give a path")
+	} else if path != "" {
 		job.AlsoWrites = []string{path}
 		if report, err = atomicfile.Create(path, 0o666); err != nil {
 			return fmt.Errorf("--summary: %w", err)
