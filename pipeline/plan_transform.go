@@ -125,6 +125,9 @@ func (p *Plan) planStep(ctx context.Context, s *Stage, given abi.Map, input *Sta
 		if input, err = p.retracted(s, input); err == nil {
 			t, err = p.prepare(ctx, s, options, input)
 		}
+	} else if err == nil && t.Table != nil && input.Mode == abi.Upsert && t.Mode != abi.Upsert {
+		input = onlyKeyRequired(input)
+		t, err = p.prepare(ctx, s, options, input)
 	}
 	if err != nil || t.Table == nil {
 		return nil, err
@@ -146,6 +149,17 @@ func (p *Plan) planStep(ctx context.Context, s *Stage, given abi.Map, input *Sta
 	st := newStep(s, input, tables)
 	p.nodes = append(p.nodes, st)
 	return tables, p.planRecall(st)
+}
+
+// onlyKeyRequired returns an upsert table with no NOT NULL outside its key. Its
+// deletes may hold only a key, and a transform that ends the mode passes them on so.
+func onlyKeyRequired(input *StageTable) *StageTable {
+	relaxed := *input
+	relaxed.Table = input.Table.Clone()
+	for i, c := range relaxed.Table.Columns {
+		relaxed.Table.Columns[i].NotNull = c.NotNull && slices.Contains(input.Table.PrimaryKey.Columns, c.Name)
+	}
+	return &relaxed
 }
 
 func (p *Plan) prepare(ctx context.Context, s *Stage, options abi.Map, input *StageTable) (*runtime.Transform, error) {
