@@ -24,7 +24,7 @@ const shop = `
 CREATE TABLE orders (order_id INTEGER PRIMARY KEY, created_on TIMESTAMP);
 CREATE TABLE payment (payment_id INTEGER PRIMARY KEY, order_id INTEGER, amount DECIMAL(12,2), created_on TIMESTAMP);
 WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 52560)
-  INSERT INTO orders SELECT i, datetime('2026-01-01', i * 10 || ' minutes') FROM n;
+  INSERT INTO orders SELECT i, datetime('2026-01-01', (i * 10) || ' minutes') FROM n;
 INSERT INTO payment SELECT order_id + 100000, order_id, order_id % 90 + 0.5,
   datetime(created_on, iif(order_id % 100 = 0, '20 days', '1 hour')) FROM orders;
 CREATE UNIQUE INDEX payment_by_order ON payment (order_id);
