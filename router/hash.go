@@ -46,7 +46,7 @@ type hashTable struct {
 }
 
 func (j *join) newHashTable(batches []*changelog.Batch) (*hashTable, error) {
-	h := &hashTable{join: j, rows: &changelog.Batch{}, seed: maphash.MakeSeed(), evicted: map[uint64]int32{}}
+	h := &hashTable{join: j, rows: &changelog.Batch{}, seed: maphash.MakeSeed()}
 	for _, t := range j.build.Types {
 		h.rows.Columns = append(h.rows.Columns, abi.NewVector(t, 0))
 	}
@@ -160,6 +160,9 @@ type probed struct {
 // probe joins right rows to the table's, and emits the pairs that meet the condition.
 func (h *hashTable) probe(ctx context.Context, right query.Rows, condition *query.Projection, how matching, out func(*changelog.Batch) error) error {
 	j := h.join
+	if how == evictAtMatch {
+		h.evicted = make(map[uint64]int32, len(h.first))
+	}
 	return query.Each(ctx, right, j.router.workers(), func(b *changelog.Batch) (p probed, err error) {
 		p.rows = j.asRight(b)
 		if p.keys, _, err = j.rightKeys.Apply(p.rows); err == nil {

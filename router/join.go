@@ -15,6 +15,8 @@ import (
 const (
 	windowSliceRows = 64 << 10
 	tailSliceRows   = 1 << 20
+	// piecesAtOnce is how many pieces of the left table are decoded side by side.
+	piecesAtOnce = 8
 )
 
 func (j *join) run(ctx context.Context, dry bool, emit func(query.Piece) error) error {
@@ -72,20 +74,40 @@ func (j *join) eachSlice(ctx context.Context, left query.Rows, rows int, visit f
 		}
 		return visit(h)
 	}
-	// A view serves one goroutine, so the right table is read from inside the left one's scan.
-	err := left(ctx, func(piece query.Piece) error {
-		b, err := piece()
-		if err == nil {
-			b, _, err = j.build.Apply(j.asLeft(b))
-		}
-		if err != nil {
-			return err
-		}
-		if slice, size = append(slice, b), size+b.Len; size < rows {
+	// A view serves one goroutine, so the right table is read from inside the left
+	// one's scan, and only the decoding runs ahead.
+	var pieces []query.Piece
+	decode := func() error {
+		waiting := func(_ context.Context, emit func(query.Piece) error) error {
+			for _, piece := range pieces {
+				if err := emit(piece); err != nil {
+					return err
+				}
+			}
 			return nil
+		}
+		err := query.Each(ctx, waiting, j.router.workers(), func(b *changelog.Batch) (*changelog.Batch, error) {
+			b, _, err := j.build.Apply(j.asLeft(b))
+			return b, err
+		}, func(b *changelog.Batch) error {
+			slice, size = append(slice, b), size+b.Len
+			return nil
+		})
+		pieces = nil
+		return err
+	}
+	err := left(ctx, func(piece query.Piece) error {
+		if pieces = append(pieces, piece); len(pieces) < piecesAtOnce {
+			return nil
+		}
+		if err := decode(); err != nil || size < rows {
+			return err
 		}
 		return flush()
 	})
+	if err == nil {
+		err = decode()
+	}
 	if err != nil {
 		return err
 	}

@@ -24,6 +24,8 @@ const (
 	exitClosed = 141
 )
 
+var ballast []byte //nolint:unused // it only has to stay alive
+
 // failed marks the error of a run. Any other error is a refusal.
 type failed struct{ error }
 
@@ -32,8 +34,11 @@ func (f failed) Unwrap() error { return f.error }
 // Main runs the command line, and returns the exit code.
 func Main(args []string) int {
 	if os.Getenv("GOGC") == "" {
-		// The live heap is a few batches, so the default would collect after nearly each one.
-		debug.SetGCPercent(300)
+		// By default a heap of a few batches is collected after nearly each one, and a
+		// large one doubles. The ballast, which is never touched and so takes no real
+		// memory, makes the room for garbage 64 MiB plus half the live heap.
+		debug.SetGCPercent(50)
+		ballast = make([]byte, 128<<20)
 	}
 	ctx, stop := interruptible()
 	defer stop()
