@@ -24,7 +24,7 @@ type want struct {
 func wantsOf(t *table, bounds query.Bounds) map[string]want {
 	wants := map[string]want{}
 	for i := 0; t.mapping != nil && i < len(t.Schema.Columns); i++ {
-		if w := (want{bounds.Values(i), bounds.Range(i)}); w.values != nil || w.within != query.Everything {
+		if w := (want{bounds.Values(i), bounds.Range(i)}); w.values != nil || w.within != store.Everything {
 			wants[t.Schema.Columns[i].Name] = w
 		}
 	}

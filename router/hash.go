@@ -102,7 +102,7 @@ func (h *hashTable) hashes(keys *changelog.Batch) []uint64 {
 
 // span returns the range of the right table's partition column that the rows' windows cover.
 func (h *hashTable) span(w window) (store.Range, error) {
-	within := query.Everything
+	within := store.Everything
 	for i, end := range w {
 		if end == nil {
 			continue

@@ -139,7 +139,7 @@ func (j *join) rightScan(within store.Range) store.Scan {
 	if scan.Within != nil {
 		within = store.Range{Min: max(within.Min, scan.Within.Min), Max: min(within.Max, scan.Within.Max)}
 	}
-	if within != query.Everything {
+	if within != store.Everything {
 		scan.Within = &within
 	}
 	return scan
@@ -183,7 +183,7 @@ func (j *join) runPlain(ctx context.Context, step *Step, left query.Rows, dry bo
 		if !j.right.Log {
 			scan, err := j.nativeScan(ctx, h)
 			if dry {
-				scan = j.rightScan(query.Everything) // the most that it may read
+				scan = j.rightScan(store.Everything) // the most that it may read
 			}
 			if err != nil {
 				return err
@@ -265,7 +265,7 @@ func (j *join) recover(ctx context.Context, h *hashTable, total int64, step *Ste
 	}
 	for i, pair := range j.keyColumns {
 		if pair[1] >= 0 && j.right.mapping != nil {
-			a.wants[j.right.Schema.Columns[pair[1]].Name] = want{h.distinct([]int{i}, j.rightKeys.Types).Columns[0], query.Everything}
+			a.wants[j.right.Schema.Columns[pair[1]].Name] = want{h.distinct([]int{i}, j.rightKeys.Types).Columns[0], store.Everything}
 		}
 	}
 	if err := a.choose(ctx, dry); err != nil {

@@ -13,7 +13,6 @@ import (
 	"github.com/millrace-project/millrace/catalog"
 	"github.com/millrace-project/millrace/changelog"
 	"github.com/millrace-project/millrace/internal/database"
-	"github.com/millrace-project/millrace/internal/query"
 	"github.com/millrace-project/millrace/internal/store"
 )
 
@@ -103,7 +102,7 @@ func (l *lookup) match(dialect string, wants map[string]want) {
 			l.terms = append(l.terms, term{c, w})
 			continue
 		}
-		if w.values = nil; w.within != query.Everything && !l.index.EqualityOnly {
+		if w.values = nil; w.within != store.Everything && !l.index.EqualityOnly {
 			l.terms = append(l.terms, term{c, w})
 		}
 		return

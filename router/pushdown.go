@@ -10,7 +10,6 @@ import (
 	"github.com/millrace-project/millrace/catalog"
 	"github.com/millrace-project/millrace/changelog"
 	"github.com/millrace-project/millrace/internal/format/config"
-	"github.com/millrace-project/millrace/internal/query"
 	"github.com/millrace-project/millrace/internal/sqleval"
 	"github.com/millrace-project/millrace/internal/sqlsyntax"
 	"github.com/millrace-project/millrace/internal/store"
@@ -115,7 +114,7 @@ const zoneSlackHours = 3
 // expression that rises with it lies in the wanted range.
 func invert(scope sqleval.Scope, e sqlsyntax.Expr, column int, native catalog.Type, w want) (want, bool) {
 	p, err := scope.Compile([]sqlsyntax.Expr{e}, nil)
-	if err != nil || !p.Types[0].Equal(native) || w.within == query.Everything {
+	if err != nil || !p.Types[0].Equal(native) || w.within == store.Everything {
 		return want{}, false
 	}
 	t := scope.Table.Columns[column].Type
@@ -141,14 +140,14 @@ func invert(scope sqleval.Scope, e sqlsyntax.Expr, column int, native catalog.Ty
 	if t.Kind == catalog.TimestampLTZ || strings.Contains(strings.ToUpper(sqlsyntax.Format(e)), "ZONE") || native.Kind == catalog.TimestampLTZ {
 		slack = max(day*zoneSlackHours/24, 1)
 	}
-	within := query.Everything
+	within := store.Everything
 	if low := first(func(v int64) bool { return v >= w.within.Min }); low > least {
 		within.Min = low - step + 1 - slack
 	}
 	if high := first(func(v int64) bool { return v > w.within.Max }); w.within.Max < math.MaxInt64 && high < greatest-step {
 		within.Max = high - 1 + slack
 	}
-	return want{within: within}, !failed && within != query.Everything
+	return want{within: within}, !failed && within != store.Everything
 }
 
 func ticksPerDay(t catalog.Type) int64 {

@@ -14,9 +14,6 @@ import (
 // maxKeys caps the combinations of IN lists that are looked up one by one.
 const maxKeys = 1 << 20
 
-// Everything is the range that excludes nothing.
-var Everything = store.Range{Min: math.MinInt64, Max: math.MaxInt64}
-
 // Bounds says which values of each column a condition can let through. It may
 // say too many, never too few, so the condition must still be checked.
 type Bounds struct {
@@ -150,7 +147,7 @@ func (b Bounds) Values(column int) (fewest *abi.Vector) {
 
 // Range returns the least and greatest value of an integer or temporal column.
 func (b Bounds) Range(column int) store.Range {
-	r := Everything
+	r := store.Everything
 	if k := b.scope.Table.Columns[column].Type.Kind; !k.IsInteger() && !k.IsTemporal() {
 		return r
 	}

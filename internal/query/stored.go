@@ -27,9 +27,9 @@ func Find(ctx context.Context, view *store.View, path sqlsyntax.Path) (*Stored, 
 	if err != nil {
 		return nil, err
 	}
-	name, suffix, isView := strings.Cut(name, "$")
-	if isView && !strings.EqualFold(suffix, "changelog") {
-		return nil, sqlsyntax.Errorf(path, "a table's only view is %s$changelog", name)
+	name, isView := store.CutLogSuffix(name)
+	if table, _, other := strings.Cut(name, "$"); other {
+		return nil, sqlsyntax.Errorf(path, "a table's only view is %s%s", table, store.LogSuffix)
 	}
 	t, err := view.Table(ctx, name)
 	if err != nil {
@@ -58,7 +58,7 @@ func TableName(path sqlsyntax.Path) (string, error) {
 func (s *Stored) Plan(columns []int, bounds Bounds) store.Scan {
 	scan := store.Scan{Columns: append([]int{}, columns...), BatchRows: batchRows, Keys: bounds.Keys(s.Schema.KeyIndexes())}
 	if p := s.Table.Partition; p != nil && !s.Log {
-		if within := bounds.Range(s.Schema.Index(p.Column)); within != Everything {
+		if within := bounds.Range(s.Schema.Index(p.Column)); within != store.Everything {
 			scan.Within = &within
 		}
 	}
