@@ -11,7 +11,7 @@ const module = "github.com/millrace-project/millrace"
 
 // layers lists folders from the bottom up. A package may import its own layer and those below.
 var layers = [][]string{
-	{"internal/suggest", "internal/units", "internal/atomicfile", "internal/gobuild"},
+	{"internal/suggest", "internal/units", "internal/atomicfile", "internal/gobuild", "internal/toolchain"},
 	{"catalog"},
 	{"abi"},
 	{"internal/text", "internal/javatext", "internal/javaregex"},
@@ -24,11 +24,12 @@ var layers = [][]string{
 	{"pipeline"},
 	{"internal/database"},
 	{"internal/connector", "internal/store", "internal/aliases"},
-	{"internal/query"},
+	{"internal/registry", "internal/query"},
 	{"router"},
 	{"internal/statement"},
 	{""},
 	{"internal/report", "internal/metrics", "internal/project"},
+	{"internal/fuzz", "internal/preview", "internal/supervisor"},
 	{"internal/cli", "internal/server"},
 	{"cmd", "bench", "examples", "wasm-tests", "internal/testenv"},
 }

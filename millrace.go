@@ -18,6 +18,7 @@ import (
 	"github.com/millrace-project/millrace/internal/connector/console"
 	"github.com/millrace-project/millrace/internal/connector/fake"
 	"github.com/millrace-project/millrace/internal/connector/jdbc"
+	"github.com/millrace-project/millrace/internal/connector/kafka"
 	"github.com/millrace-project/millrace/internal/connector/localfile"
 	"github.com/millrace-project/millrace/internal/connector/pgcdc"
 	"github.com/millrace-project/millrace/internal/connector/table"
@@ -36,6 +37,8 @@ type Options struct {
 	Engine string
 	// CacheDir holds compiled code. The default is in the user's cache folder.
 	CacheDir string
+	// Compiler is as in runtime.Config: a command that compiles modules in a process of its own.
+	Compiler []string
 	// Workers is how many batches are worked on at once. The default is one for each core.
 	Workers int
 	// BatchRows caps the rows of one guest call. The default is 4096.
@@ -79,7 +82,7 @@ func New(o Options) (*Runner, error) {
 	if o.Stdout == nil {
 		o.Stdout = os.Stdout
 	}
-	rt, err := runtime.New(runtime.Config{Engine: o.Engine, CacheDir: o.CacheDir})
+	rt, err := runtime.New(runtime.Config{Engine: o.Engine, CacheDir: o.CacheDir, Compiler: o.Compiler})
 	if err != nil {
 		return nil, err
 	}
@@ -89,8 +92,8 @@ func New(o Options) (*Runner, error) {
 		Ledger: r.ledger, Starting: r.announce,
 		Runtime:  rt,
 		Sandbox:  runtime.Options{CallTimeout: o.CallTimeout, Memory: o.Memory, Allow: o.Allow},
-		Sources:  append([]pipeline.SourcePlugin{localfile.Source, fake.Source, jdbc.Source, pgcdc.Source, table.Source(home)}, o.Sources...),
-		Sinks:    append([]pipeline.SinkPlugin{localfile.Sink, console.Sink, assert.Sink, jdbc.Sink, table.Sink(home)}, o.Sinks...),
+		Sources:  append([]pipeline.SourcePlugin{localfile.Source, fake.Source, jdbc.Source, pgcdc.Source, kafka.Source, table.Source(home)}, o.Sources...),
+		Sinks:    append([]pipeline.SinkPlugin{localfile.Sink, console.Sink, assert.Sink, jdbc.Sink, kafka.Sink, table.Sink(home)}, o.Sinks...),
 		TimeZone: localZone(),
 		Workers:  o.Workers, BatchRows: o.BatchRows,
 		Stdin: o.Stdin, Stdout: o.Stdout,
@@ -101,6 +104,14 @@ func New(o Options) (*Runner, error) {
 
 // Config returns what the runner's jobs run with, named types aside.
 func (r *Runner) Config() pipeline.Config { return r.config }
+
+// With returns a Runner that shares r's modules and store, and whose jobs run
+// with the configuration as change leaves it. Close only r.
+func (r *Runner) With(change func(*pipeline.Config)) *Runner {
+	view := *r
+	change(&view.config)
+	return &view
+}
 
 // Close frees the compiled modules and the store. Close every plan first.
 func (r *Runner) Close() error { return errors.Join(r.config.Runtime.Close(), r.types.Home.Close()) }

@@ -25,11 +25,15 @@ var scenarios = []scenario{
 	{"sql", (*bench).sql},
 	{"startup", (*bench).startup},
 	{"memory", (*bench).memory},
+	{"growth", (*bench).growth},
 	{"cdc-scale", (*bench).cdcScale},
 	{"cdc", (*bench).cdc},
 	{"postgres", (*bench).postgres},
+	{"server", (*bench).server},
+	{"kafka", (*bench).kafka},
 	{"routing", (*bench).routing},
 	{"transform", (*bench).transform},
+	{"languages", (*bench).languages},
 }
 
 func main() {

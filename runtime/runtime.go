@@ -28,6 +28,8 @@ type Config struct {
 	// CacheDir is where compiled code is kept, in a private folder named
 	// "compiled". If it is empty or cannot be used, nothing is kept.
 	CacheDir string
+	// Compiler is a command that compiles modules in a process of its own.
+	Compiler []string
 }
 
 // Engines returns the engines in this build, the default first.

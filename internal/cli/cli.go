@@ -78,8 +78,9 @@ func newApp(term *terminal) *cli.App {
 		ExitErrHandler:            func(*cli.Context, error) {},
 		Commands: []*cli.Command{
 			applyCommand(term), runCommand(term), planCommand(term), jobsCommand(term), sqlCommand(term),
-			newCommand(term), buildCommand(term), testCommand(term), inspectCommand(term),
-			completionCommand(),
+			newCommand(term), buildCommand(term), testCommand(term), inspectCommand(term), fuzzCommand(term),
+			moduleCommand(term), serveCommand(term), tokenCommand(term),
+			completionCommand(), compileCommand(),
 		},
 	}
 	app.BashComplete = complete(app.Commands, app.Flags, os.Args)

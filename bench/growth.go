@@ -1,0 +1,5 @@
+package main
+
+import "errors"
+
+func (*bench) growth() error { return errors.ErrUnsupported }

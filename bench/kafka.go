@@ -1,0 +1,5 @@
+package main
+
+import "errors"
+
+func (*bench) kafka() error { return errors.ErrUnsupported }

@@ -1,0 +1,5 @@
+package main
+
+import "errors"
+
+func (*bench) languages() error { return errors.ErrUnsupported }

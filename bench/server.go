@@ -1,0 +1,5 @@
+package main
+
+import "errors"
+
+func (*bench) server() error { return errors.ErrUnsupported }
