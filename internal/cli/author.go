@@ -13,6 +13,7 @@ import (
 	"github.com/millrace-project/millrace"
 	"github.com/millrace-project/millrace/internal/atomicfile"
 	"github.com/millrace-project/millrace/internal/project"
+	"github.com/millrace-project/millrace/internal/toolchain"
 )
 
 func newCommand(t *terminal) *cli.Command {
@@ -73,7 +74,7 @@ func asPath(path string) string {
 }
 
 func build(c *cli.Context, dir, path string) error {
-	wasm, err := project.Build(c.Context, dir)
+	wasm, err := toolchain.BuildWith(c.Context, dir, millrace.SDKSources())
 	if err != nil {
 		return err
 	}

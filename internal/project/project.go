@@ -3,7 +3,6 @@ package project
 
 import (
 	"bytes"
-	"context"
 	"embed"
 	"errors"
 	"fmt"
@@ -14,7 +13,6 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/millrace-project/millrace/internal/gobuild"
 	"github.com/millrace-project/millrace/internal/suggest"
 )
 
@@ -83,18 +81,4 @@ func copyTree(from fs.FS, root, to string, edit func([]byte) []byte) error {
 		}
 		return os.WriteFile(target, edit(content), 0o666)
 	})
-}
-
-// Build compiles the transform in dir.
-func Build(ctx context.Context, dir string) ([]byte, error) {
-	entries, err := os.ReadDir(dir)
-	if err != nil {
-		return nil, err
-	}
-	for _, e := range entries {
-		if filepath.Ext(e.Name()) == ".go" {
-			return gobuild.Build(ctx, dir)
-		}
-	}
-	return nil, fmt.Errorf("%s holds no transform; make one with `millrace new DIR`", dir)
 }

@@ -3,6 +3,7 @@
 package testenv
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -10,7 +11,7 @@ import (
 	"runtime"
 	"testing"
 
-	"github.com/millrace-project/millrace/internal/gobuild"
+	"github.com/millrace-project/millrace/internal/toolchain"
 )
 
 // Root returns a path under the repository's root.
@@ -44,11 +45,14 @@ func Cache() string {
 	return filepath.Join(os.TempDir(), fmt.Sprint("millrace-test-cache-", os.Getuid()))
 }
 
-// Guest compiles the Go guest in a folder of the repository, and returns the module's path.
+// Guest compiles the guest in a folder of the repository, and returns the
+// module's path. It skips the test if the language's toolchain is not installed.
 func Guest(t testing.TB, dir string) string {
 	t.Helper()
-	wasm, err := gobuild.Build(t.Context(), Root(dir))
-	if err != nil {
+	wasm, err := toolchain.Build(t.Context(), Root(dir))
+	if errors.Is(err, toolchain.ErrMissing) {
+		t.Skip(err)
+	} else if err != nil {
 		t.Fatal(err)
 	}
 	path := filepath.Join(t.TempDir(), filepath.Base(dir)+".wasm")
