@@ -3,6 +3,7 @@ package millrace
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -11,7 +12,7 @@ import (
 	"github.com/millrace-project/millrace/pipeline"
 )
 
-// announce keeps the named types that a plan uses from being dropped while it runs.
+// announce keeps the named types and the modules that a plan uses from being dropped while it runs.
 func (r *Runner) announce(ctx context.Context, job *pipeline.Job, plan *pipeline.Plan) (done func(), err error) {
 	var used []string
 	for _, s := range plan.Stages {
@@ -27,7 +28,8 @@ func (r *Runner) announce(ctx context.Context, job *pipeline.Job, plan *pipeline
 			}
 		}
 	}
-	if len(used) == 0 {
+	pins := plan.Pins()
+	if len(used)+len(pins) == 0 {
 		return func() {}, nil
 	}
 	s, err := r.types.Home.Existing(ctx)
@@ -38,7 +40,35 @@ func (r *Runner) announce(ctx context.Context, job *pipeline.Job, plan *pipeline
 		used[i] = strings.ToUpper(used[i])
 	}
 	slices.Sort(used)
-	return s.Announce(store.Run{Job: cmp.Or(job.ID(), "apply"), Types: slices.Compact(used)})
+	return s.Announce(store.Run{Job: cmp.Or(job.ID(), "apply"), Types: slices.Compact(used), Pins: pins})
+}
+
+// savedPins returns the versions that a job's position was reached with, as far as they are still stored.
+func (r *Runner) savedPins(ctx context.Context, job *pipeline.Job) (map[string]string, error) {
+	if job.Rebuild || job.Additive || job.ID() == "" {
+		return nil, nil
+	}
+	record, err := r.ledger.Load(ctx, job.ID())
+	if err != nil {
+		return nil, err
+	}
+	status, _, err := pipeline.ReadStatus(record.Checkpoint)
+	for ref, pin := range status.Pins {
+		pinned, _ := r.config.Modules(ctx, pin) // planning reports what is wrong
+		current, _ := r.config.Modules(ctx, ref)
+		switch {
+		case pinned == nil || current == nil:
+			delete(status.Pins, ref)
+		case pinned.SHA256 != current.SHA256 && r.config.Warn != nil && names(job, ref):
+			r.config.Warn(fmt.Errorf("the job goes on with %s@%d, which it began with; for the current version, name %[1]s@%[3]d in it or pass --rebuild",
+				pinned.Name, pinned.Version, current.Version))
+		}
+	}
+	return status.Pins, err
+}
+
+func names(job *pipeline.Job, module string) bool {
+	return slices.ContainsFunc(job.Transforms, func(p pipeline.Plugin) bool { return p.Name == module || p.Options.Get("module") == module })
 }
 
 // JobStatus is what the store knows of a job that can resume.

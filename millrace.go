@@ -22,6 +22,7 @@ import (
 	"github.com/millrace-project/millrace/internal/connector/localfile"
 	"github.com/millrace-project/millrace/internal/connector/pgcdc"
 	"github.com/millrace-project/millrace/internal/connector/table"
+	"github.com/millrace-project/millrace/internal/registry"
 	"github.com/millrace-project/millrace/internal/store"
 	"github.com/millrace-project/millrace/pipeline"
 	"github.com/millrace-project/millrace/runtime"
@@ -89,7 +90,7 @@ func New(o Options) (*Runner, error) {
 	home := &store.Home{Dir: cmp.Or(o.Home, store.DefaultDir())}
 	r := &Runner{types: &aliases.Registry{Home: home, ExtensionDir: o.ExtensionDir}, ledger: store.Ledger{Home: home}}
 	r.config = pipeline.Config{
-		Ledger: r.ledger, Starting: r.announce,
+		Ledger: r.ledger, Starting: r.announce, Modules: registry.Registry{Home: home}.Resolve,
 		Runtime:  rt,
 		Sandbox:  runtime.Options{CallTimeout: o.CallTimeout, Memory: o.Memory, Allow: o.Allow},
 		Sources:  append([]pipeline.SourcePlugin{localfile.Source, fake.Source, jdbc.Source, pgcdc.Source, kafka.Source, table.Source(home)}, o.Sources...),
@@ -130,7 +131,7 @@ func (r *Runner) plan(ctx context.Context, config pipeline.Config, job *pipeline
 	return config.Plan(ctx, job)
 }
 
-// Inspect describes a built-in transform, or the module at a path.
+// Inspect describes a built-in transform, a stored module, or the module at a path.
 func (r *Runner) Inspect(ctx context.Context, name string) (*pipeline.Guest, error) {
 	return r.config.Find(ctx, pipeline.Plugin{Name: name}, "")
 }

@@ -21,14 +21,22 @@ const (
 //
 // If a job that keeps its position loses a connection after it has started, it
 // is started again from its last commit. Rows that it reads twice count twice.
+//
+// Unless the job has Pins, it keeps the versions of stored modules that its position was reached with.
 func (r *Runner) Run(ctx context.Context, job *pipeline.Job) (*pipeline.Summary, error) {
-	job = new(*job)
+	if job = new(*job); job.Pins == nil {
+		var err error
+		if job.Pins, err = r.savedPins(ctx, job); err != nil {
+			return nil, err
+		}
+	}
 	var total *pipeline.Summary
 	var endless bool
 	backoff, lastCommit := firstBackoff, time.Now()
 	for {
 		plan, summary, err := r.attempt(ctx, job, total)
 		if summary != nil {
+			job.Pins = plan.Pins()
 			if total, endless = summary.After(total), plan.Endless(); summary.Commits > 0 {
 				backoff, lastCommit, job.Rebuild = firstBackoff, time.Now(), false
 			}

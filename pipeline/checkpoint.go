@@ -40,6 +40,8 @@ type Status struct {
 	Time       time.Time `json:"time"`
 	// Code is Plan.Code as the job ran.
 	Code string `json:"code"`
+	// Pins are Plan.Pins as the job ran.
+	Pins map[string]string `json:"pins,omitempty"`
 	// Finished is set if the sources had ended.
 	Finished bool `json:"finished"`
 	// RowsRead and RowsFailed add up all the runs since the job started from nothing.
@@ -232,12 +234,16 @@ func (p *Plan) Code() string {
 	return hex.EncodeToString(hash.Sum(nil)[:16])
 }
 
-// checkCode refuses to go on with other transforms where old rows must be retracted.
-func (p *Plan) checkCode() error {
-	updates := slices.ContainsFunc(p.sinks(), func(s *Stage) bool {
+// Updates reports whether some sink receives more than inserts.
+func (p *Plan) Updates() bool {
+	return slices.ContainsFunc(p.sinks(), func(s *Stage) bool {
 		return slices.ContainsFunc(s.Tables, func(t *StageTable) bool { return t.Mode != abi.Append })
 	})
-	if p.furthest.Serial == 0 || p.furthest.Code == p.Code() || !updates {
+}
+
+// checkCode refuses to go on with other transforms where old rows must be retracted.
+func (p *Plan) checkCode() error {
+	if p.furthest.Serial == 0 || p.furthest.Code == p.Code() || !p.Updates() {
 		return nil
 	}
 	return fmt.Errorf("the transforms or their options have changed since the job last ran, and on a stream with updates they "+

@@ -52,15 +52,12 @@ func (e *executor) commitIfDue(ctx context.Context) {
 	}
 	e.due.Store(false)
 	e.fresh = false
-	t := &task{barrier: make(chan struct{})}
-	select {
-	case e.queue <- t:
-		select {
-		case <-t.barrier:
-		case <-ctx.Done():
+	e.alone(ctx, func(ctx context.Context) error {
+		if !e.mayCommit() {
+			return nil
 		}
-	case <-ctx.Done():
-	}
+		return e.commit(ctx, false)
+	})
 }
 
 // mayCommit reports whether a periodic job is at a point that it can go on from.
@@ -144,7 +141,7 @@ func (e *executor) checkpoint(finished bool) (c checkpoint, saved []byte, err er
 	e.errors.commit = e.serial + 1
 	c = checkpoint{Generation: p.from.Generation, Lineage: p.from.Lineage, Serial: e.serial,
 		Sources: map[string]sourceMark{}, Status: Status{
-			File: absolute(p.job.Path), DeadLetter: absolute(p.deadLetter()), Time: time.Now().UTC(), Finished: finished, Code: p.Code(),
+			File: absolute(p.job.Path), DeadLetter: absolute(p.deadLetter()), Time: time.Now().UTC(), Finished: finished, Code: p.Code(), Pins: p.Pins(),
 			RowsRead: p.from.RowsRead + e.summary.RowsRead, RowsFailed: p.from.RowsFailed + e.summary.RowsFailed}}
 	for _, r := range e.readers {
 		if r.position != nil {

@@ -194,7 +194,7 @@ func describeDiff(d catalog.Diff) string {
 }
 
 func evolveSink(ctx context.Context, s *Stage, before []*StageTable) error {
-	if !slices.EqualFunc(before, s.Tables, func(a, b *StageTable) bool { return a.Table.ID == b.Table.ID && a.Mode == b.Mode }) {
+	if !slices.EqualFunc(before, s.Tables, sameStream) {
 		return errors.New("it would now receive other tables")
 	}
 	for i, t := range s.Tables {

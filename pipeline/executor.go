@@ -203,6 +203,7 @@ func (e *executor) read(ctx, reading context.Context) error {
 	if e.plan.periodic() {
 		ticking.Go(func() { e.commitOnTime(ticks) })
 	}
+	ticking.Go(func() { e.takeSwaps(ticks) })
 	var endless []*reader
 	for _, r := range e.readers {
 		if traitsOf(r.stage).Endless {
@@ -253,13 +254,25 @@ func (e *executor) submit(ctx context.Context, r *reader, c Chunk) error {
 	return nil
 }
 
+// alone is called with the gate held. It has f run when all earlier tasks are
+// finished, and waits for it. f's error ends the job.
+func (e *executor) alone(ctx context.Context, f func(context.Context) error) {
+	t := &task{barrier: f, done: make(chan struct{})}
+	select {
+	case e.queue <- t:
+		select {
+		case <-t.done:
+		case <-ctx.Done():
+		}
+	case <-ctx.Done():
+	}
+}
+
 // finish does the part of a task that must be in order.
 func (e *executor) finish(ctx context.Context, t *task) (err error) {
 	if t.barrier != nil {
-		if e.mayCommit() {
-			err = e.commit(ctx, false)
-		}
-		close(t.barrier)
+		err = t.barrier(ctx)
+		close(t.done)
 		e.report(time.Time{})
 		return err
 	}

@@ -25,7 +25,7 @@ const (
 )
 
 var wasmOptions = []abi.Option{
-	{Name: "module", Type: abi.StringOption, Required: true, Help: "the path of a .wasm file"},
+	{Name: "module", Type: abi.StringOption, Required: true, Help: "the path of a .wasm file, or a stored module"},
 	{Name: "transform", Type: abi.StringOption},
 	{Name: "options", Type: abi.AnyOption},
 	{Name: "memory", Type: abi.StringOption},
@@ -40,6 +40,8 @@ type Guest struct {
 	Builtin     bool
 	Hash        string
 	Description *abi.Description
+	// Stored is set for a module from Config.Modules.
+	Stored *StoredModule
 
 	module *runtime.Module
 	// transform picks one of the module's transforms.
@@ -49,6 +51,15 @@ type Guest struct {
 	// options are the guest's own, as given; nested says that they sit under the key "options".
 	options abi.Map
 	nested  bool
+}
+
+// StoredModule is one version of a module in a registry.
+type StoredModule struct {
+	Name    string
+	Version int
+	SHA256  string
+	// Read is called only if the module has to be compiled.
+	Read func() ([]byte, error)
 }
 
 // Builtins returns the names of the built-in transforms.
@@ -63,18 +74,21 @@ func Builtins() []string {
 
 // Find returns the transform that a plugin names. Relative paths start at dir.
 func (c *Config) Find(ctx context.Context, p Plugin, dir string) (*Guest, error) {
-	return c.find(ctx, p, &Setup{Dir: dir})
+	return c.find(ctx, p, &Setup{Dir: dir}, nil)
 }
 
-func (c *Config) find(ctx context.Context, p Plugin, setup *Setup) (*Guest, error) {
+func (c *Config) find(ctx context.Context, p Plugin, setup *Setup, pins map[string]string) (*Guest, error) {
 	g := &Guest{Label: p.Name, sandbox: c.Sandbox, options: p.Options}
 	var err error
 	if strings.EqualFold(p.Name, wasmPlugin) {
 		if err = g.readWasmOptions(p.Options, setup); err != nil {
 			return nil, err
 		}
+		if c.Confined && len(p.Options.Without("module", "transform", "options")) > 0 {
+			return nil, errors.New("limits and capabilities are the server's to set; give only module, transform and options")
+		}
 	}
-	if g.module, err = c.load(ctx, g, setup); err != nil {
+	if g.module, err = c.load(ctx, g, setup, pins); err != nil {
 		return nil, err
 	}
 	if c.Log != nil {
@@ -109,19 +123,32 @@ func (g *Guest) readWasmOptions(given abi.Map, setup *Setup) error {
 	return nil
 }
 
-func (c *Config) load(ctx context.Context, g *Guest, setup *Setup) (*runtime.Module, error) {
+func (c *Config) load(ctx context.Context, g *Guest, setup *Setup, pins map[string]string) (*runtime.Module, error) {
 	for _, m := range transforms.Modules() {
 		if i := slices.IndexFunc(m.Transforms, func(name string) bool { return strings.EqualFold(name, g.Label) }); i >= 0 {
 			g.Label, g.transform, g.Builtin = m.Transforms[i], m.Transforms[i], true
-			g.sandbox.Allow = []string{abi.Clock, abi.Random} // they ask only when their options call for it
+			if !c.Confined {
+				g.sandbox.Allow = []string{abi.Clock, abi.Random} // they ask only when their options call for it
+			}
 			return c.Runtime.LoadLazy(ctx, g.Label, m.Hash(), m.Wasm)
 		}
 	}
+	isPath := strings.ContainsAny(g.Label, `./\`)
+	if c.Modules != nil && !isPath {
+		var err error
+		if g.Stored, err = c.Modules(ctx, cmp.Or(pins[g.Label], g.Label)); err != nil {
+			return nil, err
+		} else if g.Stored != nil {
+			return c.Runtime.LoadLazy(ctx, g.Label, g.Stored.SHA256, g.Stored.Read)
+		}
+	}
+	if c.Confined {
+		return nil, unknownTransform(g.Label, "a stored module's name, never a path")
+	}
 	g.path = setup.Path(g.Label)
 	f, err := os.Open(g.path)
-	if err != nil && !strings.ContainsAny(g.Label, `./\`) {
-		return nil, fmt.Errorf("there is no transform %q%s; give the path of a .wasm file, or one of %s",
-			g.Label, strings.TrimSuffix(suggest.Hint(g.Label, Builtins()), "?"), strings.Join(Builtins(), ", "))
+	if err != nil && !isPath {
+		return nil, unknownTransform(g.Label, "the path of a .wasm file, a stored module's name")
 	}
 	if err != nil {
 		return nil, err
@@ -135,6 +162,11 @@ func (c *Config) load(ctx context.Context, g *Guest, setup *Setup) (*runtime.Mod
 		return nil, err
 	}
 	return c.Runtime.Load(ctx, g.Label, wasm)
+}
+
+func unknownTransform(name, others string) error {
+	return fmt.Errorf("there is no transform %q%s; give %s, or one of %s",
+		name, strings.TrimSuffix(suggest.Hint(name, Builtins()), "?"), others, strings.Join(Builtins(), ", "))
 }
 
 // prepare asks the guest, once, for the table that it produces from the input.

@@ -36,6 +36,9 @@ type Job struct {
 	// Additive says that each run that finishes is a load of its own: with other
 	// transforms, the next starts from nothing, and adds to what the sinks hold.
 	Additive bool
+	// Pins say which version each stored module's name stands for, as Plan.Pins
+	// gives them. A name without one stands for its current version.
+	Pins map[string]string
 
 	// AlsoWrites are files that the program will write, which must not be the job's own.
 	AlsoWrites []string
@@ -48,7 +51,7 @@ type Job struct {
 
 // Plugin is one source, transform or sink of a job.
 type Plugin struct {
-	// Name is a connector, a built-in transform, "Wasm", or the path of a .wasm file.
+	// Name is a connector, a built-in transform, "Wasm", a stored module, or the path of a .wasm file.
 	Name    string
 	Options abi.Map
 	// Inputs name the streams that it reads, as a union. With none, it reads the

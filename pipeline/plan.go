@@ -31,6 +31,10 @@ type Config struct {
 	Sources []SourcePlugin
 	Sinks   []SinkPlugin
 	Types   catalog.Aliases
+	// Modules finds a stored module by name, name@version or hash. It returns nil for a name that it does not know.
+	Modules func(ctx context.Context, ref string) (*StoredModule, error)
+	// Confined is for jobs from strangers: a transform cannot be a path, and gets no more than Sandbox gives.
+	Confined bool
 	// Ledger keeps positions and per-key state. Without one, a job has neither.
 	Ledger Ledger
 	// Starting is called as a plan begins to run, and done when it is closed.
@@ -131,6 +135,10 @@ type Plan struct {
 	config Config
 	shared map[string]any
 	ran    bool
+	// swaps takes changes to the running executor; markClosed ends the wait for that.
+	swaps      chan func(context.Context, *executor) error
+	closed     context.Context
+	markClosed func()
 	// closers run last to first, and then releases.
 	closers  []func() error
 	releases []func()
@@ -156,7 +164,8 @@ type Plan struct {
 // Plan opens a job's sources, prepares its transforms and checks its sinks. It
 // moves no rows and changes nothing.
 func (c *Config) Plan(ctx context.Context, job *Job) (*Plan, error) {
-	p := &Plan{job: job, config: *c, shared: map[string]any{}}
+	p := &Plan{job: job, config: *c, shared: map[string]any{}, swaps: make(chan func(context.Context, *executor) error)}
+	p.closed, p.markClosed = context.WithCancel(context.Background())
 	p.config.setDefaults()
 	if err := p.build(ctx); err != nil {
 		return nil, errors.Join(err, p.Close())
@@ -180,6 +189,7 @@ func (c *Config) setDefaults() {
 
 // Close releases the sources, guests and sinks. Output that was not committed is discarded.
 func (p *Plan) Close() error {
+	p.markClosed()
 	err := p.closeGuests()
 	for _, f := range slices.Backward(p.closers) {
 		err = errors.Join(err, f())

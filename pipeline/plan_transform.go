@@ -23,10 +23,14 @@ var selectionOptions = []abi.Option{
 	parallelismOption[0],
 }
 
-func (p *Plan) findTransform(ctx context.Context, s *Stage) error {
+func (p *Plan) findGuest(ctx context.Context, s *Stage, pins map[string]string) (*Guest, error) {
 	plugin := s.plugin
 	_, plugin.Options = splitOptions(selectionOptions, plugin.Options)
-	g, err := p.config.find(ctx, plugin, p.setup(s))
+	return p.config.find(ctx, plugin, p.setup(s), pins)
+}
+
+func (p *Plan) findTransform(ctx context.Context, s *Stage) error {
+	g, err := p.findGuest(ctx, s, p.job.Pins)
 	if err != nil {
 		return err
 	}

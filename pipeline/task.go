@@ -27,8 +27,8 @@ type task struct {
 	turn   <-chan struct{}
 	passed chan struct{}
 	done   chan struct{}
-	// barrier is set for a task that only asks for a commit, and is closed after it.
-	barrier chan struct{}
+	// barrier is set for a task that has no chunk, and only wants this run between two others.
+	barrier func(context.Context) error
 	// events has the chunk's parts if one is a truncate or a schema change. The
 	// worker then leaves them, and the turn, to the executor.
 	events []changelog.Part

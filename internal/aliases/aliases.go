@@ -171,7 +171,7 @@ func (r *Registry) Drop(ctx context.Context, name string, ifExists bool) (messag
 		case set.Source(name) != Stored:
 			return fmt.Errorf("type %s cannot be dropped: the extension file %s defines it", name, set.Source(name))
 		}
-		users, err := set.users(s, stored, name)
+		users, err := set.users(ctx, s, stored, name)
 		if len(users) > 0 {
 			err = errors.Join(err, fmt.Errorf("type %s cannot be dropped: it is used by %s", name, strings.Join(users, ", ")))
 		}
@@ -182,10 +182,26 @@ func (r *Registry) Drop(ctx context.Context, name string, ifExists bool) (messag
 	return message, err
 }
 
-func (s Set) users(home *store.Store, stored catalog.Aliases, name string) (users []string, err error) {
+func (s Set) users(ctx context.Context, home *store.Store, stored catalog.Aliases, name string) (users []string, err error) {
 	for _, other := range slices.Sorted(maps.Keys(s.Types)) {
 		if other != name && slices.Contains(Within(s.Types[other], stored[other]), name) {
 			users = append(users, "type "+other)
+		}
+	}
+	view, err := home.View(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer view.Close()
+	modules, err := store.Modules.All(ctx, view)
+	if err != nil {
+		return nil, err
+	}
+	for _, m := range modules {
+		for _, v := range m.Versions {
+			if slices.ContainsFunc(v.Types, func(t string) bool { return strings.EqualFold(t, name) }) {
+				users = append(users, fmt.Sprintf("the module %s@%d", m.Name, v.Version))
+			}
 		}
 	}
 	runs, err := home.Running()

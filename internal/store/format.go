@@ -111,4 +111,4 @@ CREATE TABLE positions (
 	checkpoint BLOB,          -- NULL once that table is dropped
 	PRIMARY KEY (job, sink, folded)
 ) STRICT;
-` + definitionsSchema}
+` + definitionsSchema + modulesSchema}

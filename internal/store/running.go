@@ -16,6 +16,8 @@ type Run struct {
 	Job   string   `json:"job"`
 	PID   int      `json:"pid"`
 	Types []string `json:"types,omitempty"`
+	// Pins are as in pipeline.Job.
+	Pins map[string]string `json:"pins,omitempty"`
 }
 
 // Announce lists a run among Running until done is called or this process

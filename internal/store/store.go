@@ -165,6 +165,37 @@ func (s *Store) version(ctx context.Context) (version int, err error) {
 	return version, nil
 }
 
+// Change runs change in one write transaction, in a store that it creates if need be.
+func (h *Home) Change(ctx context.Context, change func(*Tx) error) error {
+	s, err := h.Open(ctx)
+	if err != nil {
+		return err
+	}
+	tx, err := s.Begin(ctx)
+	if err != nil {
+		return err
+	}
+	defer tx.Close()
+	if err := change(tx); err != nil {
+		return s.explain(err)
+	}
+	return tx.Commit(ctx)
+}
+
+// Read calls read with the store as it is now, or not at all if there is none.
+func (h *Home) Read(ctx context.Context, read func(*View) error) error {
+	s, err := h.Existing(ctx)
+	if s == nil {
+		return err
+	}
+	view, err := s.View(ctx)
+	if err != nil {
+		return err
+	}
+	defer view.Close()
+	return read(view)
+}
+
 // update runs change in one write transaction.
 func (s *Store) update(ctx context.Context, change func(*sql.Tx) error) error {
 	tx, err := s.Begin(ctx)
