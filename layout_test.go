@@ -11,7 +11,7 @@ const module = "github.com/millrace-project/millrace"
 
 // layers lists folders from the bottom up. A package may import its own layer and those below.
 var layers = [][]string{
-	{"internal/suggest", "internal/units", "internal/atomicfile", "internal/gobuild", "internal/toolchain"},
+	{"internal/fault", "internal/suggest", "internal/units", "internal/atomicfile", "internal/gobuild", "internal/toolchain"},
 	{"catalog"},
 	{"abi"},
 	{"internal/text", "internal/javatext", "internal/javaregex"},

@@ -62,6 +62,9 @@ type StoredModule struct {
 	Read func() ([]byte, error)
 }
 
+// Pin names the version for good, as in Job.Pins.
+func (m *StoredModule) Pin() string { return m.Name + "@" + m.SHA256 }
+
 // Builtins returns the names of the built-in transforms.
 func Builtins() []string {
 	var names []string

@@ -41,7 +41,7 @@ type entry struct {
 // where each failed, and on to the sinks. Those that fail again stay in the file.
 // It is for append streams, in a job that has saved a position, and takes Run's place.
 func (p *Plan) Replay(ctx context.Context) (*Summary, error) {
-	if err := p.checkReplay(); err != nil {
+	if err := p.CheckReplay(); err != nil {
 		return nil, p.job.at(0, err)
 	}
 	release, err := p.claim(ctx)
@@ -83,7 +83,8 @@ func (p *Plan) Replay(ctx context.Context) (*Summary, error) {
 	return r.summary, err
 }
 
-func (p *Plan) checkReplay() error {
+// CheckReplay says why Replay would refuse.
+func (p *Plan) CheckReplay() error {
 	switch {
 	case p.ran:
 		return errors.New("a plan runs only once")

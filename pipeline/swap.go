@@ -18,7 +18,7 @@ func (p *Plan) Pins() map[string]string {
 	pins := map[string]string{}
 	for _, s := range p.Stages {
 		if g := s.Guest; g != nil && g.Stored != nil {
-			pins[g.Label] = g.Stored.Name + "@" + g.Hash
+			pins[g.Label] = g.Stored.Pin()
 		}
 	}
 	return pins

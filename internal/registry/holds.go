@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/millrace-project/millrace/internal/fault"
 	"github.com/millrace-project/millrace/internal/store"
 	"github.com/millrace-project/millrace/pipeline"
 )
@@ -18,6 +19,9 @@ type hold struct {
 }
 
 const holds store.Kind[hold] = "hold"
+
+// JobHolder returns the words that a job holds versions under.
+func JobHolder(job string) string { return "the job " + job }
 
 // Hold keeps the pinned versions from being removed, in place of those that were
 // held under the same words. If table is not nil, the hold is dropped with it.
@@ -51,9 +55,9 @@ func (r Registry) checkUnused(ctx context.Context, view *store.View, ref, prefix
 	case users == nil:
 		return nil
 	case r.Owner != "": // jobs and tables are not an author's to know of
-		return faultf(ErrConflict, "%s cannot be removed: it is in use by a job, a mapping or a request", ref)
+		return fault.Newf(ErrConflict, "%s cannot be removed: it is in use by a job, a mapping or a request", ref)
 	}
-	return faultf(ErrConflict, "%s cannot be removed: it is in use by %s", ref, strings.Join(users, ", "))
+	return fault.Newf(ErrConflict, "%s cannot be removed: it is in use by %s", ref, strings.Join(users, ", "))
 }
 
 // holders returns the stored holds, and those of jobs that are running or will go on.
@@ -70,17 +74,20 @@ func (r Registry) holders(ctx context.Context, view *store.View) ([]*hold, error
 	if err != nil {
 		return nil, err
 	}
+	// A job's hold is newer than the start of its run, which is newer than its last commit.
+	add := func(job, by string, pins map[string]string) {
+		if !slices.ContainsFunc(all, func(h *hold) bool { return h.By == JobHolder(job) }) {
+			all = append(all, &hold{by, pins})
+		}
+	}
 	for _, run := range runs {
-		all = append(all, &hold{"the job " + run.Job, run.Pins})
+		add(run.Job, fmt.Sprintf("%s (process %d)", JobHolder(run.Job), run.PID), run.Pins)
 	}
 	records, err := store.Ledger{Home: r.Home}.List(ctx)
 	for _, record := range records {
-		// A job that is held or running has moved on from whatever it last committed with.
-		if slices.ContainsFunc(all, func(h *hold) bool { return h.By == "the job "+record.Job }) {
-			continue
-		}
-		if status, _, err := pipeline.ReadStatus(record.Checkpoint); err == nil && !status.Finished {
-			all = append(all, &hold{fmt.Sprintf("the stopped job %s (see `millrace job reset`)", record.Job), status.Pins})
+		running := slices.ContainsFunc(runs, func(run store.Run) bool { return run.Job == record.Job })
+		if status, _, err := pipeline.ReadStatus(record.Checkpoint); err == nil && !status.Finished && !running {
+			add(record.Job, fmt.Sprintf("the stopped job %s (see `millrace job reset`)", record.Job), status.Pins)
 		}
 	}
 	return all, err

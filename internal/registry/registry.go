@@ -12,6 +12,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/millrace-project/millrace/internal/fault"
 	"github.com/millrace-project/millrace/internal/report"
 	"github.com/millrace-project/millrace/internal/store"
 	"github.com/millrace-project/millrace/internal/suggest"
@@ -28,15 +29,6 @@ var (
 	ErrConflict = errors.New("the module cannot be changed")
 	ErrFull     = errors.New("the owner has no room left")
 )
-
-type fault struct{ cause, kind error }
-
-func (f fault) Error() string   { return f.cause.Error() }
-func (f fault) Unwrap() []error { return []error{f.cause, f.kind} }
-
-func faultf(kind error, format string, args ...any) error {
-	return fault{fmt.Errorf(format, args...), kind}
-}
 
 const (
 	maxDescriptionBytes = 64 << 10
@@ -63,11 +55,11 @@ func (r Registry) sees(m *store.Module) bool {
 func CheckName(name string) error {
 	switch {
 	case !validName.MatchString(name):
-		return faultf(ErrRefused, "a module's name has up to 63 letters, digits, - and _, and starts with a letter or a digit; %.80q does not", name)
+		return fault.Newf(ErrRefused, "a module's name has up to 63 letters, digits, - and _, and starts with a letter or a digit; %.80q does not", name)
 	case hashRef.MatchString(name):
-		return faultf(ErrRefused, "the name %s would be taken for a hash", name)
+		return fault.Newf(ErrRefused, "the name %s would be taken for a hash", name)
 	case slices.ContainsFunc(append(pipeline.Builtins(), "Wasm"), func(b string) bool { return strings.EqualFold(b, name) }):
-		return faultf(ErrRefused, "%s is the name of a built-in; choose another", name)
+		return fault.Newf(ErrRefused, "%s is the name of a built-in; choose another", name)
 	}
 	return nil
 }
@@ -86,7 +78,7 @@ func (r Registry) Add(ctx context.Context, config pipeline.Config, name string, 
 	if ctx.Err() != nil || errors.Is(err, runtime.ErrClosed) {
 		return nil, false, errors.Join(err, ctx.Err())
 	} else if err != nil {
-		return nil, false, fault{err, ErrRefused}
+		return nil, false, fault.Mark(err, ErrRefused)
 	}
 	err = r.Home.Change(ctx, func(tx *store.Tx) error {
 		if m, err = r.claim(ctx, tx.View, name); err != nil {
@@ -117,7 +109,7 @@ func (r Registry) claim(ctx context.Context, v *store.View, name string) (*store
 	case err != nil || r.sees(m):
 		return m, err
 	case m != nil:
-		return nil, faultf(ErrNotOwner, "the module %s belongs to someone else; choose another name", name)
+		return nil, fault.Newf(ErrNotOwner, "the module %s belongs to someone else; choose another name", name)
 	}
 	return &store.Module{Name: name, Owner: r.Owner}, nil
 }
@@ -132,9 +124,9 @@ func (r Registry) checkRoom(ctx context.Context, view *store.View, size int) err
 	}
 	switch {
 	case r.MaxVersions > 0 && versions > r.MaxVersions:
-		return faultf(ErrFull, "one owner may keep %d versions of modules; remove some", r.MaxVersions)
+		return fault.Newf(ErrFull, "one owner may keep %d versions of modules; remove some", r.MaxVersions)
 	case r.MaxBytes > 0 && size > r.MaxBytes:
-		return faultf(ErrFull, "one owner may keep %d MiB of modules; remove some", r.MaxBytes>>20)
+		return fault.Newf(ErrFull, "one owner may keep %d MiB of modules; remove some", r.MaxBytes>>20)
 	}
 	return err
 }
@@ -193,7 +185,7 @@ func unknown(ref string, all []*store.Module) error {
 	for _, m := range all {
 		names = append(names, m.Name)
 	}
-	return faultf(ErrNotFound, "there is no stored module %.100q%s", ref, suggest.Hint(ref, names))
+	return fault.Newf(ErrNotFound, "there is no stored module %.100q%s", ref, suggest.Hint(ref, names))
 }
 
 // Rollback moves a name to a version or, for 0, to the one before its current one.
@@ -209,7 +201,7 @@ func (r Registry) Rollback(ctx context.Context, name string, to int) (m *store.M
 		if !namesVersion(name) {
 			i := slices.IndexFunc(m.Versions, func(v store.ModuleVersion) bool { return v.Version == m.Version })
 			if i == 0 {
-				return faultf(ErrConflict, "%s is at version %d, and has none before that", m.Name, m.Version)
+				return fault.Newf(ErrConflict, "%s is at version %d, and has none before that", m.Name, m.Version)
 			}
 			version = &m.Versions[i-1]
 		}
@@ -229,7 +221,7 @@ func (r Registry) Remove(ctx context.Context, ref string) error {
 		whole, prefix := !namesVersion(ref) || len(m.Versions) == 1, m.Name+"@"
 		if !whole {
 			if prefix += version.SHA256; version.Version == m.Version {
-				return faultf(ErrConflict, "version %d is the current one of %s; roll back first, or remove the name", m.Version, m.Name)
+				return fault.Newf(ErrConflict, "version %d is the current one of %s; roll back first, or remove the name", m.Version, m.Name)
 			}
 		}
 		if err := r.checkUnused(ctx, tx.View, ref, prefix); err != nil {

@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/millrace-project/millrace/internal/fault"
 	"github.com/millrace-project/millrace/internal/store"
 	"github.com/millrace-project/millrace/internal/suggest"
 	"github.com/millrace-project/millrace/pipeline"
@@ -52,7 +53,7 @@ func (r Registry) get(ctx context.Context, view *store.View, ref string) (*store
 	for _, v := range m.Versions {
 		numbers = append(numbers, strconv.Itoa(v.Version))
 	}
-	return nil, nil, faultf(ErrNotFound, "the module %s has no version %.80q; it has %s", m.Name, which, suggest.List(numbers))
+	return nil, nil, fault.Newf(ErrNotFound, "the module %s has no version %.80q; it has %s", m.Name, which, suggest.List(numbers))
 }
 
 func (r Registry) getByHash(ctx context.Context, view *store.View, ref string) (found *store.Module, version *store.ModuleVersion, err error) {
@@ -67,7 +68,7 @@ func (r Registry) getByHash(ctx context.Context, view *store.View, ref string) (
 			case version == nil:
 				found, version = m, &m.Versions[i]
 			case version.SHA256 != v.SHA256:
-				return nil, nil, faultf(ErrNotFound, "several modules have a hash that starts with %s; give all of it", ref)
+				return nil, nil, fault.Newf(ErrNotFound, "several modules have a hash that starts with %s; give all of it", ref)
 			}
 		}
 	}

@@ -1,0 +1,17 @@
+// Package fault classifies errors without changing what they say.
+package fault
+
+import "fmt"
+
+type marked struct{ cause, kind error }
+
+func (m marked) Error() string   { return m.cause.Error() }
+func (m marked) Unwrap() []error { return []error{m.cause, m.kind} }
+
+// Mark returns an error with err's words, which errors.Is also finds to be kind.
+func Mark(err, kind error) error { return marked{err, kind} }
+
+// Newf is Mark of a new error.
+func Newf(kind error, format string, args ...any) error {
+	return Mark(fmt.Errorf(format, args...), kind)
+}
