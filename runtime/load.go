@@ -1,47 +1,29 @@
 package runtime
 
 import (
-	"bytes"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
-	"encoding/json"
 	"fmt"
-	goruntime "runtime"
 	"strings"
-	"sync"
 	"time"
-
-	"github.com/millrace-project/millrace/runtime/internal/engine"
-	"github.com/millrace-project/millrace/runtime/internal/rewrite"
-	"github.com/millrace-project/millrace/runtime/internal/wasi"
-	"github.com/millrace-project/millrace/runtime/internal/wasm"
 )
 
-const compileTimeout = 5 * time.Minute
+// inProcessTimeout is how long a load waits where there is no Config.Compiler.
+const inProcessTimeout = 5 * time.Minute
 
-// program is a compiled module, shared by all the names that it is loaded under.
-type program struct {
-	facts
-	hash string
-	code engine.Code
-	// names has a line for each function index. It is split only after a trap.
-	names        string
-	descriptions sync.Map // transform name to *abi.Description
-}
-
-// facts are what running a module needs to know from admission.
-type facts struct {
-	Memory wasm.Limits
-	// Setup lists the exports that a new instance starts with.
-	Setup []string
-}
-
-// load is the making of one program. Its results are set before done is closed.
+// load is the making of one program, for all the callers that want it.
 type load struct {
+	waiting int // under Runtime.mu
+	cancel  context.CancelFunc
 	done    chan struct{}
+
+	// These are set before done is closed.
 	program *program
 	err     error
+	// retry says that err is not the module's fault, but comes of the caller
+	// that began the load: it gave up, or could not read the module.
+	retry bool
 }
 
 // Load admits and compiles a module, unless one with the same bytes has been
@@ -74,129 +56,125 @@ func hashOf(b []byte) string {
 
 func (r *Runtime) load(ctx context.Context, name, hash string, read func() ([]byte, error)) (*Module, error) {
 	v := newVoice(name, nil)
-	if err := ctx.Err(); err != nil {
-		return nil, v.fail(err, "%v", err)
+	for ctx.Err() == nil {
+		l, began := r.join(hash, read)
+		p, err := r.wait(ctx, l)
+		if err != nil {
+			return nil, v.fail(err, "%v", err)
+		}
+		if p != nil {
+			return &Module{runtime: r, name: name, program: p}, nil
+		}
+		if began || !l.retry {
+			return nil, v.fail(l.err, "%s", strings.Join(strings.Fields(l.err.Error()), " "))
+		}
 	}
-	r.mu.Lock()
-	l := r.loads[hash]
-	if r.closed.Load() {
-		r.mu.Unlock()
-		return nil, v.closed()
-	}
-	if l == nil {
-		l = &load{done: make(chan struct{})}
-		r.loads[hash] = l
-		// Neither engine can be stopped while it compiles, so a caller that
-		// gives up leaves this to finish alone.
-		go r.finish(l, hash, read)
-	}
-	r.mu.Unlock()
-
-	select {
-	case <-l.done:
-	case <-ctx.Done():
-		return nil, v.fail(ctx.Err(), "%v", ctx.Err())
-	case <-time.After(compileTimeout):
-		return nil, v.fail(ErrInvalidModule, "it did not compile within %v", compileTimeout)
-	}
-	if l.err != nil {
-		return nil, v.fail(l.err, "%s", strings.Join(strings.Fields(l.err.Error()), " "))
-	}
-	return &Module{runtime: r, name: name, program: l.program}, nil
+	return nil, v.fail(ctx.Err(), "%v", ctx.Err())
 }
 
-func (r *Runtime) finish(l *load, hash string, read func() ([]byte, error)) {
+// join returns the load of a module, which may be done, and whether it is new.
+func (r *Runtime) join(hash string, read func() ([]byte, error)) (l *load, began bool) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if l = r.loads[hash]; l != nil {
+		l.waiting++
+		return l, false
+	}
+	ctx, cancel := context.WithCancel(r.life)
+	l = &load{waiting: 1, cancel: cancel, done: make(chan struct{})}
+	if r.closed.Load() {
+		l.err = ErrClosed
+	} else if l.program = r.programs.find(hash); l.program == nil {
+		r.loads[hash] = l
+		go r.finish(ctx, l, hash, read)
+		return l, true
+	}
+	close(l.done)
+	return l, true
+}
+
+// wait gives an error only if it stops waiting. The last to stop ends the load.
+func (r *Runtime) wait(ctx context.Context, l *load) (*program, error) {
+	defer func() {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		if l.waiting--; l.waiting == 0 {
+			l.cancel()
+		}
+	}()
+	var late <-chan time.Time
+	if len(r.compiler) == 0 {
+		late = time.After(inProcessTimeout)
+	}
+	select {
+	case <-l.done:
+		return l.program, nil
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	case <-r.life.Done():
+		return nil, ErrClosed
+	case <-late:
+		return nil, fmt.Errorf("%w: it took more than %s to compile", ErrInvalidModule, timeText(inProcessTimeout))
+	}
+}
+
+func (r *Runtime) finish(ctx context.Context, l *load, hash string, read func() ([]byte, error)) {
 	defer close(l.done)
-	key := fmt.Sprintln(hash, r.engine.Name(), r.engine.Version(), rewrite.Version, goruntime.GOOS, goruntime.GOARCH)
+	key := hash + " " + target(r.engine)
 	var p *program
 	var err error
-	if r.cache().Get(key, func(entry []byte) { p = r.restore(entry) }); p == nil {
-		p, err = r.compile(key, read)
+	if r.cache().Get(key, func(image []byte) { p = restore(r.engine, image) }); p == nil {
+		var file []byte
+		file, err = read()
+		if l.retry = err != nil; err == nil {
+			p, err = r.build(ctx, key, file)
+			l.retry = ctx.Err() != nil
+		}
 	}
 
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	delete(r.loads, hash)
 	switch {
+	case r.closed.Load():
+		if l.err = ErrClosed; p != nil {
+			p.code.Close()
+		}
 	case err != nil:
 		l.err = err
-		delete(r.loads, hash)
-	case r.closed.Load():
-		l.err = ErrClosed
-		p.code.Close()
 	default:
 		p.hash, l.program = hash, p
+		r.programs.add(p)
 	}
 }
 
-// A cache entry is the facts as JSON, the names, and the engine's saved code,
-// with this byte between them.
-var separator = []byte{0}
-
-// restore returns nil for an entry that has to be rebuilt.
-func (r *Runtime) restore(entry []byte) *program {
-	p, parts := &program{}, bytes.SplitN(entry, separator, 3)
-	if len(parts) != 3 || json.Unmarshal(parts[0], &p.facts) != nil {
-		return nil
-	}
-	code, err := r.engine.Restore(parts[2])
-	if err != nil {
-		return nil
-	}
-	p.code, p.names = code, string(parts[1])
-	return p
-}
-
-func (r *Runtime) compile(key string, read func() ([]byte, error)) (*program, error) {
-	file, err := read()
-	if err != nil {
-		return nil, err
-	}
-	m, err := admit(file, r.engine.Needs())
-	if err != nil {
+// build compiles a module when its turn comes, and puts it in the cache.
+func (r *Runtime) build(ctx context.Context, key string, file []byte) (p *program, err error) {
+	if _, err := admit(file); err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrInvalidModule, err)
 	}
-	code, saved, err := r.engine.Compile(m, r.cache() != nil)
-	if err != nil {
-		return nil, fmt.Errorf("%w: %w", ErrInvalidModule, err)
+	select {
+	case r.turns <- struct{}{}:
+		defer func() { <-r.turns }()
+	case <-ctx.Done():
+		return nil, ctx.Err()
 	}
-
-	p := &program{code: code, facts: facts{Memory: *m.Memory}}
-	for _, name := range []string{rewrite.ExportStart, wasm.ExportInitialize} {
-		if _, ok := m.Export(name); ok {
-			p.Setup = append(p.Setup, name)
+	var image []byte
+	if len(r.compiler) > 0 {
+		if image, err = r.compileApart(ctx, file); err != nil {
+			return nil, err
+		}
+		p = restore(r.engine, image)
+	}
+	// wazero cannot hand over its code without a temporary folder. The compiler
+	// has then at least shown that the work is within its caps.
+	if p == nil {
+		if p, image, err = compile(r.engine, file, r.cache() != nil); err != nil {
+			return nil, fmt.Errorf("%w: %w", ErrInvalidModule, err)
 		}
 	}
-	plain := strings.NewReplacer("\n", " ", string(separator), " ")
-	for i, name := range m.Names {
-		m.Names[i] = plain.Replace(name)
-	}
-	p.names = strings.Join(m.Names, "\n")
-	if facts, err := json.Marshal(p.facts); err == nil && saved != nil {
-		r.cache().Put(key, facts, separator, []byte(p.names), separator, saved)
+	if image != nil {
+		r.cache().Put(key, image)
 	}
 	return p, nil
-}
-
-// admit returns the module that an engine may be given.
-func admit(file []byte, needs rewrite.Options) (*wasm.Module, error) {
-	m, err := wasm.Parse(file)
-	if err != nil {
-		return nil, err
-	}
-	if err := m.CheckGuest(wasi.Signature); err != nil {
-		return nil, err
-	}
-	return rewrite.Module(m, needs)
-}
-
-// frameNames names the frames of a trap, leaving out what the rewrite added.
-func (p *program) frameNames(indexes []int) []string {
-	var frames []string
-	names := strings.Split(p.names, "\n")
-	for _, i := range indexes {
-		if i < len(names) {
-			frames = append(frames, names[i])
-		}
-	}
-	return frames
 }

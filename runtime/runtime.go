@@ -7,9 +7,11 @@
 package runtime
 
 import (
+	"context"
 	"errors"
 	"maps"
 	"path/filepath"
+	goruntime "runtime"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -19,7 +21,10 @@ import (
 	"github.com/millrace-project/millrace/runtime/internal/engine"
 )
 
-const maxCacheBytes = 1 << 30
+const (
+	maxCacheBytes   = 1 << 30
+	maxCompilations = 4
+)
 
 // Config sets up a Runtime.
 type Config struct {
@@ -28,7 +33,11 @@ type Config struct {
 	// CacheDir is where compiled code is kept, in a private folder named
 	// "compiled". If it is empty or cannot be used, nothing is kept.
 	CacheDir string
-	// Compiler is a command that compiles modules in a process of its own.
+	// Compiler is a command, with its arguments, that calls RunCompiler, such as
+	// {"millrace", "compile"} of the same version. Each module that is not in the
+	// cache is compiled by a run of it, with caps on time and memory. Without
+	// it, modules are compiled in this process, where nothing can cap or stop
+	// the work: set it if they come from people you do not trust.
 	Compiler []string
 }
 
@@ -46,11 +55,17 @@ type Runtime struct {
 	engine engine.Engine
 	cache  func() *cache.Cache // opened by the first load
 
+	compiler []string
+	turns    chan struct{} // holds a value for each compilation under way
+	programs shelf
+
+	life   context.Context // of loads; Close ends it
+	end    context.CancelFunc
 	closed atomic.Bool    // set under mu; running guests read it without
-	busy   sync.WaitGroup // operations that use instances
+	busy   sync.WaitGroup // operations that use instances, or a compiler
 
 	mu        sync.Mutex
-	loads     map[string]*load // by hash
+	loads     map[string]*load // under way, by hash
 	instances map[*instance]struct{}
 	spare     *instance // the last to answer describe, for a Prepare that follows
 }
@@ -66,7 +81,9 @@ func New(c Config) (*Runtime, error) {
 	case i < 0:
 		return nil, suggest.Unknown("engine", c.Engine, append([]string{"auto"}, Engines()...))
 	}
+	life, end := context.WithCancel(context.Background())
 	return &Runtime{
+		life: life, end: end,
 		engine: engine.All()[i],
 		cache: sync.OnceValue(func() *cache.Cache {
 			if c.CacheDir == "" {
@@ -74,6 +91,10 @@ func New(c Config) (*Runtime, error) {
 			}
 			return cache.Open(filepath.Join(c.CacheDir, "compiled"), maxCacheBytes)
 		}),
+		compiler: slices.Clone(c.Compiler),
+		// With two, one slow module does not hold up all others.
+		turns:     make(chan struct{}, min(max(goruntime.GOMAXPROCS(0)/2, 2), maxCompilations)),
+		programs:  shelf{slots: map[string]*slot{}},
 		loads:     map[string]*load{},
 		instances: map[*instance]struct{}{},
 	}, nil
@@ -82,8 +103,8 @@ func New(c Config) (*Runtime, error) {
 // Engine returns the name of the engine in use.
 func (r *Runtime) Engine() string { return r.engine.Name() }
 
-// Close stops the guests that are running, waits for them, and frees all
-// modules and transforms. Later calls on those fail with ErrClosed.
+// Close stops the guests and compilers that are running, waits for them, and
+// frees all modules and transforms. Later calls on those fail with ErrClosed.
 func (r *Runtime) Close() error {
 	r.mu.Lock()
 	again := r.closed.Swap(true)
@@ -91,20 +112,17 @@ func (r *Runtime) Close() error {
 	if again {
 		return nil
 	}
+	r.end()
 	r.busy.Wait()
 
 	r.mu.Lock()
-	instances, loads := slices.Collect(maps.Keys(r.instances)), r.loads
+	instances := slices.Collect(maps.Keys(r.instances))
 	r.loads, r.spare = nil, nil
 	r.mu.Unlock()
 	for _, i := range instances {
 		i.close()
 	}
-	for _, l := range loads {
-		if l.program != nil {
-			l.program.code.Close()
-		}
-	}
+	r.programs.close()
 	return nil
 }
 

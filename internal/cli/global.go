@@ -32,6 +32,8 @@ func globalFlags() []cli.Flag {
 		flag("workers", "work on `N` batches at once", "one for each core"),
 		flag("batch-rows", "at most `N` rows in one guest call", "4096"),
 		flag("call-timeout", "the longest `TIME` of one guest call", "2s"),
+		flag("compile-timeout", "the most processor `TIME` to compile one module", "60s"),
+		flag("compile-memory", "the most memory, a `SIZE`, to compile one module", "1GiB"),
 		flag("log-format", "the `FORMAT` of standard error: text or json", "text"),
 		flag("memory", "the most memory, a `SIZE`, of one guest instance", "128MiB"),
 	}
@@ -67,6 +69,7 @@ func runnerOptions(c *cli.Context, term *terminal) (o millrace.Options, err erro
 		BatchRows:    parsed(c, "batch-rows", &err, countUpTo(maxBatchRows)),
 		CallTimeout:  parsed(c, "call-timeout", &err, units.Duration),
 		Memory:       parsed(c, "memory", &err, units.Memory),
+		Compiler:     compiler(compileLimits(c, &err)),
 		Stdin:        os.Stdin,
 		Stdout:       term.stdout(),
 		Warn:         func(err error) { term.log(slog.LevelWarn, "warning: ", err.Error()) },

@@ -20,6 +20,8 @@ type Engine interface {
 	Version() string
 	// Needs says what the rewrite must add for this engine.
 	Needs() rewrite.Options
+	// SavesThroughFiles reports whether saving and restoring use the temporary folder.
+	SavesThroughFiles() bool
 	// Compile compiles a rewritten module. With save, it also returns what
 	// Restore takes, or nil if that cannot be had.
 	Compile(m *wasm.Module, save bool) (code Code, saved []byte, err error)

@@ -18,8 +18,9 @@ func nativeEngines() []Engine { return []Engine{wasmtimeEngine{}} }
 
 type wasmtimeEngine struct{}
 
-func (wasmtimeEngine) Name() string           { return "wasmtime" }
-func (wasmtimeEngine) Needs() rewrite.Options { return rewrite.Options{} }
+func (wasmtimeEngine) Name() string            { return "wasmtime" }
+func (wasmtimeEngine) Needs() rewrite.Options  { return rewrite.Options{} }
+func (wasmtimeEngine) SavesThroughFiles() bool { return false }
 func (wasmtimeEngine) Version() string {
 	return versionOf("github.com/bytecodealliance/wasmtime-go/v44")
 }

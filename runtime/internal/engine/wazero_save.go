@@ -19,6 +19,8 @@ import (
 // file name that wazero expects for the shell; and the real module's machine
 // code, to put under that name. Each step uses a private, temporary folder.
 
+func (wazeroEngine) SavesThroughFiles() bool { return true }
+
 func (wazeroEngine) Compile(m *wasm.Module, save bool) (Code, []byte, error) {
 	whole := rewrite.Encode(m)
 	if save {
