@@ -17,7 +17,7 @@ func (r Refusal) Tree() Map { return Map{{"error", string(r)}} }
 
 // reply starts reading a guest's reply. A refusal becomes the reader's error.
 func reply(m Map) *reader {
-	r := &reader{}
+	r := &reader{bounded: true}
 	if why := field[string](r, m, "error"); why != "" {
 		r.fail(Refusal(why))
 	}

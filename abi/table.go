@@ -28,6 +28,8 @@ func (r *reader) readType(v any, parse typeParser) catalog.Type {
 		t, err := parse(text)
 		if err != nil {
 			r.fail(err)
+		} else {
+			r.spend(countFields(t))
 		}
 		return t
 	}
@@ -51,6 +53,14 @@ func (r *reader) readType(v any, parse typeParser) catalog.Type {
 	return t
 }
 
+func countFields(t catalog.Type) int {
+	n := len(t.Fields)
+	for _, f := range t.Fields {
+		n += countFields(f.Type)
+	}
+	return n
+}
+
 func columnTree(c catalog.DraftColumn) any {
 	m := Map{{"name", c.Name}}
 	if c.From != catalog.Computed {
@@ -71,7 +81,7 @@ func columnTree(c catalog.DraftColumn) any {
 }
 
 func (r *reader) readColumn(m Map, parse typeParser) catalog.DraftColumn {
-	var own reader
+	own := reader{bounded: r.bounded, parts: r.parts}
 	c := catalog.DraftColumn{From: catalog.Computed, Column: catalog.Column{
 		Name:       field[string](&own, m, "name"),
 		Type:       own.readType(m.Get("type"), parse),
@@ -87,7 +97,7 @@ func (r *reader) readColumn(m Map, parse typeParser) catalog.DraftColumn {
 			own.fail(fmt.Errorf("it comes from input column %d", *from))
 		}
 	}
-	if own.err != nil {
+	if r.parts = own.parts; own.err != nil {
 		r.fail(fmt.Errorf("column %.100q: %w", c.Name, own.err))
 	}
 	return c

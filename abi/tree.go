@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+
+	"github.com/millrace-project/millrace/catalog"
 )
 
 // Map is a map with string keys that keeps their order. Control messages and
@@ -86,7 +88,24 @@ func stringMap(m map[string]string) any {
 
 // reader takes typed values out of a tree. Its first error sticks, so that
 // callers check once.
-type reader struct{ err error }
+type reader struct {
+	err error
+	// bounded is set for a guest's reply, where one byte can stand for a column
+	// and a few for a type of thousands of fields. parts counts those.
+	bounded bool
+	parts   int
+}
+
+// maxParts is room for the largest valid table, with its constraints.
+const maxParts = 6 * catalog.MaxColumns
+
+// spend counts n parts, and reports whether reading should go on.
+func (r *reader) spend(n int) bool {
+	if r.parts += n; r.bounded && r.parts > maxParts {
+		r.fail(fmt.Errorf("it has more than %d columns, fields and other parts", maxParts))
+	}
+	return r.err == nil || !r.bounded
+}
 
 func (r *reader) fail(err error) {
 	if r.err == nil {
@@ -118,9 +137,12 @@ func each[T, U any](r *reader, m Map, key string, convert func(T) U) []U {
 		return nil
 	}
 	list := field[[]any](r, m, key)
+	if !r.spend(len(list)) {
+		return nil
+	}
 	items := make([]U, len(list))
-	for i, v := range list {
-		items[i] = convert(as[T](r, key, v))
+	for i := 0; i < len(list) && r.spend(0); i++ {
+		items[i] = convert(as[T](r, key, list[i]))
 	}
 	return items
 }

@@ -143,8 +143,13 @@ func (t *Table) KeyIndexes() []int {
 // SetPrimaryKey sets the key and makes its columns NOT NULL.
 func (t *Table) SetPrimaryKey(key Key) {
 	t.PrimaryKey = key
-	for _, i := range t.KeyIndexes() {
-		if i >= 0 {
+	// With a set, a key of thousands of columns does not take quadratic time.
+	inKey := make(map[string]bool, len(key.Columns))
+	for _, name := range key.Columns {
+		inKey[name] = true
+	}
+	for i := range t.Columns {
+		if inKey[t.Columns[i].Name] {
 			t.Columns[i].NotNull = true
 		}
 	}

@@ -64,7 +64,7 @@ func (t *Transform) Map(ctx context.Context, in Input) (*Output, error) {
 	if !t.NeedsRows() {
 		return &Output{Rows: in.Rows}, nil
 	}
-	arg := &batch.Argument{Rows: in.Rows, Columns: in.Columns}
+	arg := &batch.Argument{Rows: in.Rows, Columns: batch.Scrub(in.Columns)}
 	if t.shape.Kinds {
 		if arg.Kinds = in.Kinds; arg.Kinds == nil {
 			arg.Kinds = make([]abi.RowKind, in.Rows)

@@ -3,12 +3,10 @@ package runtime
 import (
 	"context"
 	"errors"
-	"fmt"
-	"slices"
 	"time"
 
 	"github.com/millrace-project/millrace/abi"
-	"github.com/millrace-project/millrace/internal/suggest"
+	"github.com/millrace-project/millrace/runtime/internal/control"
 	"github.com/millrace-project/millrace/runtime/internal/guestlog"
 	"github.com/millrace-project/millrace/runtime/internal/message"
 	"github.com/millrace-project/millrace/runtime/internal/wasi"
@@ -110,10 +108,7 @@ func (s *session) describe(ctx context.Context, transform string) (*abi.Descript
 	if err != nil {
 		return nil, i.abandon(err)
 	}
-	d, err := abi.ReadDescription(tree)
-	if err == nil {
-		err = checkDescription(d)
-	}
+	d, err := control.Description(tree)
 	if err != nil {
 		return nil, i.abandon(s.badReply(abi.ExportDescribe, err))
 	}
@@ -122,43 +117,4 @@ func (s *session) describe(ctx context.Context, transform string) (*abi.Descript
 	s.module.runtime.swapSpare(i).close()
 	first, _ := known.LoadOrStore(transform, d)
 	return first.(*abi.Description), nil
-}
-
-// checkDescription also makes the description's prose safe to print.
-func checkDescription(d *abi.Description) error {
-	if d.Name == "" {
-		return errors.New("it has no name")
-	}
-	types := []abi.OptionType{abi.StringOption, abi.IntOption, abi.FloatOption, abi.BoolOption, abi.ListOption, abi.MapOption, abi.AnyOption}
-	names, taken := slices.Concat([]string{d.Name, d.Version}, d.Types, d.Transforms), map[string]bool{}
-	for i := range d.Options {
-		o := &d.Options[i]
-		for _, name := range append([]string{o.Name}, o.Aliases...) {
-			if name == "" || taken[name] {
-				return fmt.Errorf("the option name %.100q is empty or repeated", name)
-			}
-			names, taken[name] = append(names, name), true
-		}
-		if !slices.Contains(types, o.Type) {
-			return fmt.Errorf("option %.100q has the unknown type %.100q", o.Name, o.Type)
-		}
-		o.Help = guestlog.Printable(o.Help, "\n")
-	}
-	for _, name := range names {
-		if guestlog.Printable(name, "") != name {
-			return fmt.Errorf("the name %.100q has control characters", name)
-		}
-	}
-	d.Help = guestlog.Printable(d.Help, "\n")
-	return checkCapabilities(d.Capabilities)
-}
-
-func checkCapabilities(names []string) error {
-	known := []string{abi.Clock, abi.Random}
-	for _, name := range names {
-		if !slices.Contains(known, name) {
-			return suggest.Unknown("capability", name, known)
-		}
-	}
-	return nil
 }

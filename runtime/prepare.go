@@ -3,7 +3,6 @@ package runtime
 import (
 	"context"
 	"errors"
-	"fmt"
 	"maps"
 	"reflect"
 	"slices"
@@ -13,6 +12,7 @@ import (
 	"github.com/millrace-project/millrace/abi"
 	"github.com/millrace-project/millrace/catalog"
 	"github.com/millrace-project/millrace/runtime/internal/batch"
+	"github.com/millrace-project/millrace/runtime/internal/control"
 	"github.com/millrace-project/millrace/runtime/internal/message"
 	"github.com/millrace-project/millrace/runtime/internal/wasi"
 )
@@ -126,27 +126,14 @@ func (t *Transform) plan(q *abi.TableRequest, tree abi.Map) (err error) {
 	}
 	// Checks may complete a table in place, so they get a copy of their own.
 	p, _ := abi.ReadTableReply(tree, t.aliases)
-	if t.Reply, t.Mode = p, q.Mode; p.DropTable {
-		return nil
-	}
-	switch {
-	case p.Mode != "" && !p.Mode.Valid():
-		return fmt.Errorf("%.100q is not a changelog mode", p.Mode)
-	case p.Mode != "" && p.Kinds:
-		t.Mode = p.Mode
-	case p.Mode != "" && p.Mode != q.Mode:
-		return errors.New("it changes the changelog mode, but does not declare `kinds`")
-	}
-	if t.Table, t.Lineage, err = catalog.Derive(q.Table, p.Table, p.RowsRepeat(q.Mode)); err != nil {
+	plan, err := control.Table(q, p)
+	if err != nil {
 		return err
 	}
-	if t.inputs, err = inputTypes(q.Table, p); err != nil {
-		return err
+	for i, warning := range p.Warnings {
+		p.Warnings[i] = t.session.clean.Block(warning, maxErrorBytes)
 	}
-	if err := checkSideTables(t.Table.ID, p.SideTables); err != nil {
-		return err
-	}
-	t.SideTables = p.SideTables
+	t.Reply, t.Table, t.Lineage, t.SideTables, t.Mode, t.inputs = p, plan.Table, plan.Lineage, p.SideTables, plan.Mode, plan.Inputs
 	t.shape = batch.Shape{
 		Side: p.SideTables, Drops: p.Drops, Multiplies: p.Multiplies, Kinds: p.Kinds, AppendOnly: t.Mode == abi.Append,
 		MaxBytes: t.session.memory,
@@ -156,45 +143,6 @@ func (t *Transform) plan(q *abi.TableRequest, tree abi.Map) (err error) {
 		if from == catalog.Computed {
 			t.shape.Columns = append(t.shape.Columns, t.Table.Columns[i])
 		}
-	}
-	return checkCapabilities(p.Capabilities)
-}
-
-// inputTypes returns the types of the columns that map_rows receives.
-func inputTypes(in *catalog.Table, p *abi.TableReply) ([]catalog.Type, error) {
-	if len(p.Reads)+len(p.Metadata) > catalog.MaxColumns {
-		return nil, fmt.Errorf("it reads more than %d columns", catalog.MaxColumns)
-	}
-	var types []catalog.Type
-	for _, i := range p.Reads {
-		if i < 0 || i >= len(in.Columns) {
-			return nil, fmt.Errorf("it reads input column %d, but the input has %d columns", i, len(in.Columns))
-		}
-		types = append(types, in.Columns[i].Type)
-	}
-	for _, name := range p.Metadata {
-		if name != abi.EventTime {
-			return nil, fmt.Errorf("it asks for the unknown metadata %.100q", name)
-		}
-		types = append(types, catalog.TypeOf(catalog.BigInt))
-	}
-	return types, nil
-}
-
-func checkSideTables(main catalog.ID, tables []*catalog.Table) error {
-	taken := map[catalog.ID]bool{main: true}
-	for _, t := range tables {
-		if t.ID.Name == "" {
-			return errors.New("a side table has no id")
-		}
-		if taken[t.ID] {
-			return fmt.Errorf("side table %.100q has the id of another output", t.ID)
-		}
-		if err := t.Validate(); err != nil {
-			return fmt.Errorf("side table %.100q: %w", t.ID, err)
-		}
-		taken[t.ID] = true
-		t.SetPrimaryKey(t.PrimaryKey)
 	}
 	return nil
 }

@@ -21,7 +21,7 @@ type echo struct {
 	mem []byte
 }
 
-func newEcho(t *testing.T, column string, spoil func(*abi.Vector), values ...any) *echo {
+func newEcho(t testing.TB, column string, spoil func(*abi.Vector), values ...any) *echo {
 	t.Helper()
 	table, err := catalog.Aliases(nil).ParseSchema("c " + column)
 	if err != nil {

@@ -108,8 +108,10 @@ func (d *decoder) vector(nodes *[]byte, t catalog.Type, length int) *abi.Vector 
 	size, items := n*int64(abi.Width(t.Kind)), length
 	switch {
 	case t.Kind == catalog.Boolean:
+		// Every value costs a byte at least, which also bounds their number.
 		size = (n + 7) / 8
-	case t.Kind == catalog.Struct && len(t.Fields) == 0:
+		d.spend(n - size)
+	case t.Kind == catalog.Struct:
 		d.spend(n)
 	case abi.HasOffsets(t.Kind):
 		if v.Offsets = d.offsets(word(node, abi.NodeOffsets), n); d.err != nil {

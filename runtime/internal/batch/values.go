@@ -3,14 +3,15 @@ package batch
 import (
 	"bytes"
 	"fmt"
+	"math/bits"
+	"slices"
 	"unicode/utf8"
 
 	"github.com/millrace-project/millrace/abi"
 	"github.com/millrace-project/millrace/catalog"
 )
 
-// A reporter is told of each value that its type cannot hold. One pass over a
-// vector reports in rising order.
+// A reporter is told of each value that its type cannot hold.
 type reporter func(i int, fault string)
 
 // checkColumn reports the rows of v that do not fit the column.
@@ -22,11 +23,9 @@ func checkColumn(v *abi.Vector, c catalog.Column, report reporter) {
 }
 
 func eachNull(v *abi.Vector, visit func(i int)) {
-	for n, bits := range v.Valid {
-		for i := 8 * n; bits != 0xff && i < 8*n+8; i++ {
-			if v.IsNull(i) {
-				visit(i)
-			}
+	for n, valid := range v.Valid {
+		for nulls := ^valid; nulls != 0; nulls &= nulls - 1 {
+			visit(8*n + bits.TrailingZeros8(nulls))
 		}
 	}
 }
@@ -78,18 +77,11 @@ func checkValues(v *abi.Vector, report reporter) {
 	}
 }
 
-// byOwner turns the positions of one pass over v's items into v's own.
+// byOwner turns the positions of v's items into v's own.
 func byOwner(v *abi.Vector, report reporter) reporter {
-	owner := 0
 	return func(item int, fault string) {
-		// The fields of a struct are each a pass of their own.
-		if item < int(v.Offsets[owner]) {
-			owner = 0
-		}
-		for item >= int(v.Offsets[owner+1]) {
-			owner++
-		}
-		report(owner, fault)
+		next, _ := slices.BinarySearch(v.Offsets, int32(item+1))
+		report(next-1, fault)
 	}
 }
 

@@ -95,14 +95,18 @@ func shorten(text string, limit int) string {
 	return text[:limit]
 }
 
-// Printable spells out, as escapes, whatever could steer a terminal or reorder
-// a line. Tabs and the characters in keep stay.
+// IsControl reports whether r could steer a terminal or reorder a line. A tab cannot.
+func IsControl(r rune) bool {
+	return r != '\t' && unicode.IsControl(r) || r > unicode.MaxLatin1 && unicode.In(r, unicode.Bidi_Control, unicode.Zl, unicode.Zp)
+}
+
+// Printable spells out, as escapes, bytes that are not UTF-8 and the control
+// characters that are not in keep.
 func Printable(text, keep string) string {
 	var out strings.Builder
 	for len(text) > 0 {
 		r, size := utf8.DecodeRuneInString(text)
-		unsafe := unicode.IsControl(r) || unicode.In(r, unicode.Bidi_Control, unicode.Zl, unicode.Zp) || r == utf8.RuneError && size == 1
-		if unsafe && r != '\t' && !strings.ContainsRune(keep, r) {
+		if IsControl(r) && !strings.ContainsRune(keep, r) || r == utf8.RuneError && size == 1 {
 			quoted := strconv.QuoteToASCII(text[:size])
 			out.WriteString(quoted[1 : len(quoted)-1])
 		} else {
