@@ -60,6 +60,7 @@
     (i32.store (i32.const 1032) (i32.const 1056))
     (memory.copy (i32.const 1056) (i32.load offset=8 (local.get $header)) (i32.const 20))
     (call $answer (i32.const 1024) (i32.const 32))
+    ;; @nodes
 
     (local.set $at (i32.load (i32.const 1068)))
     (local.set $end (i32.add (local.get $at) (i32.shl (i32.load (local.get $header)) (i32.const 3))))

@@ -11,6 +11,9 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/vmihailenco/msgpack/v5"
+	"go.yaml.in/yaml/v3"
+
 	"github.com/millrace-project/millrace/abi"
 	"github.com/millrace-project/millrace/catalog"
 	"github.com/millrace-project/millrace/runtime"
@@ -89,15 +92,33 @@ func splice(tb testing.TB, fields string, edits ...string) []byte {
 	return assemble(tb, text)
 }
 
-// answering returns a guest that gives these bytes as its reply in a phase.
-func answering(tb testing.TB, phase string, reply []byte, edits ...string) []byte {
-	var text strings.Builder
+// answer returns the edits that make a guest give these bytes as its reply in a phase.
+func answer(phase string, reply []byte) []string {
+	const digits = "0123456789abcdef"
+	var text []byte
 	for _, b := range reply {
-		fmt.Fprintf(&text, `\%02x`, b)
+		text = append(text, '\\', digits[b>>4], digits[b&15])
 	}
-	return splice(tb, "", append(edits,
-		"(func $start", `(data (i32.const 4096) "`+text.String()+`") (func $start`,
-		";; @"+phase, fmt.Sprintf("(call $answer (i32.const 4096) (i32.const %d))", len(reply)))...)
+	return []string{
+		"(func $start", fmt.Sprintf(`(data $%s_reply "%s") (func $start`, phase, text),
+		";; @" + phase, fmt.Sprintf(`(drop (memory.grow (i32.const %d)))
+			(memory.init $%s_reply (i32.const 0x20000) (i32.const 0) (i32.const %d))
+			(call $answer (i32.const 0x20000) (i32.const %[3]d)) ;; @%[2]s`, len(reply)>>16+1, phase, len(reply)),
+	}
+}
+
+// answering returns a guest that gives a map, written in YAML, as its reply in a phase.
+func answering(tb testing.TB, phase, reply string, edits ...string) []byte {
+	return splice(tb, "", append(edits, answer(phase, packed(tb, reply))...)...)
+}
+
+// packed turns the inside of a YAML map into MessagePack.
+func packed(tb testing.TB, text string) []byte {
+	var tree map[string]any
+	if err := yaml.Unmarshal([]byte("{"+text+"}"), &tree); err != nil {
+		tb.Fatal(err)
+	}
+	return must(msgpack.Marshal(tree))(tb)
 }
 
 const oneNumber = "n BIGINT"

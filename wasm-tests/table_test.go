@@ -5,59 +5,15 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/vmihailenco/msgpack/v5"
-	"go.yaml.in/yaml/v3"
-
 	"github.com/millrace-project/millrace/abi"
 	"github.com/millrace-project/millrace/runtime"
 )
 
-// packed turns a YAML map into MessagePack.
-func packed(tb testing.TB, text string) []byte {
-	var tree map[string]any
-	if err := yaml.Unmarshal([]byte("{"+text+"}"), &tree); err != nil {
-		tb.Fatal(err)
-	}
-	return must(msgpack.Marshal(tree))(tb)
-}
-
 const doubled = "reads: [0], table: {columns: [{name: double, type: BIGINT}]}"
-
-func TestBadControlReplies(t *testing.T) {
-	cases := []struct{ phase, reply, want string }{
-		{"describe", "help: x", "no name"},
-		{"describe", "name: 1", `key "name"`},
-		{"describe", `name: "\e[2J"`, "control characters"},
-		{"describe", "name: a, capabilities: [network]", "network"},
-		{"describe", "name: a, options: [{name: o, type: colour}]", "unknown type"},
-		{"describe", "name: a, options: [{name: o, type: int, aliases: [o]}]", "repeated"},
-		{"table", "", "no columns"},
-		{"table", "table: {columns: [{name: a, from: 0}, {name: a, from: 0}]}", `"a"`},
-		{"table", "table: {columns: [{name: a, type: COLOUR}]}", "COLOUR"},
-		{"table", "table: {columns: [{name: a, from: 1}]}", "input column 1"},
-		{"table", "table: {columns: [{name: a, from: 0, type: STRING}]}", "untouched"},
-		{"table", "table: {columns: [{name: a, from: 0}], primary_key: {columns: [b]}}", "primary key"},
-		{"table", "table: {columns: [{name: a, from: 0}]}, reads: [-1]", "reads input column -1"},
-		{"table", doubled + ", metadata: [password]", "unknown metadata"},
-		{"table", doubled + ", kinds: true, changelog: sideways", "not a changelog mode"},
-		{"table", doubled + ", changelog: retract", "`kinds`"},
-		{"table", doubled + ", capabilities: [network]", "network"},
-		{"table", doubled + ", side_tables: [{columns: [{name: a, type: INT}]}]", "no id"},
-		{"table", doubled + ", side_tables: [{id: {name: s}}]", "no columns"},
-		{"table", doubled + ", side_tables: [{id: {database: default, schema: default, name: t}}]", "another output"},
-	}
-	eachEngine(t, func(t *testing.T, r *runtime.Runtime) {
-		for _, c := range cases {
-			m := must(r.Load(t.Context(), "guest.wasm", answering(t, c.phase, packed(t, c.reply))))(t)
-			_, err := m.Prepare(t.Context(), request(t, oneNumber), runtime.Options{})
-			wantError(t, err, runtime.ErrBadOutput, c.want)
-		}
-	})
-}
 
 func TestRefusalKeepsNoSecret(t *testing.T) {
 	eachEngine(t, func(t *testing.T, r *runtime.Runtime) {
-		m := must(r.Load(t.Context(), "guest.wasm", answering(t, "table", packed(t, "error: swordfish is too short"))))(t)
+		m := must(r.Load(t.Context(), "guest.wasm", answering(t, "table", "error: swordfish is too short")))(t)
 		_, err := m.Prepare(t.Context(), request(t, oneNumber), runtime.Options{Secrets: []string{"swordfish", ""}})
 		wantError(t, err, nil, "[secret] is too short")
 		if why, _ := errors.AsType[abi.Refusal](err); why != "[secret] is too short" {
@@ -68,12 +24,12 @@ func TestRefusalKeepsNoSecret(t *testing.T) {
 
 func TestTransformsThatNeedNoRows(t *testing.T) {
 	eachEngine(t, func(t *testing.T, r *runtime.Runtime) {
-		wasm := answering(t, "table", packed(t, "table: {columns: [{name: renamed, from: 0}]}"))
+		wasm := answering(t, "table", "table: {columns: [{name: renamed, from: 0}]}")
 		tr := prepare(t, r, wasm, "n BIGINT, PRIMARY KEY (n)", runtime.Options{})
 		if tr.NeedsRows() || !slices.Equal(tr.Table.PrimaryKey.Columns, []string{"renamed"}) || !slices.Equal(tr.Lineage, []int{0}) {
 			t.Errorf("got %+v from %v", tr.Table, tr.Lineage)
 		}
-		tr = prepare(t, r, answering(t, "table", packed(t, "drop_table: true")), oneNumber, runtime.Options{})
+		tr = prepare(t, r, answering(t, "table", "drop_table: true"), oneNumber, runtime.Options{})
 		if tr.NeedsRows() || tr.Table != nil {
 			t.Errorf("a dropped table is %+v", tr.Table)
 		}
@@ -94,7 +50,7 @@ func TestCapabilities(t *testing.T) {
 		var fixed string
 		eachEngine(t, func(t *testing.T, r *runtime.Runtime) {
 			guest := func(phase, reply string) []byte {
-				return answering(t, phase, packed(t, reply), "(memory (export", imports, ";; @rows", code)
+				return answering(t, phase, reply, "(memory (export", imports, ";; @rows", code)
 			}
 			run := func(wasm []byte, allow ...string) string {
 				return show(must(prepare(t, r, wasm, oneNumber, runtime.Options{Allow: allow}).Map(t.Context(), numbers(t, 13)))(t))

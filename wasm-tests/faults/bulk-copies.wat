@@ -1,4 +1,4 @@
-;; want: --call-timeout
+;; error: timeout
 ;; It runs little code, but moves 48 MiB with one instruction, 10,000 times.
 (func $once (memory.copy (i32.const 65544) (i32.const 65536) (i32.const 0x3000000)))
 (func $ten

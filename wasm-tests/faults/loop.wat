@@ -1,3 +1,3 @@
-;; want: --call-timeout
+;; error: timeout
 ;; It never ends.
 (func $fault (loop $again (br $again)))

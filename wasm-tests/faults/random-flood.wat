@@ -1,4 +1,4 @@
-;; want: --call-timeout
+;; error: timeout
 ;; It keeps the host busy making random bytes.
 (import "wasi_snapshot_preview1" "random_get" (func $random (param i32 i32) (result i32)))
 (func $fault (loop $again

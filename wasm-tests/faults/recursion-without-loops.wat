@@ -1,4 +1,4 @@
-;; want: --call-timeout
+;; error: timeout
 ;; It makes 2^60 calls, with no loop and a shallow stack.
 (func $fault (call $fork (i32.const 60)))
 (func $fork (param $n i32)

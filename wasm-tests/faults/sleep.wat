@@ -1,4 +1,4 @@
-;; want: --call-timeout
+;; error: timeout
 ;; It sleeps for an hour, again and again.
 (import "wasi_snapshot_preview1" "poll_oneoff" (func $poll (param i32 i32 i32 i32) (result i32)))
 (func $fault

@@ -1,4 +1,4 @@
-;; want: --call-timeout
+;; error: timeout
 ;; It fills a large table again and again.
 (table 100000 funcref)
 (func $fault (loop $again

@@ -1,0 +1,3 @@
+;; want: has control characters
+;; describe: name: "\e[2J"
+;; It would clear the screen.

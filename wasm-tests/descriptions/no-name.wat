@@ -1,0 +1,3 @@
+;; want: no name
+;; describe: help: x
+;; A name is required.

@@ -1,0 +1,3 @@
+;; want: unknown type "colour"
+;; describe: name: a, options: [{name: o, type: colour}]
+;; There are seven types.

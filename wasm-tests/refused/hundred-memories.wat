@@ -1,0 +1,3 @@
+;; want: 101 memories
+;; A guest has one.
+{{repeat 100 "(memory 1)"}}

@@ -1,0 +1,3 @@
+;; want: 100 tables
+;; Together they would take 80 MB.
+{{repeat 100 "(table 100000 funcref)"}}

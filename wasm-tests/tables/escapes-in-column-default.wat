@@ -1,0 +1,3 @@
+;; want: has control characters
+;; table: table: {columns: [{name: a, type: INT, default: "\e[2J"}]}
+;; It would clear the screen.

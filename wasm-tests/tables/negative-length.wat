@@ -1,0 +1,3 @@
+;; want: negative length
+;; table: table: {columns: [{name: a, type: STRING, length: -1}]}
+;; A length counts characters.

@@ -1,0 +1,3 @@
+;; want: no columns
+;; table: reads: [0]
+;; A table needs one.

@@ -1,0 +1,3 @@
+;; want: no columns
+;; declares: side_tables: [{id: {name: s}}]
+;; It is checked as any table is.

@@ -1,0 +1,3 @@
+;; want: the precision must be 0 to 9
+;; table: table: {columns: [{name: a, type: {kind: TIME, precision: -1}}]}
+;; There is no TIME(-1).

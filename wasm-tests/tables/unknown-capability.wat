@@ -1,0 +1,3 @@
+;; want: unknown capability "network"
+;; declares: capabilities: [network]
+;; There is no such thing to grant.

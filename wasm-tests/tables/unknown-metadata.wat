@@ -1,0 +1,3 @@
+;; want: unknown metadata "password"
+;; declares: metadata: [password]
+;; Only event_time is offered.

@@ -1,0 +1,3 @@
+;; want: not a changelog mode
+;; declares: kinds: true, changelog: sideways
+;; There are four modes.

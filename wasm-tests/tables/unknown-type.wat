@@ -1,0 +1,3 @@
+;; want: unknown type COLOUR
+;; table: table: {columns: [{name: a, type: COLOUR}]}
+;; The type is written as text.

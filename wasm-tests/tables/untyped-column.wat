@@ -1,0 +1,3 @@
+;; want: unknown type
+;; table: table: {columns: [{name: a}]}
+;; It is neither computed nor untouched.
