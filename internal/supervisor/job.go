@@ -34,6 +34,7 @@ type run struct {
 	err           error
 
 	plan    *pipeline.Plan
+	endless bool
 	summary *pipeline.Summary
 	rate    meter
 }
@@ -110,7 +111,7 @@ func (j *job) runOnce(ctx context.Context, r *run) (*pipeline.Summary, error) {
 		starting, progress := c.Starting, c.Progress
 		c.Starting = func(ctx context.Context, job *pipeline.Job, plan *pipeline.Plan) (func(), error) {
 			j.mu.Lock()
-			r.plan = plan
+			r.plan, r.endless = plan, job.Streaming || plan.Endless()
 			j.mu.Unlock()
 			return starting(ctx, job, plan)
 		}
@@ -140,7 +141,7 @@ func (j *job) finish(ctx context.Context, r *run, summary *pipeline.Summary, err
 	j.mu.Lock()
 	r.plan, r.summary, r.err = nil, summary, err
 	j.mu.Unlock()
-	halted := ctx.Err() != nil
+	halted := ctx.Err() != nil && (err != nil || r.endless)
 	if err != nil && !errors.Is(err, context.Canceled) {
 		j.log.add(failure, "", err.Error())
 	}

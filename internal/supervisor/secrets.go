@@ -16,7 +16,7 @@ import (
 var (
 	secretKey = regexp.MustCompile(`(?i)password|passwd|secret|jaas|keystore\.key$`)
 	// inURL matches a password before a URL's host, or among its parameters.
-	inURL = regexp.MustCompile(`(?i)^[^/]*(?://)?[^/:@]*:([^/]+)@|password\s*=\s*([^&;\s]+)`)
+	inURL = regexp.MustCompile(`(?i)://[^/:@]*:([^?]+)@|^[^:]*:(.+)@\w+\(|password\s*=\s*([^&;\s]+)`)
 )
 
 // mark stands for a value of the environment. It is digits, so that it fits anywhere.
@@ -98,7 +98,7 @@ func secretPart(key, text string, whole bool) string {
 		return text
 	}
 	if match := inURL.FindStringSubmatch(text); match != nil && strings.HasSuffix(key, "url") {
-		return match[1] + match[2]
+		return strings.Join(match[1:], "")
 	}
 	return ""
 }
