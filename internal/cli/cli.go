@@ -13,6 +13,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/millrace-project/millrace/abi"
+	"github.com/millrace-project/millrace/internal/store"
 	"github.com/millrace-project/millrace/runtime"
 )
 
@@ -120,5 +121,5 @@ func version() string {
 	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
 		release = info.Main.Version
 	}
-	return fmt.Sprintf("%s, ABI %d, engines %s", release, abi.Version, strings.Join(runtime.Engines(), " and "))
+	return fmt.Sprintf("%s, ABI %d, store format %d, engines %s", release, abi.Version, store.FormatVersion, strings.Join(runtime.Engines(), " and "))
 }
