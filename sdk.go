@@ -6,6 +6,7 @@ import (
 )
 
 //go:embed LICENSE abi/*.go catalog/*.go guest-sdk/go internal/suggest/*.go internal/text/*.go
+//go:embed guest-sdk/rust/Cargo.toml guest-sdk/rust/rustfmt.toml guest-sdk/rust/src
 var sdk embed.FS
 
 // SDKSources returns the sources that a guest is built with, at their paths in

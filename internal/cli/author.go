@@ -21,7 +21,7 @@ func newCommand(t *terminal) *cli.Command {
 		Name:      "new",
 		Usage:     "make a working transform, with a sample and a test",
 		ArgsUsage: "DIR",
-		Flags:     []cli.Flag{&cli.StringFlag{Name: "lang", Value: "go", Usage: "the `LANGUAGE`"}},
+		Flags:     []cli.Flag{&cli.StringFlag{Name: "lang", Value: "go", Usage: "the `LANGUAGE`: go, rust or c"}},
 		Action: func(c *cli.Context) error {
 			dir, err := argument(c, "")
 			if err != nil {

@@ -7,10 +7,12 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"path"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/millrace-project/millrace/internal/suggest"
@@ -23,6 +25,12 @@ import (
 var templates embed.FS
 
 const sdkModule = "module github.com/millrace-project/millrace\n\ngo 1.26\n"
+
+// sdkCopies gives, for each language, where in a new transform each part of the SDK's sources goes.
+var sdkCopies = map[string]map[string]string{
+	"go":   {"LICENSE": "sdk/LICENSE", "abi": "sdk/abi", "catalog": "sdk/catalog", "internal": "sdk/internal", "guest-sdk/go": "sdk/guest-sdk/go"},
+	"rust": {"LICENSE": "sdk/LICENSE", "guest-sdk/rust": "sdk"},
+}
 
 var notInName = regexp.MustCompile(`[^A-Za-z0-9_-]+`)
 
@@ -38,8 +46,8 @@ func ModulePath(dir string) string { return filepath.Join(dir, baseName(dir)+".w
 
 // Create writes a new transform into dir, with its own copy of the SDK. It overwrites nothing.
 func Create(dir, language string, sdk fs.FS) error {
-	if language = strings.ToLower(language); language != "go" {
-		return suggest.Unknown("language", language, []string{"go"})
+	if language = strings.ToLower(language); sdkCopies[language] == nil {
+		return suggest.Unknown("language", language, slices.Sorted(maps.Keys(sdkCopies)))
 	}
 	entries, err := os.ReadDir(dir)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
@@ -60,8 +68,13 @@ func Create(dir, language string, sdk fs.FS) error {
 	if err != nil {
 		return err
 	}
-	if err := copyTree(sdk, ".", filepath.Join(dir, "sdk"), func(content []byte) []byte { return content }); err != nil {
-		return err
+	for from, to := range sdkCopies[language] {
+		if err := copyTree(sdk, from, filepath.Join(dir, to), func(content []byte) []byte { return content }); err != nil {
+			return err
+		}
+	}
+	if language != "go" {
+		return nil
 	}
 	return os.WriteFile(filepath.Join(dir, "sdk", "go.mod"), []byte(sdkModule), 0o666)
 }
@@ -75,7 +88,7 @@ func copyTree(from fs.FS, root, to string, edit func([]byte) []byte) error {
 		if err != nil {
 			return err
 		}
-		target := filepath.Join(to, strings.TrimSuffix(strings.TrimPrefix(name, root+"/"), ".tmpl"))
+		target := filepath.Join(to, strings.TrimSuffix(strings.TrimPrefix(name, root), ".tmpl"))
 		if err := os.MkdirAll(filepath.Dir(target), 0o777); err != nil {
 			return err
 		}

@@ -86,8 +86,7 @@ func rustFlags(ctx context.Context, dir string) (string, error) {
 	for _, p := range metadata.Packages {
 		names[filepath.Dir(p.Manifest)] = p.Name
 	}
-	// The SDK searches and copies strings 16 bytes at a time.
-	flags := []string{"-Ctarget-feature=+simd128"}
+	var flags []string
 	for _, folder := range slices.Sorted(maps.Keys(names)) { // the last that matches counts
 		flags = append(flags, "--remap-path-prefix="+folder+"="+names[folder])
 	}
