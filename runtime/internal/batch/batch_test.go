@@ -1,8 +1,10 @@
 package batch
 
 import (
+	"bytes"
 	"encoding/binary"
 	"fmt"
+	"maps"
 	"math/rand/v2"
 	"slices"
 	"strings"
@@ -187,5 +189,25 @@ func TestAcceptedRepliesAreSafeToRead(t *testing.T) {
 	}
 	if accepted == 0 {
 		t.Error("no reply was accepted")
+	}
+}
+
+// Each field has a bad value in the first row and in the last. A search for the
+// row that started from the first each time would take minutes.
+func TestManyBadFieldsInManyRows(t *testing.T) {
+	const rows, fields = 1 << 22, 1 << 16
+	date := &abi.Vector{Type: catalog.TypeOf(catalog.Date), Len: 2}
+	item := &abi.Vector{Type: catalog.StructOf(), Len: 2}
+	for range fields {
+		field := *date
+		field.Data = bytes.Repeat([]byte{0x7f}, 8)
+		item.Children = append(item.Children, &field)
+	}
+	v := &abi.Vector{Type: catalog.ArrayOf(item.Type), Len: rows, Offsets: slices.Repeat([]int32{1}, rows+1), Children: []*abi.Vector{item}}
+	v.Offsets[0], v.Offsets[rows] = 0, 2
+	reports := map[int]int{}
+	checkValues(v, func(i int, _ string) { reports[i]++ })
+	if !maps.Equal(reports, map[int]int{0: fields, rows - 1: fields}) {
+		t.Errorf("got %v", reports)
 	}
 }
