@@ -77,7 +77,7 @@ func (a *access) choose(ctx context.Context, thorough bool) (err error) {
 	case route == Native:
 		a.reason = "--route native asks for it"
 	case refusal != nil:
-		a.reason = refusal.Error()
+		a.reason = a.router.reason(refusal)
 	case route == OLTP:
 		a.useOLTP, a.reason = true, "--route oltp asks for it"
 	case math.IsInf(a.oltpCost, 1):
@@ -133,7 +133,7 @@ func (a *access) costOLTP(ctx context.Context, thorough bool) error {
 		return fmt.Errorf("a scan of %s costs less than reaching the source", count(a.estimate.Partitions, "partition"))
 	}
 	if a.derive, err = m.derivation(ctx, a.router, a.table, columns, a.columns); err != nil {
-		return err
+		return a.underived(err)
 	}
 	if err := a.connect(ctx); err != nil {
 		return err
@@ -161,7 +161,7 @@ func (a *access) rows(ctx context.Context) (query.Rows, error) {
 		} else if ctx.Err() != nil {
 			return nil, context.Cause(ctx)
 		}
-		a.useOLTP, a.reason = false, "fell back to native: "+err.Error()
+		a.useOLTP, a.reason = false, "fell back to native: "+a.router.reason(err)
 	}
 	a.report.PartitionsScanned += a.estimate.Partitions
 	return a.table.Scan(a.scan), nil
@@ -179,7 +179,16 @@ func (a *access) fetch(ctx context.Context) ([]*changelog.Batch, error) {
 		a.fetched += b.Len
 	}
 	a.report.OLTPRows += a.fetched
-	return a.derive.apply(ctx, batches)
+	batches, err = a.derive.apply(ctx, batches)
+	return batches, a.underived(err)
+}
+
+// underived marks a fault of the mapping's transforms, which may name files, or quote a value that they would have masked.
+func (a *access) underived(err error) error {
+	if err == nil || !a.router.Discreet || errors.Is(err, errStale) {
+		return err
+	}
+	return detailed{"the source's rows cannot be turned into the table's", err}
 }
 
 // describe puts the choice in the report, with its two routes under a step. oltp is the route's name if it is taken.

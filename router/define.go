@@ -32,9 +32,9 @@ func (r *Router) Define(ctx context.Context, tx *store.Tx, statement sqlsyntax.S
 }
 
 // Show returns the columns, as a schema's text, and the rows of SHOW CATALOGS or SHOW MAPPINGS.
-func Show(ctx context.Context, view *store.View, object sqlsyntax.Object) (schema string, rows [][]any, err error) {
+func (r *Router) Show(ctx context.Context, view *store.View, object sqlsyntax.Object) (schema string, rows [][]any, err error) {
 	if object == sqlsyntax.MappingObject {
-		rows, err = mappingRows(ctx, view)
+		rows, err = r.mappingRows(ctx, view)
 		return "table STRING, source STRING, column STRING, kind STRING, definition STRING", rows, err
 	}
 	all, err := catalogs.All(ctx, view)
@@ -46,13 +46,17 @@ func Show(ctx context.Context, view *store.View, object sqlsyntax.Object) (schem
 		if err != nil {
 			return "", nil, fmt.Errorf("catalog %s: %w", c.Name, err)
 		}
-		rows = append(rows, []any{c.Name, c.Dialect, c.Properties["jdbc_uri"], b.enabled, b.maxKeys, b.maxRows, b.concurrent, b.timeout.String()})
+		var address any
+		if !r.Discreet {
+			address = c.Properties["jdbc_uri"]
+		}
+		rows = append(rows, []any{c.Name, c.Dialect, address, b.enabled, b.maxKeys, b.maxRows, b.concurrent, b.timeout.String()})
 	}
 	return "name STRING, dialect STRING, jdbc_uri STRING, enabled BOOLEAN, max_keys_per_query BIGINT, " +
 		"max_rows_per_query BIGINT, max_concurrent_lookups BIGINT, timeout STRING", rows, nil
 }
 
-func mappingRows(ctx context.Context, view *store.View) (rows [][]any, err error) {
+func (r *Router) mappingRows(ctx context.Context, view *store.View) (rows [][]any, err error) {
 	all, err := mappings.All(ctx, view)
 	if err != nil {
 		return nil, err
@@ -65,7 +69,7 @@ func mappingRows(ctx context.Context, view *store.View) (rows [][]any, err error
 		columns := m.current(t)
 		for _, name := range t.Schema.Names() {
 			var definition any
-			if c := columns[name]; c != nil {
+			if c := columns[name]; c != nil && (c.Origin != "" || !r.Discreet) {
 				definition = c.definition(m)
 			}
 			rows = append(rows, []any{t.Name, m.path(), name, columns[name].kind(), definition})

@@ -7,6 +7,7 @@ package router
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"runtime"
 	"time"
@@ -37,6 +38,25 @@ type Router struct {
 	Config pipeline.Config
 	// Route overrides cost, but never legality or the budget. The default is Auto.
 	Route Route
+	// Discreet keeps a source's address and user, and this machine's paths, out of results and reasons.
+	Discreet bool
+}
+
+// detailed marks an error whose text may name addresses, users or paths.
+type detailed struct {
+	brief string
+	cause error
+}
+
+func (d detailed) Error() string { return d.brief + ": " + d.cause.Error() }
+func (d detailed) Unwrap() error { return d.cause }
+
+// reason words why the OLTP route failed.
+func (r *Router) reason(err error) string {
+	if d, ok := errors.AsType[detailed](err); ok && r.Discreet {
+		return d.brief
+	}
+	return err.Error()
 }
 
 func (r *Router) workers() int { return cmp.Or(r.Config.Workers, runtime.GOMAXPROCS(0)) }

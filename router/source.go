@@ -105,7 +105,7 @@ func (s *source) explain(err error) error {
 	case errors.Is(s.ctx.Err(), context.DeadlineExceeded):
 		return fmt.Errorf("the source %s is too slow: no answer within its timeout of %s", s.budget.catalog, s.budget.timeout)
 	}
-	return fmt.Errorf("the source %s is unavailable: %w", s.budget.catalog, err)
+	return detailed{fmt.Sprintf("the source %s is unavailable", s.budget.catalog), err}
 }
 
 // fetch returns the rows of a lookup, with the given columns of the source table.
@@ -128,7 +128,7 @@ func (s *source) fetch(l *lookup, columns []int) (out []*changelog.Batch, err er
 			if left -= int64(part.Records()); left < 0 {
 				refused = s.budget.overRows("the lookup's")
 			} else if len(part.Rejects) > 0 {
-				refused = fmt.Errorf("a row of the source cannot be read: %w", part.Rejects[0].Err)
+				refused = detailed{"a row of the source cannot be read", part.Rejects[0].Err}
 			}
 			b := owns(part.Batch)
 			out = append(out, &changelog.Batch{Len: b.Len, Columns: b.Columns[:len(columns)]})

@@ -30,17 +30,18 @@ func jobsCommand(t *terminal) *cli.Command {
 	var assignments []string
 	return &cli.Command{
 		Name:  "job",
-		Usage: "show and reset saved positions, and replay dead letters",
-		Subcommands: []*cli.Command{
-			command("list", "list the jobs that have a saved position", "", resultFlags(), listJobs),
-			command("status", "show a job's positions and dead letters", job, resultFlags(), showJob),
+		Usage: "show and reset saved positions, replay dead letters, and run jobs on a server",
+		Subcommands: append([]*cli.Command{
+			alsoOnServer(t, command("list", "list the jobs that have a saved position, or a server's", "", resultFlags(), listJobs), listServerJobs),
+			alsoOnServer(t, command("status", "show a job's positions and dead letters, or how it is doing on a server", job, append(resultFlags(),
+				switchFlag("watch", "on a server, print its status as JSON Lines until it stops running")), showJob), showServerJob),
 			command("reset", "forget a job's position and state; what it wrote stays", job, []cli.Flag{
 				&cli.BoolFlag{Name: "drop-slot", Usage: "also drop its replication slot and publication"},
 				&cli.GenericFlag{Name: "variable", Aliases: []string{"i"}, Usage: "set ${key} in the job, as `key=value`; repeatable",
 					Value: repeated(func(s string) error { assignments = append(assignments, s); return nil })},
 			}, func(c *cli.Context, t *terminal, r *millrace.Runner) error { return resetJob(c, t, r, assignments) }),
-			jobCommand(t, &cli.Command{Name: "replay", Usage: "take an append job's dead letters through it again"}, replayJob),
-		},
+			alsoOnServer(t, jobCommand(t, &cli.Command{Name: "replay", Usage: "take an append job's dead letters through it again"}, replayJob), replayServerJob),
+		}, serverJobCommands(t)...),
 	}
 }
 
@@ -58,6 +59,9 @@ func showRows(c *cli.Context, t *terminal, r *millrace.Runner, columns string, r
 	sink, err := fileSink(c, t)
 	if err != nil {
 		return err
+	}
+	if c.Bool("json") {
+		sink.Options = sink.Options.With("file_format_type", "json")
 	}
 	return statement.Show(c.Context, r.Config(), sink, columns, rows)
 }
@@ -200,7 +204,11 @@ func replayJob(c *cli.Context, t *terminal, r *millrace.Runner, job *pipeline.Jo
 	case err != nil:
 		return failed{err}
 	}
+	return showReplay(c, t, summary)
+}
+
+func showReplay(c *cli.Context, t *terminal, summary *pipeline.Summary) error {
 	t.say("%s replayed, %s written, %s still failing", count(summary.RowsRead, "dead letter"),
 		count(summary.RowsWritten, "row"), grouped(summary.RowsFailed))
-	return nil
+	return showAs(c, t, summary, "")
 }

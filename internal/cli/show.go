@@ -12,16 +12,21 @@ import (
 	"github.com/millrace-project/millrace/pipeline"
 )
 
-func jsonFlag() cli.Flag {
-	return &cli.BoolFlag{Name: "json", Usage: "print JSON", DisableDefaultText: true}
+func jsonFlag() cli.Flag { return switchFlag("json", "print JSON") }
+
+func switchFlag(name, usage string) cli.Flag {
+	return &cli.BoolFlag{Name: name, Usage: usage, DisableDefaultText: true}
 }
 
 // show prints a report for people or, with --json, for programs.
-func show(c *cli.Context, t *terminal, r fmt.Stringer) error {
+func show(c *cli.Context, t *terminal, r fmt.Stringer) error { return showAs(c, t, r, r.String()) }
+
+// showAs prints a text for people or, with --json, the value that it stands for.
+func showAs(c *cli.Context, t *terminal, value any, text string) error {
 	if c.Bool("json") {
-		return writeJSON(t.stdout(), r)
+		return writeJSON(t.stdout(), value)
 	}
-	_, err := io.WriteString(t.stdout(), harmless(r.String()))
+	_, err := io.WriteString(t.stdout(), harmless(text))
 	return err
 }
 

@@ -5,15 +5,21 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net/http"
+	"net/url"
 	"os"
+	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/urfave/cli/v2"
 	"golang.org/x/term"
 
 	"github.com/millrace-project/millrace"
+	"github.com/millrace-project/millrace/internal/atomicfile"
 	"github.com/millrace-project/millrace/internal/format/config"
+	"github.com/millrace-project/millrace/internal/server/client"
 	"github.com/millrace-project/millrace/internal/sqlsyntax"
 )
 
@@ -24,12 +30,15 @@ func sqlCommand(t *terminal) *cli.Command {
 		ArgsUsage: "[STATEMENTS]",
 		Description: "millrace sql 'CREATE TYPE ADDRESS AS STRUCT<street STRING, city STRING>; SHOW TYPES'\n\n" +
 			"With neither statements nor a file, it reads standard input, or prompts on a terminal.",
-		Flags: append(resultFlags(), &cli.StringFlag{Name: "file", Aliases: []string{"f"}, Usage: "read the statements from `FILE`"},
+		Flags: append(withServer(resultFlags()...), &cli.StringFlag{Name: "file", Aliases: []string{"f"}, Usage: "read the statements from `FILE`"},
 			&cli.StringFlag{Name: "route", DefaultText: "auto", Usage: "the `ROUTE` of queries on mapped tables: auto, native or oltp"}),
 		Action: func(c *cli.Context) error {
 			options, err := resultOptions(c, t)
 			if err != nil {
 				return err
+			}
+			if onServer(c) {
+				return remoteSQL(c, t, options)
 			}
 			return withRunner(c, t, func(r *millrace.Runner) error {
 				run := func(script string) error { return r.SQL(c.Context, script, options) }
@@ -42,6 +51,41 @@ func sqlCommand(t *terminal) *cli.Command {
 		},
 	}
 }
+
+func remoteSQL(c *cli.Context, t *terminal, o millrace.SQLOptions) error {
+	remote, err := connect(c)
+	if err != nil {
+		return err
+	}
+	path, to := o.Output.Options.String("path"), o.Output.Options.String("file_format_type")
+	if to == "" {
+		if to = remoteFormats[strings.ToLower(filepath.Ext(path))]; to == "" {
+			return usageError(c, "with --server, -o takes a .csv, .tsv, .json, .jsonl or .parquet file, unless --to gives the format")
+		}
+	}
+	query := url.Values{"to": {to}, "route": {o.Route}, "single": {strconv.FormatBool(o.OneResult)}}
+	return remoteError(runStatements(c, t, func(script string) (err error) {
+		out, commit := t.stdout(), func() error { return nil }
+		if path != "-" {
+			f, err := atomicfile.Create(path, 0o666)
+			if err != nil {
+				return err
+			}
+			defer f.Close()
+			out, commit = f, f.Commit
+		}
+		notices, err := remote.Copy(c.Context, client.Request{Method: http.MethodPost, Path: []string{"sql"}, Query: query, Body: []byte(script)}, out)
+		if err != nil {
+			return err
+		}
+		for _, notice := range notices {
+			o.Notice(notice)
+		}
+		return commit()
+	}))
+}
+
+var remoteFormats = map[string]string{".csv": "csv", ".tsv": "tsv", ".json": "json", ".jsonl": "json", ".ndjson": "json", ".parquet": "parquet"}
 
 func resultFlags() []cli.Flag {
 	return []cli.Flag{

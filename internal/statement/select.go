@@ -20,7 +20,7 @@ func (s *Session) scope(ctx context.Context) (sqleval.Scope, error) {
 
 func (s *Session) router(ctx context.Context) (*router.Router, error) {
 	set, err := s.Types.Load(ctx)
-	r := &router.Router{Config: s.Config, Route: s.Route}
+	r := &router.Router{Config: s.Config, Route: s.Route, Discreet: s.Discreet}
 	r.Config.Types = set.Types
 	return r, err
 }
@@ -98,7 +98,7 @@ func (s *Session) define(ctx context.Context, st sqlsyntax.Statement) error {
 
 func (s *Session) showDefinitions(ctx context.Context, object sqlsyntax.Object) error {
 	return s.view(ctx, func(view *store.View) error {
-		schema, rows, err := router.Show(ctx, view, object)
+		schema, rows, err := (&router.Router{Discreet: s.Discreet}).Show(ctx, view, object)
 		if err != nil {
 			return err
 		}

@@ -17,6 +17,9 @@ import (
 // ErrFailed marks the error of a statement that was accepted, and failed as it ran.
 var ErrFailed = errors.New("the statement failed")
 
+// ErrReadOnly marks a statement that a read-only session refuses.
+var ErrReadOnly = errors.New("only SELECT, EXPLAIN, SHOW and DESCRIBE can run here; run this with `millrace sql` on the server's own machine")
+
 type failed struct{ error }
 
 func (f failed) Is(target error) bool { return target == ErrFailed }
@@ -35,6 +38,10 @@ type Session struct {
 	OneResult bool
 	// Plain lets a statement whose result is one value print just that, and EXPLAIN its tree, to Config.Stdout.
 	Plain bool
+	// ReadOnly refuses a script with any statement that could change something.
+	ReadOnly bool
+	// Discreet is as in router.Router.
+	Discreet bool
 	// Notice receives the message of a statement that gives no rows.
 	Notice func(message string)
 }
@@ -48,6 +55,8 @@ func (s *Session) Run(ctx context.Context, script string) error {
 			if results++; results > 1 && s.OneResult {
 				err = sqlsyntax.Errorf(statement, "the output holds one result, and this statement gives a second")
 			}
+		} else if err == nil && s.ReadOnly {
+			err = sqlsyntax.Errorf(statement, "%w", ErrReadOnly)
 		}
 		if err != nil {
 			return sqlsyntax.Locate(err, script)
@@ -62,6 +71,7 @@ func (s *Session) Run(ctx context.Context, script string) error {
 	return nil
 }
 
+// givesRows is true of exactly the statements that only read.
 func givesRows(statement sqlsyntax.Statement) bool {
 	switch statement.(type) {
 	case *sqlsyntax.Select, *sqlsyntax.Show, *sqlsyntax.Describe, *sqlsyntax.Explain:

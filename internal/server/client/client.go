@@ -1,0 +1,155 @@
+// Package client calls a Millrace server.
+package client
+
+import (
+	"bytes"
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/url"
+	"os"
+	"strings"
+)
+
+const maxErrorBytes = 1 << 20
+
+// ErrBroken marks an answer that began, and did not end.
+var ErrBroken = errors.New("the server broke off its answer, so the output is incomplete")
+
+// Error is a server's refusal.
+type Error struct {
+	Status  int
+	Message string `json:"error"`
+}
+
+func (e *Error) Error() string { return e.Message }
+
+// Client is safe for concurrent use.
+type Client struct {
+	base, token string
+	http        *http.Client
+}
+
+// New returns a client of the server at a URL. caFile, if not "", has the certificates to trust.
+func New(address, token, caFile string) (*Client, error) {
+	if !strings.Contains(address, "://") {
+		address = "http://" + address
+	}
+	u, err := url.Parse(address)
+	if err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" || u.User != nil || u.RawQuery != "" {
+		return nil, errors.New("the server's URL must be like http://127.0.0.1:8686 or https://host")
+	}
+	transport := http.DefaultTransport.(*http.Transport).Clone()
+	if caFile != "" {
+		certificates, err := os.ReadFile(caFile)
+		if err != nil {
+			return nil, err
+		}
+		if transport.TLSClientConfig = (&tls.Config{RootCAs: x509.NewCertPool()}); !transport.TLSClientConfig.RootCAs.AppendCertsFromPEM(certificates) {
+			return nil, fmt.Errorf("%s has no PEM certificate", caFile)
+		}
+	}
+	// Following a redirect could turn a change into a GET, which would pass for success.
+	stay := func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
+	return &Client{strings.TrimRight(u.String(), "/"), strings.TrimSpace(token), &http.Client{Transport: transport, CheckRedirect: stay}}, nil
+}
+
+// Local reports whether the server is at a loopback address, and so is likely to see this machine's files.
+func (c *Client) Local() bool {
+	u, _ := url.Parse(c.base) // New has parsed it
+	return u.Hostname() == "localhost" || net.ParseIP(u.Hostname()).IsLoopback()
+}
+
+// Request is a call of a route.
+type Request struct {
+	Method string
+	// Path has the parts after /v1, as they are.
+	Path  []string
+	Query url.Values
+	// Body is bytes, or a value to send as JSON, or nil.
+	Body any
+}
+
+// Open returns a successful answer, whose body the caller must close.
+func (c *Client) Open(ctx context.Context, q Request) (*http.Response, error) {
+	target := c.base + "/v1"
+	for _, part := range q.Path {
+		target += "/" + url.PathEscape(part)
+	}
+	if len(q.Query) > 0 {
+		target += "?" + q.Query.Encode()
+	}
+	body, raw := q.Body.([]byte)
+	contentType := "application/octet-stream"
+	if q.Body != nil && !raw {
+		var err error
+		if body, err = json.Marshal(q.Body); err != nil {
+			return nil, err
+		}
+		contentType = "application/json"
+	}
+	request, err := http.NewRequestWithContext(ctx, q.Method, target, bytes.NewReader(body))
+	if err != nil {
+		return nil, err
+	}
+	request.Header.Set("Authorization", "Bearer "+c.token)
+	request.Header.Set("Content-Type", contentType)
+	response, err := c.http.Do(request)
+	if failure, ok := errors.AsType[*url.Error](err); ok {
+		return nil, fmt.Errorf("cannot reach the server at %s: %w", c.base, failure.Err)
+	} else if err != nil || response.StatusCode < http.StatusMultipleChoices {
+		return response, err
+	}
+	defer response.Body.Close()
+	refusal := &Error{Status: response.StatusCode}
+	if json.NewDecoder(io.LimitReader(response.Body, maxErrorBytes)).Decode(refusal) != nil || refusal.Message == "" {
+		refusal.Message = fmt.Sprintf("%s answers %s; check that it is a Millrace server, and whether it wants http or https", c.base, response.Status)
+	}
+	return nil, refusal
+}
+
+// Do decodes a successful answer into reply, unless that is nil, and returns its status.
+func (c *Client) Do(ctx context.Context, q Request, reply any) (status int, err error) {
+	response, err := c.Open(ctx, q)
+	if err != nil {
+		return 0, err
+	}
+	defer response.Body.Close()
+	if reply != nil {
+		if err := json.NewDecoder(response.Body).Decode(reply); err != nil {
+			return 0, fmt.Errorf("the answer of %s is not a Millrace server's: %w", c.base, err)
+		}
+	}
+	return response.StatusCode, nil
+}
+
+// Copy writes a successful answer to out as it comes, and returns the server's notices.
+func (c *Client) Copy(ctx context.Context, q Request, out io.Writer) (notices []string, err error) {
+	response, err := c.Open(ctx, q)
+	if err != nil {
+		return nil, err
+	}
+	defer response.Body.Close()
+	if _, err := io.Copy(out, answer{response.Body}); err != nil {
+		return nil, err
+	}
+	const name = "Millrace-Notice"
+	return append(response.Header.Values(name), response.Trailer.Values(name)...), nil
+}
+
+// answer tells the faults of reading from those of writing.
+type answer struct{ io.Reader }
+
+func (a answer) Read(p []byte) (int, error) {
+	n, err := a.Reader.Read(p)
+	if err != nil && !errors.Is(err, io.EOF) {
+		err = fmt.Errorf("%w (%w)", ErrBroken, err)
+	}
+	return n, err
+}
