@@ -68,11 +68,14 @@ func admit(file []byte) (*wasm.Module, error) {
 	return m, m.CheckGuest(wasi.Signature)
 }
 
-// compile rewrites and compiles a module in this process, which cannot be
+// compile checks, rewrites and compiles a module in this process, which cannot be
 // stopped. With save, it also returns the image, if the engine can give one.
 func compile(e engine.Engine, file []byte, save bool) (p *program, image []byte, err error) {
 	m, err := admit(file)
 	if err != nil {
+		return nil, nil, err
+	}
+	if err := m.Validate(); err != nil {
 		return nil, nil, err
 	}
 	if m, err = rewrite.Module(m, e.Needs()); err != nil {

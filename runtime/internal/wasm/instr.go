@@ -76,6 +76,7 @@ const (
 	TableFill     Op = 0xfc11
 	V128Load      Op = 0xfd00
 	V128Const     Op = 0xfd0c
+	I8x16Shuffle  Op = 0xfd0d
 	I8x16Splat    Op = 0xfd0f
 	I8x16Eq       Op = 0xfd23
 	I8x16Bitmask  Op = 0xfd64
@@ -84,10 +85,11 @@ const (
 // Instr is one decoded instruction.
 type Instr struct {
 	Op Op
-	// Index is the label, function, type, local or global that it names.
+	// Index is the label, function, type, local, global or segment that it names;
+	// or the logarithm of its alignment.
 	Index uint32
-	// Value is an integer constant; or a block's type, which is negative
-	// unless it is a type index.
+	// Value is an integer constant, a lane or a value type; or a block's type,
+	// which is negative unless it is a type index.
 	Value int64
 	// Labels are those of a br_table, the default last.
 	Labels []uint32
@@ -133,7 +135,7 @@ func (r *reader) instr(in *Instr) {
 		if r.byte() != 1 {
 			r.unsupported("a select of several values")
 		}
-		r.valueType()
+		in.Value = int64(r.valueType())
 	case TableGet, TableSet:
 		r.index("table", 1)
 	case MemorySize, MemoryGrow:
@@ -147,13 +149,13 @@ func (r *reader) instr(in *Instr) {
 	case F64Const:
 		r.bytes(8)
 	case RefNull:
-		r.refType()
+		in.Value = int64(r.refType())
 	case 0xfc:
 		in.Op = r.prefixed(op)
-		r.bulkOperands(in.Op)
+		r.bulkOperands(in)
 	case 0xfd:
 		in.Op = r.prefixed(op)
-		r.vectorOperands(byte(in.Op))
+		r.vectorOperands(in)
 	case 0x12, 0x13:
 		r.unsupported("tail calls")
 	case 0x06, 0x07, 0x08, 0x09, 0x0a, 0x18, 0x19, 0x1f:
@@ -162,7 +164,7 @@ func (r *reader) instr(in *Instr) {
 		r.unsupported("threads")
 	default:
 		if op >= I32Load && op <= I64Store32 {
-			r.memoryOperand()
+			r.memoryOperand(in)
 		} else if op < I32Eqz || op > I64Extend32S {
 			r.unsupported(fmt.Sprintf("the instruction 0x%02x", byte(op)))
 		}
@@ -187,20 +189,20 @@ func (r *reader) prefixed(prefix Op) Op {
 	return prefix<<8 | Op(byte(sub))
 }
 
-func (r *reader) bulkOperands(op Op) {
-	switch op {
+func (r *reader) bulkOperands(in *Instr) {
+	switch op := in.Op; op {
 	case MemoryInit:
-		r.u32()
+		in.Index = r.u32()
 		r.memoryIndex()
 	case DataDrop, ElemDrop:
-		r.u32()
+		in.Index = r.u32()
 	case MemoryCopy:
 		r.memoryIndex()
 		r.memoryIndex()
 	case MemoryFill:
 		r.memoryIndex()
 	case TableInit:
-		r.u32()
+		in.Index = r.u32()
 		r.index("table", 1)
 	case TableCopy:
 		r.index("table", 1)
@@ -214,17 +216,17 @@ func (r *reader) bulkOperands(op Op) {
 	}
 }
 
-func (r *reader) vectorOperands(op byte) {
-	switch {
+func (r *reader) vectorOperands(in *Instr) {
+	switch op := byte(in.Op); {
 	case op <= 11, op == 92, op == 93: // loads and stores
-		r.memoryOperand()
+		r.memoryOperand(in)
 	case op <= 13: // const, shuffle
 		r.bytes(16)
 	case op >= 21 && op <= 34: // extract or replace a lane
-		r.byte()
+		in.Value = int64(r.byte())
 	case op >= 84 && op <= 91: // load or store a lane
-		r.memoryOperand()
-		r.byte()
+		r.memoryOperand(in)
+		in.Value = int64(r.byte())
 	}
 }
 
@@ -234,10 +236,10 @@ func (r *reader) memoryIndex() {
 	}
 }
 
-func (r *reader) memoryOperand() {
-	if align := r.u32(); align >= 64 {
+func (r *reader) memoryOperand(in *Instr) {
+	if in.Index = r.u32(); in.Index >= 64 {
 		r.unsupported("several memories")
-	} else if align > 4 {
+	} else if in.Index > 4 {
 		r.fail("an alignment is too large")
 	}
 	r.u32()

@@ -1,6 +1,7 @@
 // Package wasm admits WebAssembly modules: it parses them within fixed bounds,
 // so that no engine meets a count, a depth or a feature that could harm the
-// host. Type checking of function bodies is left to the engines.
+// host; and it checks their types, so that what is valid does not depend on the
+// engine, or on the rewrite.
 package wasm
 
 import "strings"
@@ -97,13 +98,14 @@ type Module struct {
 // FuncType is a signature. Each byte of its strings is a value type.
 type FuncType struct{ Params, Results string }
 
+var typeNames = map[byte]string{I32: "i32", I64: "i64", F32: "f32", F64: "f64", V128: "v128", FuncRef: "funcref", ExternRef: "externref"}
+
 // String spells the signature, as in "(i32, i32) -> (i64)".
 func (t FuncType) String() string {
-	names := map[byte]string{I32: "i32", I64: "i64", F32: "f32", F64: "f64", V128: "v128", FuncRef: "funcref", ExternRef: "externref"}
 	list := func(types string) string {
 		var out []string
 		for _, b := range []byte(types) {
-			out = append(out, names[b])
+			out = append(out, typeNames[b])
 		}
 		return "(" + strings.Join(out, ", ") + ")"
 	}
@@ -156,11 +158,16 @@ type Element struct {
 	Head  []byte // everything before the items, as encoded
 	Exprs bool   // the items are encoded as expressions, not as indexes
 	Items []Const
+	Type  byte
+	// An Active segment is copied to the table at Offset as an instance is made.
+	Active bool
+	Offset uint32
 }
 
 // Segment is a data segment. Its Offset is negative if it is passive, or is
 // placed beyond 2 GiB.
 type Segment struct {
+	Active bool
 	Offset int64
 	Bytes  []byte
 }

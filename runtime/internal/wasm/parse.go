@@ -233,12 +233,12 @@ func (m *Module) parseElements(r *reader) {
 		if flags&3 == 2 {
 			r.index("table", 1)
 		}
-		if flags&1 == 0 {
-			r.offset()
+		e := Element{Exprs: flags&4 != 0, Type: FuncRef, Active: flags&1 == 0}
+		if e.Active {
+			e.Offset = uint32(r.offset())
 		}
-		e := Element{Exprs: flags&4 != 0}
 		if flags&3 != 0 && e.Exprs {
-			r.refType()
+			e.Type = r.refType()
 		} else if flags&3 != 0 && r.byte() != 0 {
 			r.unsupported("an unknown kind of element")
 		}
@@ -275,8 +275,8 @@ func (m *Module) parseData(r *reader) {
 		if flags == 2 {
 			r.index("memory", 1)
 		}
-		s := Segment{Offset: -1}
-		if flags != 1 {
+		s := Segment{Offset: -1, Active: flags != 1}
+		if s.Active {
 			s.Offset = r.offset()
 		}
 		s.Bytes = r.bytes(r.u32())
