@@ -3,9 +3,13 @@
 package engine
 
 import (
+	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/bytecodealliance/wasmtime-go/v44"
+
+	"github.com/millrace-project/millrace/runtime/internal/wasm"
 )
 
 // edgeModules are valid, and use what the generator does not.
@@ -15,12 +19,16 @@ var edgeModules = map[string]string{
 	"declared function":  `(elem declare func $f) (global (export "g") funcref (ref.func $f)) (func $f (export "f") (result i32) (ref.is_null (ref.func $f)))`,
 	"empty segments":     `(table 0 funcref) (elem (i32.const 0)) (elem func) (data (i32.const 65536)) (data "") (func (export "f") (data.drop 1) (elem.drop 1))`,
 	"exported import":    `(func (export "f") (import "wasi_snapshot_preview1" "fd_close") (param i32) (result i32))`,
+	"no memory at first": `(memory (export "memory") 0) (func (export "a") (result i32) (memory.size)) (func (export "b") (result i32) (memory.fill (i32.const 0) (i32.const 0) (i32.const 0)) (i32.load (i32.const 0))) (func (export "c") (result i32) (drop (memory.grow (i32.const 1))) (i32.store (i32.const 8) (i32.const 1)) (memory.size))`,
 	"no functions":       `(data (i32.const 3) "a") (data (i32.const 9) "b")`,
 }
 
 func assemble(tb testing.TB, fields string) []byte {
 	tb.Helper()
-	file, err := wasmtime.Wat2Wasm(`(module ` + fields + ` (memory (export "memory") 1))`)
+	if !strings.Contains(fields, "(memory (export") {
+		fields += `(memory (export "memory") 1)`
+	}
+	file, err := wasmtime.Wat2Wasm("(module " + fields + ")")
 	if err != nil {
 		tb.Fatal(err)
 	}
@@ -36,5 +44,53 @@ func TestEnginesAgree(t *testing.T) {
 			}
 			compareEngines(t, m)
 		})
+	}
+}
+
+// An engine that takes an address for a signed number reaches the host's memory.
+func TestAddressesBeyond2GiB(t *testing.T) {
+	const pages, mark = wasm.MaxPages - 1, 0x0707070707070707
+	ways := map[string]string{
+		"store":          `(i64.store AT (i64.const 0x0707070707070707))`,
+		"offset":         `(i64.store offset=0x80000000 (i32.sub AT (i32.const 0x80000000)) (i64.const 0x0707070707070707))`,
+		"vector":         `(v128.store64_lane 0 AT (i8x16.splat (i32.const 7)))`,
+		"fill":           `(memory.fill AT (i32.const 7) (i32.const 200))`,
+		"short fill":     `(memory.fill AT (i32.const 7) (i32.const 24))`,
+		"copy":           `(memory.copy AT (i32.const 0) (i32.const 200))`,
+		"short copy":     `(memory.copy AT (i32.const 0) (i32.const 9))`,
+		"varying copy":   `(memory.copy AT (i32.const 0) (i32.add (i32.const 9) (i32.const 9)))`,
+		"initialisation": `(memory.init 1 AT (i32.const 0) (i32.const 8))`,
+	}
+	addresses := []uint32{1 << 31, 3 << 30, pages*wasm.PageSize - 256, pages*wasm.PageSize - 4, 1<<32 - 4}
+	fields := `(data (i32.const 0) "\07\07\07\07\07\07\07\07") (data "\07\07\07\07\07\07\07\07")
+		(func (export "grow") (param i32) (result i32) (drop (memory.grow (local.get 0))) (memory.size))`
+	for name, write := range ways {
+		for _, at := range addresses {
+			for kind, address := range []string{"(local.get 0)", fmt.Sprintf("(i32.const %d)", at)} {
+				fields += fmt.Sprintf(`(func (export "%s %d %d") (param i32) (result i64) %s)`, name, at, kind, strings.ReplaceAll(write+"(i64.load AT)", "AT", address))
+			}
+		}
+	}
+	m, err := valid(assemble(t, fields))
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, e := range All() {
+		i := start(t, e.Name(), e, rewritten(t, m, e.Needs()), pages)
+		if got, err := i.Call("grow", pages-1); got != pages {
+			t.Fatalf("%s has %d pages: %v", i.name, got, err)
+		}
+		for name := range ways {
+			for n, at := range addresses {
+				for kind := range 2 {
+					got, err := i.Call(fmt.Sprintf("%s %d %d", name, at, kind), at)
+					if inside := n < 3; inside && (got != mark || i.Memory()[at] != 7) || !inside && err == nil {
+						t.Errorf("%s, %s at %#x: got %#x, %v", i.name, name, at, got, err)
+					} else if inside {
+						clear(i.Memory()[at:][:8])
+					}
+				}
+			}
+		}
 	}
 }

@@ -111,14 +111,14 @@ type runner struct {
 	Instance
 }
 
-func start(t *testing.T, name string, e Engine, m *wasm.Module) runner {
+func start(t *testing.T, name string, e Engine, m *wasm.Module, pages uint32) runner {
 	t.Helper()
 	c, _, err := e.Compile(m, false)
 	if err != nil {
 		t.Fatalf("%s refuses a valid module: %v", name, err)
 	}
 	t.Cleanup(c.Close)
-	i, err := c.Instantiate(strictHost{}, testPages)
+	i, err := c.Instantiate(strictHost{}, pages)
 	if err != nil {
 		t.Fatalf("%s cannot instantiate a valid module: %v", name, err)
 	}
@@ -176,7 +176,7 @@ func compareEngines(t *testing.T, m *wasm.Module) []string {
 	var runners []runner
 	canonicalise(m)
 	for _, e := range All() {
-		runners = append(runners, start(t, e.Name(), e, rewritten(t, m, e.Needs())))
+		runners = append(runners, start(t, e.Name(), e, rewritten(t, m, e.Needs()), testPages))
 	}
 	return compare(t, m, runners[0], runners[1], true)
 }

@@ -137,7 +137,7 @@ func FuzzRewrite(f *testing.F) {
 		m.Table.Max = min(m.Table.Max, wasm.MaxTableSlots)
 		out := rewritten(t, m, rewrite.Options{LimitDepth: r.IntN(2) == 0})
 		wantMetered(t, m, out)
-		compare(t, m, start(t, "the rewrite", wasmtimeEngine{}, out), start(t, "the original", wasmtimeEngine{}, m), false)
+		compare(t, m, start(t, "the rewrite", wasmtimeEngine{}, out, testPages), start(t, "the original", wasmtimeEngine{}, m, testPages), false)
 	})
 }
 

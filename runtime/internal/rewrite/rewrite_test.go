@@ -206,7 +206,7 @@ func TestJoinedDataKeepsMemory(t *testing.T) {
 }
 
 func TestVersionFollowsOutput(t *testing.T) {
-	const version, hash = 3, "57e949e8116c5888"
+	const version, hash = 4, "57e949e8116c5888"
 	m, err := Module(module(append(randomDispatchers(20), bulkFuncs()...)...), Options{LimitDepth: true})
 	if err != nil {
 		t.Fatal(err)
