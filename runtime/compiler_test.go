@@ -126,7 +126,7 @@ func namedGuest(name string, more ...wasm.Func) []byte {
 func wantName(t *testing.T, m *Module, name string) {
 	t.Helper()
 	// Descriptions are remembered, and this must run the code.
-	m.program.descriptions.Clear()
+	clear(m.program.descriptions.known)
 	if d, err := m.Describe(t.Context(), "", Options{CallTimeout: time.Minute}); err != nil || d.Name != name {
 		t.Fatalf("got %v, %v; want the name %s", d, err, name)
 	}

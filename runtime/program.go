@@ -7,7 +7,6 @@ import (
 	goruntime "runtime"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/millrace-project/millrace/runtime/internal/engine"
 	"github.com/millrace-project/millrace/runtime/internal/rewrite"
@@ -26,7 +25,7 @@ type program struct {
 	size int
 	// names has a line for each function index. It is split only after a trap.
 	names        string
-	descriptions sync.Map // transform name to *abi.Description
+	descriptions descriptions
 }
 
 // facts are what running a module needs to know from admission.

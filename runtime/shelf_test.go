@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/millrace-project/millrace/abi"
 	"github.com/millrace-project/millrace/runtime/internal/engine"
 )
 
@@ -100,5 +101,18 @@ func TestShelfBoundsBytes(t *testing.T) {
 		default:
 			t.Errorf("code %d was not closed", i)
 		}
+	}
+}
+
+func TestRememberedDescriptionsAreBounded(t *testing.T) {
+	var known descriptions
+	for i := range 100 {
+		d := &abi.Description{Help: strings.Repeat("x", maxDescribed/10)}
+		if first, _ := known.LoadOrStore(fmt.Sprint(i), d); first != d {
+			t.Fatal("another description came back")
+		}
+	}
+	if _, ok := known.Load("0"); !ok || len(known.known) > 10 {
+		t.Errorf("%d are remembered", len(known.known))
 	}
 }
