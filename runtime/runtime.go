@@ -1,6 +1,6 @@
 // Package runtime is the sandbox. It admits a WebAssembly module, compiles it
 // on wasmtime or wazero, runs it under limits that are always on, and checks
-// all that it returns. docs/sandbox.md lists the limits.
+// all that it returns. docs/security.md lists the limits.
 //
 // A Runtime loads a Module; a Module, given an input table, prepares a
 // Transform; a Transform maps batches. All three are safe for concurrent use.

@@ -122,23 +122,25 @@ func FuzzRewrite(f *testing.F) {
 	for i := range 20 {
 		f.Add(seed(i))
 	}
-	f.Fuzz(func(t *testing.T, seed []byte) {
-		m, r := generated(t, seed, 60), newRand(seed)
-		if r.IntN(3) == 0 {
-			m = mutated(t, seed)
-		}
-		for past := range 4 {
-			wantOverreachRefused(t, m, r.IntN(len(m.Funcs)), past)
-		}
-		if r.IntN(2) == 0 {
-			m.Names = slices.Repeat([]string{"main.hot"}, len(m.Names))
-		}
-		canonicalise(m)
-		m.Table.Max = min(m.Table.Max, wasm.MaxTableSlots)
-		out := rewritten(t, m, rewrite.Options{LimitDepth: r.IntN(2) == 0})
-		wantMetered(t, m, out)
-		compare(t, m, start(t, "the rewrite", wasmtimeEngine{}, out, testPages), start(t, "the original", wasmtimeEngine{}, m, testPages), false)
-	})
+	f.Fuzz(compareRewrite)
+}
+
+func compareRewrite(t *testing.T, seed []byte) {
+	m, r := generated(t, seed, 60), newRand(seed)
+	if r.IntN(3) == 0 {
+		m = mutated(t, seed)
+	}
+	for past := range 4 {
+		wantOverreachRefused(t, m, r.IntN(len(m.Funcs)), past)
+	}
+	if r.IntN(2) == 0 {
+		m.Names = slices.Repeat([]string{"main.hot"}, len(m.Names))
+	}
+	canonicalise(m)
+	m.Table.Max = min(m.Table.Max, wasm.MaxTableSlots)
+	out := rewritten(t, m, rewrite.Options{LimitDepth: r.IntN(2) == 0})
+	wantMetered(t, m, out)
+	compare(t, m, start(t, "the rewrite", wasmtimeEngine{}, out, testPages), start(t, "the original", wasmtimeEngine{}, m, testPages), false)
 }
 
 // wantOverreachRefused makes m name what lies past its own entries, where the
