@@ -3,7 +3,7 @@ package atomicfile
 
 import (
 	"bufio"
-	"crypto/rand"
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -15,9 +15,8 @@ import (
 
 const (
 	maxLinks = 40
-	// writeBackBytes is how much is written before the disk is asked to start on
-	// it, so that the disk works beside the job and Sync has little left to wait for.
-	writeBackBytes = 8 << 20
+	// streamAfter is the size from which a file goes to the disk as it is written.
+	streamAfter = 4 << 20
 )
 
 // File is a file being written. Its methods are called from one goroutine.
@@ -25,13 +24,17 @@ type File struct {
 	name   string // as the caller spelled it, for errors
 	target string
 	temp   string // "" when writing straight through
-	made   []string
-	file   *os.File
-	buf    *bufio.Writer
-	synced bool
+	// nameless is set until temp exists. A process that is killed leaves nothing of such a file.
+	nameless bool
+	made     []string
+	file     *os.File
+	buf      *bufio.Writer
+	synced   bool
 	// appends is set if Commit adds to the target.
 	appends bool
-	dirty   int // bytes since the last write-back
+	// stream, if it is not nil, takes the place of buf.
+	stream *stream
+	size   int64
 }
 
 // Create starts a file at path, with any folders that it needs. A new file gets
@@ -67,11 +70,13 @@ func (f *File) open(perm fs.FileMode) (err error) {
 	if err := f.makeFolder(dir); err != nil {
 		return err
 	}
-	// The dot hides it from whatever reads the folder meanwhile.
-	temp := filepath.Join(dir, ".millrace-"+rand.Text()[:12]+".tmp")
-	if f.file, err = os.OpenFile(temp, os.O_WRONLY|os.O_CREATE|os.O_EXCL, perm); err != nil {
+	temp := tempName(dir)
+	if f.file = openNameless(dir, perm); f.file != nil {
+		f.nameless = true
+	} else if f.file, err = os.OpenFile(temp, os.O_WRONLY|os.O_CREATE|os.O_EXCL, perm); err != nil {
 		return err
 	}
+	sweep(dir)
 	if f.temp = temp; old != nil {
 		_ = f.file.Chmod(perm) // undoes the umask, where the file system has modes
 	}
@@ -135,13 +140,19 @@ func (f *File) Write(p []byte) (int, error) {
 		return 0, f.explain(fs.ErrClosed)
 	}
 	f.synced = false
+	if f.size += int64(len(p)); f.stream == nil && f.size > streamAfter && f.temp != "" && !f.appends {
+		if err := f.buf.Flush(); err != nil {
+			return 0, f.explain(err)
+		}
+		f.stream, f.size = newStream(f.file), 0
+	}
+	if f.stream != nil {
+		n, err := f.stream.write(p)
+		return n, f.explain(err)
+	}
 	n, err := f.buf.Write(p)
 	if err == nil && f.temp == "" { // a pipe's reader is waiting
 		err = f.buf.Flush()
-	}
-	if f.dirty += n; f.dirty >= writeBackBytes && f.temp != "" {
-		startWriteBack(f.file)
-		f.dirty = 0
 	}
 	return n, f.explain(err)
 }
@@ -154,7 +165,7 @@ func (f *File) Sync() error {
 	if f.file == nil {
 		return f.explain(fs.ErrClosed)
 	}
-	err := f.buf.Flush()
+	err := cmp.Or(f.endStream(), f.buf.Flush())
 	if err == nil && f.temp != "" && !f.appends {
 		err = f.file.Sync()
 	}
@@ -162,9 +173,27 @@ func (f *File) Sync() error {
 	return f.explain(err)
 }
 
+// endStream waits for the stream, if there is one. Its error is returned ever after.
+func (f *File) endStream() error {
+	if f.stream == nil {
+		return nil
+	}
+	err := f.stream.close()
+	if err == nil {
+		f.stream, f.size = nil, 0
+	}
+	return err
+}
+
 // Finish syncs the file and frees its descriptor, for a caller that holds many
 // files until Commit. Nothing more can be written.
 func (f *File) Finish() error {
+	if f.nameless && f.file != nil {
+		if err := link(f.file, f.temp); err != nil {
+			return f.explain(err)
+		}
+		f.nameless, f.synced = false, false // the link must reach the disk too
+	}
 	if err := f.Sync(); err != nil || f.file == nil {
 		return err
 	}
@@ -200,9 +229,10 @@ func (f *File) Commit() error {
 // they are empty. Files that share new folders are closed in reverse order.
 func (f *File) Close() (err error) {
 	if f.file != nil {
+		_ = f.endStream() // its bytes are being discarded
 		f.file.Close()
 	}
-	if f.temp != "" {
+	if f.temp != "" && !f.nameless {
 		err = os.Remove(f.temp)
 	}
 	for _, dir := range slices.Backward(f.made) {
