@@ -94,6 +94,10 @@ func place(v *abi.Vector, n *node, r *run) {
 		v.Len = r.entries
 		return
 	}
+	if n.leaf != nil && len(r.rep) == 0 && r.values() == r.entries { // no NULL
+		v.Len = r.entries
+		return
+	}
 	list := n.leaf == nil && n.typ.Kind != catalog.Struct
 	items := int32(0)
 	for i, def := range r.def {

@@ -1,7 +1,6 @@
 package parquet
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -11,7 +10,7 @@ import (
 	"github.com/apache/arrow-go/v18/parquet/file"
 )
 
-// windowSize is how many entries of a leaf are decoded at a time.
+// windowSize is the most entries of a leaf are decoded at a time.
 const windowSize = 1024
 
 // run is whole rows of one leaf column, as Parquet stores them.
@@ -38,9 +37,15 @@ func (r *run) values() int {
 // cursor reads one leaf column of one row group, a number of rows at a time.
 type cursor struct {
 	reader file.ColumnChunkReader
+	pages  *checkedPages
 	maxDef int16
+	// memory has been charged for the window and the rows that are held.
+	memory               *account
+	charged, windowBytes int
+	// capacity is the most entries in a window.
+	capacity int
 	// read decodes the next window into def, rep, and fixed or varying.
-	read     func() (entries int64, values int, err error)
+	read     func(most int) (entries int64, values int, err error)
 	def, rep []int16
 	fixed    []byte
 	// varying points into the current page or the dictionary.
@@ -64,18 +69,18 @@ func reinterpret[To, From any](s []From) []To {
 type readFunc[T any] func(int64, []T, []int16, []int16) (int64, int, error)
 
 func window[T any](c *cursor, read readFunc[T]) []T {
-	values := make([]T, windowSize)
-	c.read = func() (int64, int, error) { return read(windowSize, values, c.def, c.rep) }
+	values := make([]T, c.capacity)
+	c.read = func(most int) (int64, int, error) { return read(int64(most), values, c.def, c.rep) }
 	return values
 }
 
-func newCursor(reader file.ColumnChunkReader) *cursor {
-	c := &cursor{reader: reader, maxDef: reader.Descriptor().MaxDefinitionLevel()}
+func newCursor(reader file.ColumnChunkReader, pages *checkedPages, memory *account, capacity int) *cursor {
+	c := &cursor{reader: reader, pages: pages, memory: memory, capacity: capacity, maxDef: reader.Descriptor().MaxDefinitionLevel()}
 	if c.maxDef > 0 {
-		c.def = make([]int16, windowSize)
+		c.def = make([]int16, capacity)
 	}
 	if reader.Descriptor().MaxRepetitionLevel() > 0 {
-		c.rep = make([]int16, windowSize)
+		c.rep = make([]int16, capacity)
 	}
 	switch r := reader.(type) {
 	case *file.BooleanColumnChunkReader:
@@ -95,7 +100,7 @@ func newCursor(reader file.ColumnChunkReader) *cursor {
 	case *file.FixedLenByteArrayColumnChunkReader:
 		c.varying = reinterpret[[]byte](window(c, r.ReadBatchInPage))
 	}
-	c.held.width = len(c.fixed) / windowSize
+	c.held.width = len(c.fixed) / capacity
 	return c
 }
 
@@ -103,12 +108,17 @@ func newCursor(reader file.ColumnChunkReader) *cursor {
 func (c *cursor) advance() error {
 	c.entries, c.entry, c.value = 0, 0, 0
 	if !c.reader.HasNext() {
-		if err := c.reader.Err(); err != nil {
+		err := c.reader.Err()
+		if err != nil && !errors.Is(err, errTooLarge) {
 			return corrupt("%v", err)
 		}
-		return nil
+		return err
 	}
-	entries, values, err := c.read()
+	most, copies := c.capacity, c.varying != nil && c.pages.sharesPrefixes()
+	if copies {
+		most = min(most, max(rowsBase/2/(len(c.pages.Page().Data())+1), 1))
+	}
+	entries, values, err := c.read(most)
 	if err != nil {
 		return corrupt("%v", err)
 	}
@@ -116,7 +126,18 @@ func (c *cursor) advance() error {
 	if c.entries == 0 || values != c.countValues(c.def, 0, c.entries) {
 		return corrupt("a page has fewer values than it claims")
 	}
+	c.windowBytes = 0
+	for i := 0; copies && i < values; i++ {
+		c.windowBytes += len(c.varying[i])
+	}
 	return nil
+}
+
+// charge accounts for the window, and for rows of that size.
+func (c *cursor) charge(size int) error {
+	more := size + c.windowBytes - c.charged
+	c.charged += more
+	return c.memory.spend(more)
 }
 
 // countValues returns how many of the entries from start to end are not NULL.
@@ -150,7 +171,19 @@ func (c *cursor) fill(rows, budget int) (err error) {
 			return corrupt("a column starts in the middle of a row")
 		}
 		entry, value, size := c.entry, c.value, h.size()
-		for ; entry < c.entries && size <= maxBlock; entry++ {
+		whole := false
+		if c.rep == nil { // in a flat column, most often all of the window fits
+			end := min(c.entries, entry+max(rows-h.rows, 0))
+			values := c.countValues(c.def, entry, end)
+			more := values * h.width
+			for i := value; c.varying != nil && i < value+values; i++ {
+				more += len(c.varying[i])
+			}
+			if whole = end > entry && size+more < budget; whole {
+				h.rows, entry, value, size = h.rows+end-entry, end, value+values, size+more
+			}
+		}
+		for ; !whole && entry < c.entries && size <= maxBlock; entry++ {
 			if c.rep == nil || c.rep[entry] == 0 {
 				if h.rows >= rows || h.rows > 0 && size >= budget {
 					break
@@ -166,6 +199,9 @@ func (c *cursor) fill(rows, budget int) (err error) {
 		}
 		if size > maxBlock {
 			return fmt.Errorf("one row holds more than %d MiB", maxBlock>>20)
+		}
+		if err := c.charge(size); err != nil {
+			return err
 		}
 		if c.hold(entry, value); c.entry < c.entries {
 			return nil
@@ -214,6 +250,7 @@ func (c *cursor) take(rows int) run {
 	if rows < head.rows {
 		head, c.held = c.split(head, rows)
 	}
+	_ = c.charge(c.held.size()) // the next fill reports what is over
 	c.last.entries, c.last.data = head.entries, len(head.data)
 	return head
 }
@@ -245,26 +282,3 @@ func (c *cursor) split(r run, rows int) (head, rest run) {
 	rest.rows, rest.entries = r.rows-rows, r.entries-head.entries
 	return head, rest
 }
-
-// checkedPages refuses a dictionary that claims more values than it has bytes,
-// which arrow-go would allocate for, and passes over pages with no values,
-// which it would take for the end of the column.
-type checkedPages struct {
-	file.PageReader
-	err error
-}
-
-func (p *checkedPages) Next() bool {
-	for p.err == nil && p.PageReader.Next() {
-		page := p.Page()
-		_, dictionary := page.(*file.DictionaryPage)
-		if dictionary && int(page.NumValues()) > len(page.Data()) {
-			p.err = errors.New("a dictionary has fewer values than it claims")
-		} else if dictionary || page.NumValues() > 0 {
-			return true
-		}
-	}
-	return false
-}
-
-func (p *checkedPages) Err() error { return cmp.Or(p.err, p.PageReader.Err()) }

@@ -11,9 +11,8 @@ import (
 	"io"
 	"runtime"
 
-	pq "github.com/apache/arrow-go/v18/parquet"
-	"github.com/apache/arrow-go/v18/parquet/file"
 	"github.com/apache/arrow-go/v18/parquet/metadata"
+	"github.com/apache/arrow-go/v18/parquet/schema"
 	"github.com/apache/thrift/lib/go/thrift"
 	"golang.org/x/sync/errgroup"
 
@@ -34,14 +33,19 @@ func corrupt(format string, args ...any) error {
 
 // catch turns a panic into an error: arrow-go panics on some kinds of bad input.
 func catch(err *error, as error) {
-	if r := recover(); r != nil {
+	r := recover()
+	if thrown, _ := r.(error); errors.Is(thrown, errTooLarge) {
+		*err = thrown
+	} else if r != nil {
 		*err = fmt.Errorf("%w: %v", as, r)
 	}
 }
 
 // File is an open Parquet file.
 type File struct {
-	reader  *file.Reader
+	source  io.ReaderAt
+	size    int64
+	meta    *metadata.FileMetaData
 	columns []*node
 	rows    int64
 }
@@ -53,14 +57,12 @@ func Open(r io.ReaderAt, size int64) (_ *File, err error) {
 	if err != nil {
 		return nil, err
 	}
-	props := pq.NewReaderProperties(nil)
-	props.BufferedStreamEnabled, props.BufferSize = true, 32<<10
-	props.MaxCompressedPageSize, props.MaxUncompressedPageSize = maxBlock, maxBlock
-	reader, err := file.NewParquetReader(io.NewSectionReader(r, 0, size), file.WithReadProps(props), file.WithMetadata(meta))
-	if err != nil {
-		return nil, corrupt("%v", err)
+	for _, leaf := range meta.Schema.Columns() {
+		if l, ok := leaf.LogicalType().(schema.DecimalLogicalType); ok && l.Precision() > maxDigits {
+			return nil, corrupt("a decimal has %d digits", l.Precision())
+		}
 	}
-	f := &File{reader: reader, columns: readSchema(meta.Schema.Root())}
+	f := &File{source: r, size: size, meta: meta, columns: readSchema(meta.Schema.Root())}
 	for _, g := range meta.RowGroups {
 		if f.rows += g.NumRows; g.NumRows < 0 || f.rows < 0 {
 			return nil, corrupt("a row group has %d rows", g.NumRows)
@@ -103,51 +105,64 @@ func readFooter(r io.ReaderAt, size int64) (*metadata.FileMetaData, error) {
 	return meta, nil
 }
 
-// checkSchemaShape bounds the schema's child counts and depth. arrow-go
-// allocates and recurses by them unchecked, and running out of memory or stack
-// cannot be recovered from.
+// checkSchemaShape bounds the schema's child counts, its depth and the length of
+// its paths. arrow-go allocates and recurses by them unchecked, and running out
+// of memory or stack cannot be recovered from.
 func checkSchemaShape(footer []byte) error {
-	const schemaField, childrenField = 2, 5
+	const schemaField, nameField, childrenField = 2, 4, 5
 	ctx := context.Background()
 	p := thrift.NewTCompactProtocolConf(&thrift.TMemoryBuffer{Buffer: bytes.NewBuffer(footer)}, nil)
-	// visit calls read on one field of a struct, and skips the others.
-	visit := func(field int16, read func() error) error {
+	// visit calls read on each field of a struct.
+	visit := func(read func(id int16, typ thrift.TType) error) error {
 		if _, err := p.ReadStructBegin(ctx); err != nil {
 			return err
 		}
 		for {
 			_, typ, id, err := p.ReadFieldBegin(ctx)
-			switch {
-			case err != nil:
-			case typ == thrift.STOP:
+			if err == nil && typ == thrift.STOP {
 				return p.ReadStructEnd(ctx)
-			case id == field:
-				err = read()
-			default:
-				err = p.Skip(ctx, typ)
+			} else if err == nil {
+				err = read(id, typ)
 			}
 			if err != nil {
 				return err
 			}
 		}
 	}
-	return visit(schemaField, func() error {
+	var name string
+	var children int32
+	element := func(id int16, typ thrift.TType) (err error) {
+		switch {
+		case id == nameField && typ == thrift.STRING:
+			name, err = p.ReadString(ctx)
+		case id == childrenField && typ == thrift.I32:
+			children, err = p.ReadI32(ctx)
+		default:
+			err = p.Skip(ctx, typ)
+		}
+		return err
+	}
+	return visit(func(id int16, typ thrift.TType) error {
+		if id != schemaField || typ != thrift.LIST {
+			return p.Skip(ctx, typ)
+		}
+		// group is an enclosing one, with the children still to come and the length of its path.
+		type group struct{ children, path int }
 		_, elements, err := p.ReadListBegin(ctx)
-		var open []int32 // the children still to come, for each enclosing group
+		open, paths, promised := []group{{children: elements}}, 0, 0
 		for i := 0; i < elements && err == nil; i++ {
-			for len(open) > 0 && open[len(open)-1] == 0 {
+			for open[len(open)-1].children == 0 {
 				open = open[:len(open)-1]
 			}
-			if len(open) > 0 {
-				open[len(open)-1]--
+			parent := &open[len(open)-1]
+			parent.children--
+			name, children = "", 0
+			err = visit(element)
+			path := parent.path + len(name) + 16
+			open, paths, promised = append(open, group{int(children), path}), paths+path, promised+int(children)
+			if children < 0 || promised > elements || len(open) > 4*catalog.MaxDepth || paths > 64<<20 {
+				return errors.New("the schema's groups are too large or too deep")
 			}
-			err = visit(childrenField, func() error {
-				children, err := p.ReadI32(ctx)
-				if open = append(open, children); children < 0 || int(children) > elements || len(open) > 4*catalog.MaxDepth {
-					return errors.New("the schema's groups are too large or too deep")
-				}
-				return err
-			})
 		}
 		return err
 	})
@@ -166,7 +181,7 @@ func (f *File) Table() (*catalog.Table, error) {
 	if err := t.Validate(); err != nil {
 		return nil, fmt.Errorf("the Parquet file's schema: %w", err)
 	}
-	if stored := f.reader.MetaData().KeyValueMetadata().FindValue(tableKey); stored != nil {
+	if stored := f.meta.KeyValueMetadata().FindValue(tableKey); stored != nil {
 		t = restoreTable(t, *stored)
 	}
 	return t, nil

@@ -74,7 +74,14 @@ func interpret(v *abi.Vector, n *node, want catalog.Type) (*abi.Vector, faults) 
 		})
 	case schema.DecimalLogicalType:
 		if t.Kind == catalog.String {
-			return mapText(v, func(b, unscaled []byte) []byte { return appendWideDecimal(b, unscaled, l.Scale()) })
+			return mapValues(v, t, func(out *abi.Vector, i int) error {
+				if len(v.Bytes(i)) > maxDigits {
+					return errors.New("the value has more digits than the file's own decimal type")
+				}
+				out.Data = appendWideDecimal(out.Data, v.Bytes(i), l.Scale())
+				out.End()
+				return nil
+			})
 		}
 		return mapValues(v, t, func(out *abi.Vector, i int) error { return appendStoredDecimal(out, v, i) })
 	case schema.IntLogicalType:

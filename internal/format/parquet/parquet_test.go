@@ -68,8 +68,8 @@ func TestWideRowsMakeSmallPartsAndGroups(t *testing.T) {
 		}
 	}
 	data := encode(t, tab, "", b, b.Len)
-	if f := must(Open(bytes.NewReader(data), int64(len(data)))); f.reader.NumRowGroups() != 2 || f.Rows() != 40 {
-		t.Errorf("%d row groups and %d rows, want 2 and 40", f.reader.NumRowGroups(), f.Rows())
+	if f := must(Open(bytes.NewReader(data), int64(len(data)))); len(f.meta.RowGroups) != 2 || f.Rows() != 40 {
+		t.Errorf("%d row groups and %d rows, want 2 and 40", len(f.meta.RowGroups), f.Rows())
 	}
 	_, parts, err := readParts(data, nil, 4096)
 	if err != nil {

@@ -4,9 +4,12 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"io"
 	"slices"
+	"sync"
 
 	"github.com/apache/arrow-go/v18/arrow/memory"
+	pq "github.com/apache/arrow-go/v18/parquet"
 	"github.com/apache/arrow-go/v18/parquet/file"
 
 	"github.com/millrace-project/millrace/abi"
@@ -16,8 +19,8 @@ import (
 	"github.com/millrace-project/millrace/internal/text"
 )
 
-// partBytes is about the most that one part holds, however wide its rows.
-const partBytes = 8 << 20
+// One part holds about this much at most, however wide its rows.
+const partBytes, partCells = 8 << 20, 1 << 20
 
 // scan is one pass over some of a file's columns.
 type scan struct {
@@ -37,7 +40,7 @@ func (f *File) Read(ctx context.Context, want *catalog.Table, batchRows int, emi
 		return err
 	}
 	position := int64(1)
-	for i, g := range f.reader.MetaData().RowGroups {
+	for i, g := range f.meta.RowGroups {
 		if err := s.readGroup(ctx, i, position, position+g.NumRows, max(batchRows, 1), emit); err != nil {
 			return err
 		}
@@ -79,18 +82,24 @@ func (s *scan) readGroup(ctx context.Context, group int, position, end int64, ba
 	if position == end {
 		return nil
 	}
-	schema := s.file.reader.MetaData().Schema
+	schema := s.file.meta.Schema
 	at := func(i int, err error) error {
 		return fmt.Errorf("column %q, from row %d: %w", schema.Column(s.leaves[i]).Path(), position, err)
 	}
+	pages, held := newAccount(pagesBase, s.file.size), newAccount(rowsBase, s.file.size)
+	groupReader, err := s.file.openGroup(group, pages)
+	if err != nil {
+		return err
+	}
 	cursors := make([]*cursor, len(s.leaves))
+	batchRows = max(min(batchRows, partCells/max(len(cursors), 1)), 1)
 	for i, leaf := range s.leaves {
-		reader, err := s.file.openLeaf(group, leaf)
+		checked, reader, err := s.file.openLeaf(groupReader, leaf, pages)
 		if err != nil {
 			return at(i, err)
 		}
 		defer func() { _ = reader.Close() }() // it only frees buffers
-		cursors[i] = newCursor(reader)
+		cursors[i] = newCursor(reader, checked, held, min(windowSize, max(partCells/len(cursors), 16)))
 	}
 	for position < end {
 		if err := ctx.Err(); err != nil {
@@ -129,15 +138,29 @@ func (s *scan) readGroup(ctx context.Context, group int, position, end int64, ba
 	return nil
 }
 
-func (f *File) openLeaf(group, leaf int) (_ file.ColumnChunkReader, err error) {
+// openGroup returns a reader of a row group whose pages are paid for from an account.
+func (f *File) openGroup(group int, pages *account) (_ *file.RowGroupReader, err error) {
 	defer catch(&err, errCorrupt)
-	pages, err := f.reader.RowGroup(group).GetColumnPageReader(leaf)
+	props := pq.NewReaderProperties(allocator{pages})
+	props.BufferedStreamEnabled, props.BufferSize = true, 32<<10
+	props.MaxCompressedPageSize, props.MaxUncompressedPageSize = min(maxBlock, f.size), maxBlock
+	reader, err := file.NewParquetReader(io.NewSectionReader(f.source, 0, f.size), file.WithReadProps(props), file.WithMetadata(f.meta))
 	if err != nil {
-		return nil, err
+		return nil, corrupt("%v", err)
 	}
-	column := f.reader.MetaData().Schema.Column(leaf)
+	return reader.RowGroup(group), nil
+}
+
+var levelBuffers = sync.Pool{New: func() any { return memory.NewResizableBuffer(memory.DefaultAllocator) }}
+
+func (f *File) openLeaf(group *file.RowGroupReader, leaf int, pages *account) (_ *checkedPages, _ file.ColumnChunkReader, err error) {
+	defer catch(&err, errCorrupt)
+	checked := &checkedPages{column: f.meta.Schema.Column(leaf), memory: pages}
+	if checked.PageReader, err = group.GetColumnPageReader(leaf); err != nil {
+		return nil, nil, err
+	}
 	//nolint:staticcheck // deprecated, but the only way to put checkedPages under a column
-	return file.NewColumnReader(column, &checkedPages{PageReader: pages}, memory.DefaultAllocator, f.reader.BufferPool()), nil
+	return checked, file.NewColumnReader(checked.column, checked, memory.DefaultAllocator, &levelBuffers), nil
 }
 
 func (s *scan) decode(runs []run, rows int, first int64) (_ changelog.Part, err error) {

@@ -28,6 +28,7 @@ type shredder struct {
 	rows     []entry
 	def, rep []int16
 	present  []int32
+	plain    bool // whether those three are for a flat column without NULLs
 	words    []int64
 	arrays   []pq.ByteArray
 }
@@ -98,6 +99,12 @@ func expand(n *node, v *abi.Vector, lists []entry) []entry {
 
 // collect sets a leaf's levels, and the indexes of the values to write.
 func (s *shredder) collect(n *node, entries []entry) {
+	// A flat column without NULLs has the same levels each time.
+	plain := len(entries) > 0 && n == s.root && &entries[0] == &s.rows[0]
+	if plain && s.plain && len(s.present) == len(entries) {
+		return
+	}
+	s.plain = plain
 	def, rep, present := resize(s.def, len(entries)), resize(s.rep, len(entries)), s.present[:0]
 	for i, e := range entries {
 		if e.index >= 0 {
