@@ -75,6 +75,9 @@ func applyCommand(t *terminal) *cli.Command {
 				if err := loadInto(c, r, job); err != nil {
 					return err
 				}
+				if err := checkEarly(c.Context, r, job); err != nil {
+					return err
+				}
 				return runJob(c, t, r, job)
 			},
 				func(o *millrace.Options) { o.Allow = allow.List("--allow") })

@@ -1,6 +1,8 @@
 package format
 
 import (
+	"errors"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -18,7 +20,11 @@ const (
 	isInteger
 	isFraction
 	isNonFinite
+	// These four are text that an option would read as something else.
 	isCommaNumber
+	isGroupedNumber
+	isSpelledDate
+	isNullWord
 	isDate
 	isTime
 	isTimestamp
@@ -185,24 +191,46 @@ func (p *Values) fieldFacts(s string) facts {
 	switch s {
 	case "true", "false", "TRUE", "FALSE", "True", "False":
 		return facts{traits: isBool}
+	case "inf", "-inf", "nan": // from pandas and DuckDB
+		return facts{traits: isNonFinite}
 	}
 	if f := p.stringFacts(s, false); !f.has(isText) {
 		return f
 	}
-	comma := (p.DecimalComma || strings.Contains(s, ",")) && commaNumber.MatchString(s)
-	switch {
-	case comma && p.DecimalComma:
-		s = toPoint.Replace(s)
-	case comma:
-		return facts{traits: isCommaNumber}
-	case p.DecimalComma:
-		return facts{traits: isText}
+	number := s
+	if p.Point != 0 {
+		number, _ = ungroup(s, p.Point)
 	}
-	f := numberFacts(s)
-	if f.has(exponent) && !strings.ContainsAny(s[1:], ".+-") { // 12E3 is more likely a code
+	f := numberFacts(number)
+	if f.has(isText) {
+		return facts{traits: p.textTraits(s)}
+	}
+	if f.has(exponent) && !strings.ContainsAny(number[1:], ".+-") { // 12E3 is more likely a code
 		return facts{traits: isText}
 	}
 	return f
+}
+
+// textTraits describes a field that inference keeps as text.
+func (p *Values) textTraits(s string) traits {
+	if IsNullWord(s) {
+		return isNullWord
+	}
+	if p.Point == 0 && strings.Contains(s, ",") {
+		if t := commaFacts(s); t != 0 {
+			return t
+		}
+	}
+	// With an offset it would be text in any spelling, and 8 digits are as likely an id.
+	if m, err := text.ParseMoment(s); len(s) >= 8 && digitsEnd(s, 0) < len(s) && (errors.Is(err, text.ErrDayOrMonth) || err == nil && m.HasDate && !m.HasZone) {
+		return isSpelledDate
+	}
+	return isText
+}
+
+// IsNullWord reports whether s is how some program spells NULL.
+func IsNullWord(s string) bool {
+	return len(s) <= 4 && slices.Contains([]string{"null", "na", "n/a", "#n/a", "none", "nil", `\n`, "-"}, strings.ToLower(s))
 }
 
 // scalarType returns the type that holds all the values unchanged.

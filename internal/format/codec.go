@@ -7,10 +7,12 @@ import (
 	"fmt"
 	"io"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zstd"
 	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/charmap"
 	"golang.org/x/text/encoding/htmlindex"
 	"golang.org/x/text/encoding/ianaindex"
 	"golang.org/x/text/encoding/unicode"
@@ -46,6 +48,20 @@ func Plain(r io.Reader, e encoding.Encoding) io.Reader {
 	return &plainReader{raw: r, encoding: e}
 }
 
+// Unicode is Plain for text that is not compressed, and whose encoding nothing names.
+func Unicode(r io.Reader) io.Reader { return decode(bufio.NewReader(r), nil) }
+
+// Misnamed reports whether text that was decoded from e, an encoding with one
+// byte for a character, was UTF-8 with more than ASCII.
+func Misnamed(decoded []byte, e encoding.Encoding) bool {
+	if _, single := e.(*charmap.Charmap); !single {
+		return false
+	}
+	decoded = decoded[:bytes.LastIndexAny(decoded, "\r\n")+1]
+	raw, err := e.NewEncoder().Bytes(decoded)
+	return err == nil && len(raw) < len(decoded) && utf8.Valid(raw)
+}
+
 // Verbatim reports whether Plain gives the bytes of a file that starts with
 // head as they are, after skipping some.
 func Verbatim(head []byte, e encoding.Encoding) (skipped int64, ok bool) {
@@ -76,6 +92,8 @@ func (p *plainReader) Read(b []byte) (n int, err error) {
 	}
 	if errors.Is(err, io.ErrUnexpectedEOF) {
 		err = errors.New("the compressed data ends early; the file is cut short")
+	} else if errors.Is(err, zstd.ErrWindowSizeExceeded) || errors.Is(err, zstd.ErrDecoderSizeExceeded) {
+		err = fmt.Errorf("the zstd data needs a window of more than %d MiB; unpack it first", maxWindow>>20)
 	}
 	return n, err
 }
@@ -101,7 +119,7 @@ func decompress(r *bufio.Reader) (*bufio.Reader, error) {
 		return bufio.NewReader(z), err
 	case starts(r, "\x28\xb5\x2f\xfd"), starts(r, "\x50\x2a\x4d\x18"):
 		// With a concurrency of 1 it starts no goroutine, and needs no Close.
-		z, err := zstd.NewReader(r, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxWindow))
+		z, err := zstd.NewReader(r, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxWindow), zstd.WithDecoderMaxMemory(maxWindow))
 		return bufio.NewReader(z), err
 	}
 	return r, nil

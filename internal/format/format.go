@@ -5,8 +5,10 @@ package format
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"sync/atomic"
+	"unicode"
 	"unsafe"
 
 	"github.com/millrace-project/millrace/catalog"
@@ -39,6 +41,49 @@ func Unfit(err error) error {
 // ErrNoPlace is the fault of a column that the table to be loaded does not have.
 func ErrNoPlace(name string, t *catalog.Table) error {
 	return fmt.Errorf("table %s has no column %.200q%s; to leave it out, give --schema", t.ID.Name, name, strings.TrimSuffix(suggest.Hint(name, t.Names()), "?"))
+}
+
+// fold makes names equal that differ in letter case, spaces and word separators.
+func fold(name string) string {
+	return strings.Map(func(c rune) rune {
+		if unicode.IsSpace(c) || c == '_' || c == '-' {
+			return -1
+		}
+		return unicode.ToLower(c)
+	}, name)
+}
+
+// Match returns the index in columns that each name stands for, or -1, and how
+// many have one. An exact name comes before a folded one.
+func Match(names, columns []string) (indexes []int, found int) {
+	indexes = slices.Repeat([]int{-1}, len(names))
+	taken := make([]bool, len(columns))
+	for _, key := range []func(string) string{strings.TrimSpace, fold} {
+		index := make(map[string]int, len(columns)-found)
+		for i, column := range slices.Backward(columns) {
+			if !taken[i] {
+				index[key(column)] = i
+			}
+		}
+		for i, name := range names {
+			if indexes[i] >= 0 || name == "" {
+				continue
+			}
+			if c, ok := index[key(name)]; ok && !taken[c] {
+				indexes[i], taken[c], found = c, true, found+1
+			}
+		}
+	}
+	return indexes, found
+}
+
+// Cells returns how many vectors one NULL of type t adds to.
+func Cells(t catalog.Type) int {
+	n := 1
+	for i := 0; t.Kind == catalog.Struct && i < len(t.Fields); i++ {
+		n += Cells(t.Fields[i].Type)
+	}
+	return n
 }
 
 // View returns b as a string without copying it. The string must not outlive a change to b.

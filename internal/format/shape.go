@@ -1,14 +1,19 @@
 package format
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 
 	"github.com/millrace-project/millrace/catalog"
 )
 
-// maxStructFields is where an object's keys stop being names and become data.
-const maxStructFields = 1000
+const (
+	// maxStructFields is where an object's keys stop being names and become data.
+	maxStructFields = 1000
+	// maxShapes bounds the memory of inference. Keys beyond it stay unseen.
+	maxShapes = 1 << 20
+)
 
 // Shape gathers what is seen of a column, a nested value or whole rows, and
 // gives a type that loses none of it. The zero Shape has seen nothing.
@@ -19,6 +24,17 @@ type Shape struct {
 	index  map[string]int
 	next   int // the field after the last one asked for
 	item   *Shape
+	// root is the outermost shape, or nil in that one. It counts those below it.
+	root  *Shape
+	count int
+	// Fault is why the first record that could not be looked at is bad, or nil.
+	Fault error
+}
+
+func (s *Shape) child() *Shape {
+	root := cmp.Or(s.root, s)
+	root.count++
+	return &Shape{root: root}
 }
 
 // AddField notes a field of a format that has no types.
@@ -50,7 +66,7 @@ func (s *Shape) AddOpaque() { s.traits |= isText | notString }
 // AddArray notes an array, and returns the shape of its items.
 func (s *Shape) AddArray() *Shape {
 	if s.traits |= isArray | notString; s.item == nil {
-		s.item = new(Shape)
+		s.item = s.child()
 	}
 	return s.item
 }
@@ -64,10 +80,16 @@ func (s *Shape) Field(name string) *Shape {
 	if i >= len(s.names) || s.names[i] != name {
 		var ok bool
 		if i, ok = s.index[name]; !ok {
+			switch {
+			case len(s.names) > catalog.MaxColumns, len(s.names) > maxStructFields && s.root != nil:
+				return s.fields[len(s.fields)-1] // a map's values have one type
+			case cmp.Or(s.root, s).count > maxShapes:
+				return s.child()
+			}
 			if i, name = len(s.names), strings.Clone(name); s.index == nil {
 				s.index = map[string]int{}
 			}
-			s.index[name], s.names, s.fields = i, append(s.names, name), append(s.fields, new(Shape))
+			s.index[name], s.names, s.fields = i, append(s.names, name), append(s.fields, s.child())
 		}
 	}
 	s.next = i + 1
@@ -76,6 +98,7 @@ func (s *Shape) Field(name string) *Shape {
 
 // Merge adds what another shape has seen.
 func (s *Shape) Merge(other *Shape) {
+	s.Fault = cmp.Or(s.Fault, other.Fault)
 	if s.add(other.facts); other.item != nil {
 		s.AddArray().Merge(other.item)
 	}
@@ -145,14 +168,34 @@ func (s *Shape) Columns(warn func(error)) []catalog.Column {
 	for i, name := range s.names {
 		f := s.fields[i]
 		columns[i] = catalog.Column{Name: name, Type: f.Type()}
-		if f.has(isCommaNumber) && f.traits&classes&^(isCommaNumber|numbers) == 0 {
-			warn(fmt.Errorf(`column %q is read as text; if its commas mark fractions, set decimal_separator: ","`, name))
+		if advice := f.advice(); advice != "" && columns[i].Type.Kind == catalog.String {
+			warn(fmt.Errorf("column %q is read as text; %s", name, advice))
 		} else if f.mixes(columns[i].Type) {
 			warn(fmt.Errorf("no one type holds the values of column %q, so some are read as their JSON text; --schema sets the type", name))
 		}
 	}
 	return columns
 }
+
+// advice says how a column of text that looks like something else could be read as that, or is "".
+func (f facts) advice() string {
+	const moments = isDate | isTimestamp
+	switch class := f.traits & classes &^ isNullWord; {
+	case class == 0, f.has(isText | notString):
+	case f.has(isCommaNumber|isGroupedNumber) && class&^(isCommaNumber|isGroupedNumber|numbers) == 0:
+		return commaHelp(class)
+	case f.has(isSpelledDate) && class&^(isSpelledDate|moments) == 0:
+		return `to read its dates, give their pattern in date_format or datetime_format, such as "dd/MM/yyyy"`
+	case f.has(isNullWord) && (class&^numbers == 0 || class&^moments == 0):
+		return "if a word in it such as NA or NULL stands for no value, give that as null_format"
+	case class&^numbers == 0 && f.has(padded):
+		return "a number would not tell 1.10 from 1.1, but --schema sets the type"
+	}
+	return ""
+}
+
+// Names returns the keys or columns, in the order first seen.
+func (s *Shape) Names() []string { return s.names }
 
 func (s *Shape) mixes(t catalog.Type) bool {
 	for i, f := range t.Fields {

@@ -79,6 +79,19 @@ func (b *Block) Release() {
 	}
 }
 
+// Cut moves the first n records, which are not all, to a block of their own.
+func (b *Block) Cut(n int) *Block {
+	start, next := b.Records[0].Start, b.Records[n]
+	head := &Block{Data: bytes.Clone(b.Data[start:next.Start]), Records: slices.Clone(b.Records[:n]),
+		NextLine: next.Line, NextOffset: b.NextOffset - int64(len(b.Data)) + int64(next.Start)}
+	for i := range head.Records {
+		head.Records[i].Start -= start
+		head.Records[i].End -= start
+	}
+	b.Records = b.Records[n:]
+	return head
+}
+
 // Skip drops the records that lie before an offset of the input. It reports
 // whether one spans the offset: that one stays.
 func (b *Block) Skip(offset int64) (spans bool) {
@@ -95,14 +108,19 @@ func (b *Block) valid() func([]byte) bool {
 	return utf8.Valid
 }
 
-// Each calls f with each record that is UTF-8.
-func (b *Block) Each(f func(record []byte)) {
+// Each calls f with each record that is UTF-8, and returns the fault of the first bad one.
+func (b *Block) Each(f func(record []byte) error) (first error) {
 	valid := b.valid()
 	for _, r := range b.Records {
-		if record := b.Data[r.Start:r.End]; valid(record) {
-			f(record)
+		record, err := b.Data[r.Start:r.End], ErrEncoding
+		if valid(record) {
+			err = f(record)
+		}
+		if err != nil && first == nil {
+			first = fmt.Errorf("line %d: %w", r.Line, err)
 		}
 	}
+	return first
 }
 
 // Next consumes and returns a block of 1 to limit records, which is within

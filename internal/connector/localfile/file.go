@@ -14,6 +14,7 @@ import (
 	"github.com/millrace-project/millrace/abi"
 	"github.com/millrace-project/millrace/catalog"
 	"github.com/millrace-project/millrace/changelog"
+	"github.com/millrace-project/millrace/internal/atomicfile"
 	"github.com/millrace-project/millrace/internal/format"
 	"github.com/millrace-project/millrace/internal/format/csv"
 	"github.com/millrace-project/millrace/internal/format/json"
@@ -38,7 +39,7 @@ type file struct {
 	shown map[string]bool
 
 	handle  *os.File
-	spooled string // a temporary copy, which path then names
+	spooled *atomicfile.Scratch // a copy that stands for it, or nil
 	read    atomic.Int64
 	input   *format.Input
 	reader  format.Reader
@@ -69,7 +70,10 @@ func (c counter) Read(p []byte) (int, error) {
 
 // openRaw returns the file's bytes, and whether they may be slow to come.
 func (f *file) openRaw(stdin io.Reader) (r io.Reader, live bool, err error) {
-	if f.read.Store(0); f.path != "-" {
+	if f.read.Store(0); f.spooled != nil {
+		return counter{io.NewSectionReader(f.spooled, 0, f.size), &f.read}, false, nil
+	}
+	if f.path != "-" {
 		if f.handle, err = os.Open(f.path); err != nil {
 			return nil, false, cause(err)
 		}
@@ -81,27 +85,48 @@ func (f *file) openRaw(stdin io.Reader) (r io.Reader, live bool, err error) {
 	if stdin == nil {
 		return nil, false, errors.New("this job has none; give a file's path")
 	}
-	if handle, ok := stdin.(*os.File); ok {
-		if info, err := handle.Stat(); err == nil && info.Mode().IsRegular() {
-			f.size = info.Size()
-			return counter{stdin, &f.read}, false, nil
-		}
+	_, info := redirected(stdin)
+	if info != nil {
+		f.size = info.Size()
 	}
-	return stdin, true, nil
+	return counter{stdin, &f.read}, info == nil, nil
+}
+
+// content returns the bytes of an open file that can be read more than once.
+func (f *file) content() io.ReaderAt {
+	if f.spooled != nil {
+		return f.spooled
+	}
+	return f.handle
+}
+
+// spooler writes a file's copy. What a Parquet file may take in memory goes by
+// its size, so compression must not make a small one pass for a large one.
+type spooler struct {
+	io.Writer
+	from *file
+}
+
+func (s spooler) Write(p []byte) (int, error) {
+	if s.from.input.Offset > 4<<20+20*s.from.read.Load() {
+		return 0, errors.New("the Parquet file unpacks to more than 20 times its size; unpack it first")
+	}
+	return s.Writer.Write(p)
 }
 
 // spool copies what is left of the input to a temporary file, which then stands for it.
 func (f *file) spool(ctx context.Context) error {
-	temp, err := os.CreateTemp("", "millrace-*")
+	temp, err := atomicfile.NewScratch()
 	if err != nil {
 		return err
 	}
-	f.spooled = temp.Name()
-	err = f.input.CopyTo(ctx, temp)
+	err = f.input.CopyTo(ctx, spooler{temp, f})
 	f.size = f.input.Offset
-	f.close()
-	f.path, f.once = temp.Name(), false
-	return cmp.Or(err, temp.Close())
+	if f.close(); f.spooled != nil {
+		err = cmp.Or(err, f.spooled.Close())
+	}
+	f.spooled, f.once = temp, false
+	return err
 }
 
 func (f *file) close() {
@@ -150,12 +175,15 @@ func (s *source) open(ctx context.Context, f *file) error {
 	}
 	warn := func(err error) { s.warnOnce(err.Error(), f.wrap(err)) }
 	ignored := func(err error) { s.warnOnce("ignored", f.wrap(err)) }
+	if format.Misnamed(head, s.encoding) {
+		warn(errors.New("it looks like UTF-8, so the encoding option may garble its letters; leave that out"))
+	}
 	switch {
 	case f.format == "":
 	case f.format == jsonFormat || f.format.isCDC():
 		f.reader, err = json.Open(ctx, f.input, json.ReadOptions{Patterns: s.values.Patterns, KindIsData: s.mode == abi.Append, Ignored: ignored, Strict: s.strict})
 	case f.format == parquetFormat:
-		if magic := make([]byte, 4); f.once || !readsAt(f.handle, magic) || string(magic) != "PAR1" { // it needs to seek
+		if magic := make([]byte, 4); f.once || !readsAt(f.content(), magic) || string(magic) != "PAR1" { // it needs to seek
 			if err := f.spool(ctx); err != nil {
 				return err
 			}
@@ -178,7 +206,7 @@ func (s *source) open(ctx context.Context, f *file) error {
 func readsAt(r io.ReaderAt, p []byte) bool { _, err := r.ReadAt(p, 0); return err == nil }
 
 func (f *file) openParquet() (err error) {
-	if f.parquet, err = parquet.Open(f.handle, f.size); err == nil {
+	if f.parquet, err = parquet.Open(f.content(), f.size); err == nil {
 		f.table, err = f.parquet.Table()
 	}
 	return err
@@ -187,7 +215,8 @@ func (f *file) openParquet() (err error) {
 var signatures = []struct {
 	magic  string
 	format fileFormat
-}{{"PK\x03\x04", "excel or zip"}, {"\xd0\xcf\x11\xe0", "excel"}, {"Obj\x01", "avro"}, {"BZh91AY", "bzip2"}, {"\xfd7zXZ", "xz"}, {"<?xml", "xml"}}
+}{{"PK\x03\x04", "excel or zip"}, {"\xd0\xcf\x11\xe0", "excel"}, {"Obj\x01", "avro"}, {"BZh91AY", "bzip2"}, {"\xfd7zXZ", "xz"}, {"<?xml", "xml"},
+	{"<!DOCTYPE html", "html"}, {"<!doctype html", "html"}, {"<html", "html"}}
 
 // formatOf goes by the option, then the extension, then the content.
 func (s *source) formatOf(f *file, head []byte, final bool) (fileFormat, error) {
@@ -225,6 +254,9 @@ func (s *source) csvOptions(f *file) (o csv.ReadOptions, err error) {
 	}
 	if header, ok := given.Get("header").(bool); ok {
 		o.Header = &header
+	}
+	if skip, ok := given.Get("skip_empty_rows").(bool); ok {
+		o.SkipEmpty = &skip
 	}
 	if s.wholeLines {
 		o.Delimiter, o.Header = "\n", new(false)

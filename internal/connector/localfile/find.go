@@ -167,11 +167,10 @@ func (f *finder) walk(files []*file, root, path string, above []fs.FileInfo) ([]
 	if slices.ContainsFunc(above, func(a fs.FileInfo) bool { return os.SameFile(a, info) }) {
 		return files, nil
 	}
-	entries, err := os.ReadDir(path)
+	entries, err := readDir(path)
 	if err != nil {
 		return nil, fmt.Errorf("cannot read %s: %w", path, cause(err))
 	}
-	slices.SortStableFunc(entries, func(a, b fs.DirEntry) int { return compareNames(a.Name(), b.Name()) })
 	for _, e := range entries {
 		if !hidden(e.Name()) {
 			if files, err = f.walk(files, root, filepath.Join(path, e.Name()), append(above, info)); err != nil {
@@ -184,10 +183,16 @@ func (f *finder) walk(files []*file, root, path string, above []fs.FileInfo) ([]
 
 var digitRun = regexp.MustCompile(`\d+`)
 
-// compareNames puts part-2 before part-10, since a changelog's order matters.
-func compareNames(a, b string) int {
+// readDir lists a folder with part-2 before part-10, since a changelog's order matters.
+func readDir(path string) ([]fs.DirEntry, error) {
+	entries, err := os.ReadDir(path)
 	pad := func(digits string) string { return strings.Repeat("0", max(24-len(digits), 0)) + digits }
-	return strings.Compare(digitRun.ReplaceAllStringFunc(a, pad), digitRun.ReplaceAllStringFunc(b, pad))
+	keys := make(map[string]string, len(entries))
+	for _, e := range entries {
+		keys[e.Name()] = digitRun.ReplaceAllStringFunc(e.Name(), pad)
+	}
+	slices.SortStableFunc(entries, func(a, b fs.DirEntry) int { return strings.Compare(keys[a.Name()], keys[b.Name()]) })
+	return entries, err
 }
 
 // partition returns the key=value folders between root and a file, with nil for NULL.
@@ -234,11 +239,10 @@ func glob(dir string, parts []string) (matches []string, err error) {
 			return matches, err
 		}
 	}
-	entries, err := os.ReadDir(dir)
+	entries, err := readDir(dir)
 	if err != nil {
 		return nil, err
 	}
-	slices.SortStableFunc(entries, func(a, b fs.DirEntry) int { return compareNames(a.Name(), b.Name()) })
 	for _, e := range entries {
 		matched, err := filepath.Match(part, e.Name())
 		if err != nil {

@@ -18,6 +18,8 @@ import (
 	"github.com/millrace-project/millrace/catalog"
 	"github.com/millrace-project/millrace/changelog"
 	"github.com/millrace-project/millrace/internal/format"
+	"github.com/millrace-project/millrace/internal/format/csv"
+	"github.com/millrace-project/millrace/internal/suggest"
 )
 
 const (
@@ -153,17 +155,21 @@ func (s *source) learn(ctx context.Context, f *file, budget int64) error {
 			_, err := f.reader.Decoder(t, nil)
 			return err
 		}
-		for _, c := range t.Columns {
-			if _, err := f.table.Find(c.Name); err != nil && s.strict {
-				s.warnOnce("lacks "+c.Name, f.wrap(fmt.Errorf("it lacks %q, which is read as NULL", c.Name)))
-			} else if err != nil {
-				return err
+		for _, name := range without(t.Names(), f.table.Names()...) {
+			if !s.strict {
+				return suggest.Unknown("column", name, f.table.Names())
 			}
+			s.warnOnce("lacks "+name, f.wrap(fmt.Errorf("it lacks %q, which is read as NULL", name)))
 		}
 		if extra := without(f.table.Names(), t.Names()...); s.strict && len(extra) > 0 {
 			return format.ErrNoPlace(extra[0], t)
 		}
-	case f.reader != nil:
+	case f.reader == nil:
+		s.compareHeader(f, f.table.Names())
+	default:
+		if r, ok := f.reader.(*csv.Reader); ok {
+			s.compareHeader(f, r.Adopt(s.shape.Names()))
+		}
 		shape, err := f.takeSample(ctx, budget)
 		if err != nil {
 			return err
@@ -176,15 +182,30 @@ func (s *source) learn(ctx context.Context, f *file, budget int64) error {
 	return nil
 }
 
+// compareHeader warns of the first file whose columns are not those of the files before it.
+func (s *source) compareHeader(f *file, names []string) {
+	if len(s.header) == 0 || len(names) == 0 {
+		s.header = append(s.header, names...)
+	} else if differing := append(without(names, s.header...), without(s.header, names...)...); len(differing) > 0 {
+		s.warnOnce("headers", f.wrap(fmt.Errorf("its columns differ from the first file's in %s; a column is NULL in the files that lack it", suggest.List(differing))))
+	}
+}
+
 // infer returns the table that the files themselves hold.
 func (s *source) infer() (*catalog.Table, error) {
 	t, first := &catalog.Table{}, s.files[0]
 	if slices.ContainsFunc(s.files, func(f *file) bool { return f.table != nil }) {
 		return s.unite()
 	}
-	if t.Columns = s.shape.Columns(s.setup.Warn); len(t.Columns) == 0 {
-		return nil, first.wrap(errors.New("there is no readable record to infer the columns from; check the format and the encoding, or give --schema"))
+	switch n := len(s.shape.Names()); {
+	case n > catalog.MaxColumns:
+		return nil, first.wrap(fmt.Errorf("the records have more keys than the limit of %d columns; give --schema", catalog.MaxColumns))
+	case n == 0 && s.shape.Fault != nil:
+		return nil, first.wrap(fmt.Errorf("there is no readable record to infer the columns from; %w", s.shape.Fault))
+	case n == 0:
+		return nil, first.wrap(errors.New("there is no record with a column to infer the table from; to read it all the same, give --schema"))
 	}
+	t.Columns = s.shape.Columns(s.setup.Warn)
 	if err := t.Validate(); err != nil {
 		return nil, first.wrap(fmt.Errorf("%w; give --schema", err))
 	}

@@ -36,7 +36,8 @@ var Source = pipeline.SourcePlugin{
 			Help: "not needed, since compression is known by the content"},
 		{Name: "header", Type: abi.BoolOption, Aliases: []string{"csv_use_header_line"}, Help: "whether the first row has the column names; by default this is detected"},
 		{Name: "skip_header_row_number", Type: abi.IntOption, Help: "how many lines to skip at the top of each file"},
-		{Name: "decimal_separator", Type: abi.StringOption, Choices: []string{".", ","}, Help: "what marks the fraction of a number"},
+		{Name: "decimal_separator", Type: abi.StringOption, Choices: []string{".", ","}, Help: "what marks the fraction of a number; once it is given, digits may be in groups"},
+		{Name: "skip_empty_rows", Type: abi.BoolOption, Help: "whether to pass over lines that hold no value, rather than read NULLs"},
 		{Name: "target", Type: abi.AnyOption, Help: "the stored table that the rows are for, as `apply --into` describes it"},
 	}, cdc.ReadOptions, textOptions),
 	Open: openSource,
@@ -162,7 +163,7 @@ func refuse(s *pipeline.Setup, where string, names ...string) error {
 func (f fileFormat) refuseOptions(s *pipeline.Setup) error {
 	var names []string
 	if !f.delimited() {
-		names = []string{"field_delimiter", "null_format", "header", "skip_header_row_number", "decimal_separator", "enable_header_write", "escape_formulas"}
+		names = []string{"field_delimiter", "null_format", "header", "skip_header_row_number", "decimal_separator", "skip_empty_rows", "enable_header_write", "escape_formulas"}
 	}
 	if f == parquetFormat || f == tableFormat {
 		names = append(names, "encoding", "date_format", "time_format", "datetime_format", "row_delimiter")
@@ -227,7 +228,8 @@ func choose(t *catalog.Table, names []string) (*catalog.Table, []int, error) {
 		}
 		out.Columns = append(out.Columns, t.Columns[from[i]])
 	}
-	gone := func(name string) bool { return out.Index(name) < 0 }
+	kept := indexOf(out.Columns)
+	gone := func(name string) bool { _, ok := kept[name]; return !ok }
 	if slices.ContainsFunc(out.PrimaryKey.Columns, gone) {
 		out.PrimaryKey = catalog.Key{}
 	}
@@ -237,7 +239,11 @@ func choose(t *catalog.Table, names []string) (*catalog.Table, []int, error) {
 }
 
 func without(names []string, drop ...string) []string {
-	return slices.DeleteFunc(slices.Clone(names), func(name string) bool { return slices.Contains(drop, name) })
+	dropped := make(map[string]bool, len(drop))
+	for _, name := range drop {
+		dropped[name] = true
+	}
+	return slices.DeleteFunc(slices.Clone(names), func(name string) bool { return dropped[name] })
 }
 
 func indexOf(columns []catalog.Column) map[string]int {

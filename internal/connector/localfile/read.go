@@ -7,14 +7,21 @@ import (
 	"fmt"
 	"io"
 
+	"github.com/millrace-project/millrace/catalog"
 	"github.com/millrace-project/millrace/changelog"
 	"github.com/millrace-project/millrace/internal/format"
 	"github.com/millrace-project/millrace/internal/format/cdc"
 	"github.com/millrace-project/millrace/pipeline"
 )
 
-// blockCells bounds the rows of a block by the table's width: a short record still costs every column.
-const blockCells = 1 << 20
+// blockRows bounds the rows of a block by the table's width: a short record still costs every column.
+func blockRows(t *catalog.Table) int {
+	cells := 1
+	for _, c := range t.Columns {
+		cells += format.Cells(c.Type)
+	}
+	return max(1<<20/cells, 1)
+}
 
 type decodeFunc = func() ([]changelog.Part, error)
 
@@ -109,7 +116,7 @@ func (r *reading) decoder(f *file) (_ func(*format.Block) decodeFunc, limit int,
 		return func(block *format.Block) (decode decodeFunc) {
 			decode, r.learnt = r.changeDecoder(f, block)
 			return decode
-		}, min(limit, blockCells/len(r.Streams()[0].Table.Columns)), nil
+		}, min(limit, blockRows(r.Streams()[0].Table)), nil
 	}
 	l, err := r.newLayout(f)
 	if err != nil {
@@ -121,14 +128,16 @@ func (r *reading) decoder(f *file) (_ func(*format.Block) decodeFunc, limit int,
 			defer block.Release()
 			return l.finish(decode(block)), nil
 		}
-	}, min(limit, blockCells/max(len(l.stored.Columns), 1)), err
+	}, min(limit, blockRows(l.stored)), err
 }
 
 func (r *reading) text(ctx context.Context, f *file) error {
 	decoder, limit, err := r.decoder(f)
 	for err == nil {
 		var block *format.Block
-		if len(f.sample) > 0 {
+		if len(f.sample) > 0 && len(f.sample[0].Records) > limit {
+			block = f.sample[0].Cut(limit)
+		} else if len(f.sample) > 0 {
 			block, f.sample[0], f.sample = f.sample[0], nil, f.sample[1:]
 		} else if block, err = f.input.Next(ctx, f.reader, limit); errors.Is(err, io.EOF) {
 			return nil

@@ -53,7 +53,7 @@ type progress struct {
 
 func (s *source) Traits() pipeline.Traits {
 	return pipeline.Traits{
-		Resumable: !slices.ContainsFunc(s.files, func(f *file) bool { return f.once || f.spooled != "" }),
+		Resumable: !slices.ContainsFunc(s.files, func(f *file) bool { return f.once || f.spooled != nil }),
 		Evolves:   s.changes != nil && s.changes.Evolves(),
 	}
 }

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"slices"
 	"sync"
 
@@ -47,6 +46,9 @@ type source struct {
 	// progress is nil in a job that keeps no position.
 	progress *progress
 
+	// header has the names in the first file that has any.
+	header []string
+
 	warnings sync.Mutex
 	warned   map[string]bool
 }
@@ -82,7 +84,13 @@ func (s *source) configure() (name string, err error) {
 	if o.Int("skip_header_row_number") < 0 {
 		return "", errors.New(`option "skip_header_row_number" cannot be negative`)
 	}
-	s.mode, s.values.DecimalComma = abi.Mode(o.String("changelog")), o.String("decimal_separator") == ","
+	if _, err := given.delimiter(o); err != nil {
+		return "", err
+	}
+	s.mode = abi.Mode(o.String("changelog"))
+	if point := o.String("decimal_separator"); point != "" {
+		s.values.Point = point[0]
+	}
 	if s.encoding, err = format.Encoding(o.String("encoding")); err != nil {
 		return "", err
 	}
@@ -93,6 +101,9 @@ func (s *source) configure() (name string, err error) {
 		return "", err
 	}
 	if s.files, name, err = findFiles(s.setup); err != nil {
+		return "", err
+	}
+	if err := s.checkStdout(); err != nil {
 		return "", err
 	}
 	into, err := s.readTarget()
@@ -276,25 +287,11 @@ func (s *source) Streams() []changelog.Stream {
 	return []changelog.Stream{s.stream}
 }
 
-// Files has the folders too, or a job could feed on its own earlier output.
-func (s *source) Files() []string {
-	var paths, folders []string
-	for _, f := range s.files {
-		if f.name != stdinName {
-			paths = append(paths, f.name)
-		}
-		if f.folder != "" && !slices.Contains(folders, f.folder) {
-			folders = append(folders, f.folder)
-		}
-	}
-	return append(paths, folders...)
-}
-
 func (s *source) Close() (err error) {
 	for _, f := range s.files {
-		if f.close(); f.spooled != "" {
-			err = cmp.Or(err, os.Remove(f.spooled))
-			f.spooled = ""
+		if f.close(); f.spooled != nil {
+			err = cmp.Or(err, f.spooled.Close())
+			f.spooled = nil
 		}
 	}
 	return err

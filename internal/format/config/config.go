@@ -3,15 +3,16 @@
 package config
 
 import (
+	"bytes"
 	"fmt"
 	"io"
 	"os"
 	"strconv"
-
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+	"strings"
+	"unicode/utf8"
 
 	"github.com/millrace-project/millrace/abi"
+	"github.com/millrace-project/millrace/internal/format"
 )
 
 // Limits on a document, far above ordinary use.
@@ -44,7 +45,7 @@ func Child(path string, step any) string {
 	if path == "" {
 		return fmt.Sprint(step)
 	}
-	return fmt.Sprintf("%s/%v", path, step)
+	return fmt.Sprintf("%.200s/%v", path, step) // or a huge key would be copied for each value below it
 }
 
 // ReadFile returns a file's text, as Decode does.
@@ -66,13 +67,27 @@ func Read(r io.Reader) (string, error) {
 	return Decode(data)
 }
 
-// Decode returns a file's text as UTF-8 with no byte-order mark, as Windows may not save it.
+// Decode returns a file's text as UTF-8 with no byte-order mark and with LF
+// line ends, as Windows may not save it.
 func Decode(data []byte) (string, error) {
 	if len(data) > MaxBytes {
 		return "", fmt.Errorf("the file is larger than %d MiB", MaxBytes>>20)
 	}
-	text, _, err := transform.String(unicode.BOMOverride(transform.Nop), string(data))
-	return text, err
+	data, err := io.ReadAll(format.Unicode(bytes.NewReader(data)))
+	if err != nil {
+		return "", err
+	}
+	text := strings.ReplaceAll(strings.TrimSuffix(string(data), "\x1a"), "\r\n", "\n")
+	if !strings.Contains(strings.TrimSuffix(text, "\n"), "\n") {
+		text = strings.ReplaceAll(text, "\r", "\n")
+	}
+	number := 0
+	for line := range strings.Lines(text) {
+		if number++; !utf8.ValidString(line) {
+			return "", fmt.Errorf("line %d: the text is not UTF-8; save the file as UTF-8", number)
+		}
+	}
+	return text, nil
 }
 
 // Scalar returns the value of unquoted text. It is a number only if that

@@ -18,9 +18,12 @@ func TestParse(t *testing.T) {
 		"[$${A}, '${table_name}']":                                 "[${A} ${table_name}]",
 		"a: &m {x: 1, y: 2}\nb: {<<: *m, y: 3}":                    "{b [{y 3} {x 1}]}",
 		"a: 1\nb: ${UNSET}":                                        "line 2: ${UNSET} is not set",
-		"a: 1\na: 2":                                               "line 2: the key \"a\" is given twice",
-		"a: 1\n---\nb: 2":                                          "more than one",
-		bomb:                                                       "more than 2000000 values",
+		"a:\n\tb: 1":                                               "not tabs",
+		`a: "C:\Users\data"`:                                       "single quotes",
+		"a: &a " + strings.Repeat("x", 1<<20) + "\nb: [" + strings.Repeat("*a,", 40) + "]": "MiB of text",
+		"a: 1\na: 2":      "line 2: the key \"a\" is given twice",
+		"a: 1\n---\nb: 2": "more than one",
+		bomb:              "more than 2000000 values",
 		"json {\"a\":\t[\"\\ud83d\\ude00\\/${A}\", 1.0, null]}": "[{a [😀/x: {y} 1.0 <nil>]}]",
 		"json {\n\"a\": }":                  "line 2",
 		"json {} {}":                        "after the JSON",
@@ -42,9 +45,14 @@ func TestParse(t *testing.T) {
 }
 
 func TestDecodeWindowsText(t *testing.T) {
-	for _, data := range []string{"\xef\xbb\xbfé", "\xff\xfe\xe9\x00", "é"} {
-		if got, err := Decode([]byte(data)); got != "é" {
+	for _, data := range []string{"\xef\xbb\xbfa\r\né\r\n\x1a", "\xff\xfea\x00\n\x00\xe9\x00\n\x00", "a\x00\n\x00\xe9\x00\n\x00", "a\ré\r", "a\né\n"} {
+		if got, err := Decode([]byte(data)); got != "a\né\n" {
 			t.Errorf("%q: got %q, %v", data, got, err)
+		}
+	}
+	for _, data := range []string{"a\r\n'caf\xe9'", "\xef\xbb\xbfa\n\xe9"} {
+		if _, err := Decode([]byte(data)); err == nil || !strings.HasPrefix(err.Error(), "line 2: the text is not UTF-8") {
+			t.Errorf("%q: got %v", data, err)
 		}
 	}
 }

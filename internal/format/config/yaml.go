@@ -19,7 +19,7 @@ func ParseYAML(text string, vars *Variables) (*Document, error) {
 	if err := decoder.Decode(&root); errors.Is(err, io.EOF) {
 		return r.doc, nil
 	} else if err != nil {
-		return nil, errors.New(strings.TrimPrefix(err.Error(), "yaml: "))
+		return nil, explainYAML(err, text)
 	}
 	if err := decoder.Decode(&more); !errors.Is(err, io.EOF) && (err != nil || more.Content[0].Tag != "!!null") {
 		return nil, errors.New("there is more than one YAML document")
@@ -29,10 +29,23 @@ func ParseYAML(text string, vars *Variables) (*Document, error) {
 	return r.doc, err
 }
 
+// explainYAML names the usual causes of the library's errors.
+func explainYAML(err error, text string) error {
+	message := strings.TrimPrefix(err.Error(), "yaml: ")
+	switch {
+	case strings.Contains(message, "cannot start any token") && strings.Contains(text, "\n\t"):
+		message += "; YAML is indented with spaces, not tabs"
+	case strings.Contains(message, "escape character"), strings.Contains(message, "hexdecimal"):
+		message += "; put text with backslashes, such as a Windows path, in single quotes"
+	}
+	return errors.New(message)
+}
+
 type yamlReader struct {
-	doc    *Document
-	vars   *Variables
-	values int
+	doc  *Document
+	vars *Variables
+	// values and bytes count what aliases expand to.
+	values, bytes int
 }
 
 // Inside {...} and [...] YAML would take a variable's braces and colon for its
@@ -80,6 +93,9 @@ func (r *yamlReader) value(n *yaml.Node, path string, depth int) (any, error) {
 }
 
 func (r *yamlReader) text(n *yaml.Node) (string, error) {
+	if r.bytes += len(n.Value); r.bytes > 2*MaxBytes {
+		return "", fmt.Errorf("line %d: the document expands to more than %d MiB of text", n.Line, 2*MaxBytes>>20)
+	}
 	return r.vars.expand(show.Replace(n.Value), n.Line)
 }
 

@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"unicode"
 	"unicode/utf8"
 
 	"github.com/millrace-project/millrace/catalog"
@@ -37,7 +36,7 @@ func (d dialect) rows(head string, final bool) (rows []row) {
 			r.cells = append(r.cells, strings.Clone(strings.TrimSpace(f.value())))
 			r.spaced = r.spaced && (i == 0 || !f.quoted && strings.HasPrefix(f.text, " "))
 		}
-		if at = r.end; strings.Trim(head[r.start:r.end], " \r\n") != "" {
+		if at = r.end; strings.Trim(head[r.start:r.end], " \r\n"+d.delimiter) != "" {
 			rows = append(rows, r)
 		}
 	}
@@ -67,17 +66,16 @@ func Open(ctx context.Context, in *format.Input, o ReadOptions) (*Reader, error)
 	if err != nil {
 		return nil, err
 	}
-	if line := head[:r.lineEnd(head, 0)]; len(strings.TrimSuffix(line, "\r")) == 5 && strings.HasPrefix(line, "sep=") { // Excel's hint
-		if r.delimiter == "" {
-			r.delimiter = strings.Clone(line[4:5])
-		}
-		in.Discard(min(len(line)+1, len(head)), 1)
+	for r.quoting && r.isPreamble(head[:r.lineEnd(head, 0)]) {
+		in.Discard(min(r.lineEnd(head, 0)+1, len(head)), 1)
 		if head, final, err = look(ctx, in); err != nil {
 			return nil, err
 		}
 	}
 	if r.delimiter == "" {
-		r.delimiter = r.detect(head, final)
+		if r.delimiter, err = r.detect(head, final); err != nil {
+			return nil, err
+		}
 	}
 	if o.Schema != nil {
 		r.width = len(o.Schema.Columns)
@@ -85,12 +83,15 @@ func Open(ctx context.Context, in *format.Input, o ReadOptions) (*Reader, error)
 	rows := r.rows(head, final)
 	if len(rows) == 0 {
 		if !final && (o.Header == nil || *o.Header) && o.Schema == nil {
-			return nil, fmt.Errorf("line %d: the header does not end; check its quotes", in.Line)
+			return nil, fmt.Errorf("line %d: the header does not end within 4 MiB; check its quotes", in.Line)
 		}
 		return r, nil
 	}
 	lines := func(end int) int { return strings.Count(head[:end], string(rune(r.newline))) }
 	at, err := r.findHeader(rows, func(i int) int { return int(in.Line) + lines(rows[i].start) })
+	if r.doubtsPoints() {
+		r.thousands = thousands(rows)
+	}
 	if err != nil || at < 0 {
 		return r, err
 	}
@@ -101,13 +102,46 @@ func Open(ctx context.Context, in *format.Input, o ReadOptions) (*Reader, error)
 	}
 	line := int(in.Line) + lines(header.start)
 	r.headerText = strings.Clone(strings.TrimRight(head[header.start:header.end], "\r\n"))
-	last := len(header.cells) - 1
-	r.dangling = last > 0 && !slices.ContainsFunc(rows[at:], func(r row) bool { return last < len(r.cells) && r.cells[last] != "" })
+	r.trimDangling(&header, rows[at+1:])
 	if err := r.takeHeader(header); err != nil {
 		return nil, fmt.Errorf("line %d: %w", line, err)
 	}
 	in.Discard(header.end, lines(header.end))
 	return r, nil
+}
+
+// trimDangling takes the last fields from the header if neither it nor a row has
+// anything there. A header may lack such fields only if every row has them,
+// since one row may as well hold a delimiter that needed quotes.
+func (r *Reader) trimDangling(header *row, rows []row) {
+	named, width := 1, len(header.cells)
+	for _, row := range append([]row{*header}, rows...) {
+		for i := named; i < min(len(row.cells), width); i++ {
+			if row.cells[i] != "" {
+				named = i + 1
+			}
+		}
+	}
+	if len(rows) > 1 && !slices.ContainsFunc(rows, func(r row) bool { return len(r.cells) != width+1 || r.cells[width] != "" }) {
+		r.dangling++
+	}
+	named = min(named, width)
+	header.cells, r.dangling = header.cells[:named], r.dangling+width-named
+}
+
+// thousands returns the fields that hold such as 1.200, unless some other number shows a decimal point.
+func thousands(rows []row) (fields []int) {
+	for _, row := range rows {
+		for i, cell := range row.cells {
+			if format.MayBeThousands(cell) {
+				fields = append(fields, i)
+			} else if _, err := strconv.ParseFloat(cell, 64); err == nil && strings.Contains(cell, ".") {
+				return nil
+			}
+		}
+	}
+	slices.Sort(fields)
+	return slices.Compact(fields)
 }
 
 func look(ctx context.Context, in *format.Input) (string, bool, error) {
@@ -118,6 +152,10 @@ func look(ctx context.Context, in *format.Input) (string, bool, error) {
 // skipLines finds how lines end, and passes over those that the options say to.
 func (r *Reader) skipLines(ctx context.Context, in *format.Input) (head string, final bool, err error) {
 	head, final, err = look(ctx, in)
+	if strings.HasPrefix(head, "\ufeff") { // a second mark, from a program that took the first for text
+		in.Discard(len("\ufeff"), 0)
+		head, final, err = look(ctx, in)
+	}
 	if i := strings.IndexAny(head, "\r\n"); i >= 0 && strings.Count(head[:i], `"`)%2 == 0 &&
 		!strings.HasPrefix(strings.TrimLeft(head[i:], "\r"), "\n") && strings.Count(head, "\r") > strings.Count(head, "\n") {
 		r.newline = '\r'
@@ -133,77 +171,13 @@ func (r *Reader) skipLines(ctx context.Context, in *format.Input) (head string, 
 	return head, final, err
 }
 
-// detect returns a comma, unless another usual delimiter plainly fits better.
-func (r *Reader) detect(head string, final bool) string {
-	best, bestScore := ",", 0
-	schema := r.options.Schema
-	for _, delimiter := range []string{",", "\t", ";", "|"} {
-		d := r.dialect
-		d.delimiter = delimiter
-		rows := d.rows(head, final)
-		width, count := usualWidth(rows)
-		first := slices.IndexFunc(rows, func(r row) bool { return len(r.cells) > 1 })
-		if first < 0 {
-			continue
-		}
-		score := 0
-		switch titled := first > 0; {
-		case schema != nil && slices.ContainsFunc(rows[:min(len(rows), first+5)], r.namesAll):
-			score = 3 * headRows * 2
-			if len(schema.Columns) == 1 && r.namesAll(rows[0]) && titled {
-				score = 0 // the one column's values hold it
-			}
-		case schema != nil && len(schema.Columns) == 1:
-		case !titled && len(rows[0].cells) == width:
-			// Decimal commas split the rows evenly too, but not the header.
-			score = 2*count + headRows*2
-		case !titled:
-			score = count
-		case count*2 > len(rows) && count > 1 && width > 1:
-			score = count - 1
-		}
-		if score > 0 && schema != nil && width == len(schema.Columns) {
-			score++
-		}
-		if score > bestScore {
-			best, bestScore = delimiter, score
-		}
-	}
-	return best
-}
-
-// fold makes names equal that differ in letter case, spaces and word separators.
-func fold(name string) string {
-	return strings.Map(func(c rune) rune {
-		if unicode.IsSpace(c) || c == '_' || c == '-' {
-			return -1
-		}
-		return unicode.ToLower(c)
-	}, name)
-}
-
-// match returns the column of t that each cell names, or -1, and how many name one.
-func match(cells []string, t *catalog.Table) (columns []int, found int) {
-	columns = slices.Repeat([]int{-1}, len(cells))
-	taken := make([]bool, len(t.Columns))
-	for _, key := range []func(string) string{strings.TrimSpace, fold} {
-		index := make(map[string]int, len(t.Columns))
-		for i, c := range slices.Backward(t.Columns) {
-			if !taken[i] {
-				index[key(c.Name)] = i
-			}
-		}
-		for i, cell := range cells {
-			if c, ok := index[key(cell)]; ok && columns[i] < 0 && !taken[c] && cell != "" {
-				columns[i], taken[c], found = c, true, found+1
-			}
-		}
-	}
-	return columns, found
+// match returns the column of the schema that each cell names, or -1, and how many name one.
+func (r *Reader) match(cells []string) ([]int, int) {
+	return format.Match(cells, r.options.Schema.Names())
 }
 
 func (r *Reader) namesAll(row row) bool {
-	_, found := match(row.cells, r.options.Schema)
+	_, found := r.match(row.cells)
 	return found == len(r.options.Schema.Columns)
 }
 
@@ -221,7 +195,7 @@ func (r *Reader) findHeader(rows []row, line func(int) int) (int, error) {
 		r.names = uniqueNames(make([]string, r.width), o.Warn)
 		return -1, nil
 	case o.Header == nil:
-		_, found := match(first.cells, o.Schema)
+		_, found := r.match(first.cells)
 		if found < len(o.Schema.Columns) && titles > 0 && r.namesAll(rows[titles]) {
 			o.Warn(fmt.Errorf("the header is on line %d; what is above it is not read", line(titles)))
 			return titles, nil
@@ -234,12 +208,16 @@ func (r *Reader) findHeader(rows []row, line func(int) int) (int, error) {
 			o.Warn(fmt.Errorf("line %d names only some columns, so it is read as data; header: true or false settles it", line(0)))
 		}
 		if skipped := r.rows(r.skipped, true); len(skipped) > 0 && r.namesAll(skipped[0]) {
-			if columns, _ := match(skipped[0].cells, o.Schema); !slices.IsSorted(columns) {
+			if columns, _ := r.match(skipped[0].cells); !slices.IsSorted(columns) {
 				o.Warn(errors.New("the skipped header has another order than the schema, and fields go by position; to go by name, do not skip it"))
 			}
 		}
 		if !slices.ContainsFunc(first.cells, func(cell string) bool { return cell != "" && cell[0]-'0' < 10 }) {
 			r.firstLine = int64(line(0))
+			// No type would refuse a header that is taken for data.
+			if found == 0 && r.quoting && o.SkipLines == 0 && !slices.ContainsFunc(o.Schema.Columns, func(c catalog.Column) bool { return c.Type.Kind != catalog.String }) {
+				o.Warn(fmt.Errorf("line %d names none of the columns, so it is read as data; header: true or false settles it", line(0)))
+			}
 		}
 	}
 	if len(first.cells) == r.width+1 && o.Schema.Index(changelog.KindColumn) < 0 {
@@ -254,6 +232,10 @@ func (r *Reader) findHeader(rows []row, line func(int) int) (int, error) {
 func (r *Reader) checkFirstRow(rows []row, titles int, line func(int) int) error {
 	if width, count := usualWidth(rows[max(titles, 0):]); titles > 0 && width > 1 && count*2 > len(rows)-titles &&
 		(count > 1 || len(rows[0].cells) > 1) && !slices.Contains(rows[titles].cells[1:], "") {
+		if r.delimiter == "," && !slices.ContainsFunc(rows, row.hasWords) && len(rows[0].cells) == 1 {
+			return fmt.Errorf(`line %d has one name, but commas follow; if they mark fractions, set decimal_separator: ",", and if it is a title, skip_header_row_number: %d`,
+				line(0), line(titles)-1)
+		}
 		return fmt.Errorf("line %d looks like a title; if the header is on line %d, set skip_header_row_number: %d, and otherwise header: true",
 			line(0), line(titles), line(titles)-1)
 	}
@@ -269,12 +251,8 @@ func (r *Reader) takeHeader(header row) error {
 		return header.err
 	case !utf8.ValidString(r.headerText):
 		return format.ErrEncoding
-	case len(header.cells) > catalog.MaxColumns:
-		return fmt.Errorf("the header has %d columns; the limit is %d", len(header.cells), catalog.MaxColumns)
 	}
-	if r.names, r.width = header.cells, len(header.cells); r.dangling {
-		r.names = r.names[:r.width-1]
-	}
+	r.names, r.width = header.cells, len(header.cells)
 	if r.options.Schema == nil {
 		if slices.Contains(r.names[1:], "") { // the first is often a row number
 			r.options.Warn(errors.New("the header leaves some columns without a name; if it is a later line, set skip_header_row_number"))

@@ -5,6 +5,7 @@ package csv
 import (
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -18,7 +19,9 @@ import (
 
 var (
 	errHeaderAgain    = errors.New("the record repeats the header; give joined files one by one")
-	errOnlyDelimiters = errors.New("lines of only delimiters are read as rows of NULLs")
+	errOnlyDelimiters = errors.New("lines of only delimiters are skipped; skip_empty_rows: true or false settles it")
+	errBlankIsNull    = errors.New("the file has one column, so an empty line is read as NULL; skip_empty_rows: true or false settles it")
+	errUTF16          = errors.New("the line is in UTF-16, as PowerShell's >> adds it, but the file's start is not; save the file in one encoding")
 )
 
 // ReadOptions are how to read delimited text.
@@ -30,6 +33,8 @@ type ReadOptions struct {
 	SkipLines int64
 	// Header says whether the first row has the names; nil leaves that to be found.
 	Header *bool
+	// SkipEmpty says whether rows without a value are passed over; nil leaves that to a warned guess.
+	SkipEmpty *bool
 	// Null is a spelling of NULL besides the empty field.
 	Null   string
 	Values format.Values
@@ -51,8 +56,10 @@ type Reader struct {
 	names      []string
 	headerText string
 	skipped    string // the last of the lines that were skipped
-	// dangling is set if each line ends in a delimiter, so that the last field is no column.
-	dangling bool
+	// dangling is how many delimiters end each line, with no column after them.
+	dangling int
+	// thousands has the fields whose first values could all be such as 1.200 for 1200.
+	thousands []int
 	// kindFirst is set if rows without a header start with their kind.
 	kindFirst bool
 	// firstLine is that of a first row that is read as data but could be a header, or 0.
@@ -75,16 +82,17 @@ func (r *Reader) fields(fields []field, record []byte) ([]field, error) {
 	switch {
 	case err != nil:
 		return fields, err
-	case r.width > 1 && r.names != nil && strings.TrimPrefix(s, "\ufeff") == r.headerText:
+	case r.headerText != "" && (r.width > 1 || len(s) > len(r.headerText)) && strings.TrimPrefix(s, "\ufeff") == r.headerText:
 		return fields, errHeaderAgain
-	case r.dangling && len(fields) == r.width-1:
-		return fields, nil
-	case r.dangling && len(fields) == r.width && strings.TrimSpace(fields[r.width-1].text) != "":
-		return fields, errors.New("the record has a value after the header's last name; give that column a name")
-	case r.dangling && len(fields) == r.width:
-		return fields[:r.width-1], nil
+	case strings.HasSuffix(s, "\r\x00"):
+		return fields, errUTF16
 	case len(fields) == r.width:
 		return fields, nil
+	case len(fields) > r.width && len(fields) <= r.width+r.dangling:
+		if slices.ContainsFunc(fields[r.width:], func(f field) bool { return strings.TrimSpace(f.text) != "" }) {
+			return fields, errors.New("the record has a value after the header's last name; give that column a name")
+		}
+		return fields[:r.width], nil
 	}
 	owner, advice := "header", "check its quotes, and field_delimiter"
 	if r.headerText == "" {
@@ -108,18 +116,30 @@ func (r *Reader) Observe(b *format.Block) *format.Shape {
 		columns[i] = shape.Field(name)
 	}
 	var fields []field
-	b.Each(func(record []byte) {
-		var err error
+	shape.Fault = b.Each(func(record []byte) (err error) {
 		if fields, err = r.fields(fields, record); err != nil {
-			return // decoding will reject it
+			return err
 		}
 		for i, f := range fields {
 			if !r.isNull(f) {
 				columns[i].AddField(&r.options.Values, f.text, f.quoted)
 			}
 		}
+		return nil
 	})
 	return shape
+}
+
+// Adopt gives each column the spelling that its name has among those of other
+// files, and returns the names.
+func (r *Reader) Adopt(known []string) []string {
+	columns, _ := format.Match(r.names, known)
+	for i, c := range columns {
+		if c >= 0 {
+			r.names[i] = known[c]
+		}
+	}
+	return r.names
 }
 
 // sources returns the field that feeds each column of t, or -1.
@@ -136,7 +156,11 @@ func (r *Reader) sources(t *catalog.Table, inferred bool) ([]int, error) {
 		}
 		return sources, nil
 	}
-	columns, _ := match(r.names, t)
+	columns, _ := format.Match(r.names, t.Names())
+	named := make(map[string]bool, len(t.Columns))
+	for _, c := range t.Columns {
+		named[c.Name] = true
+	}
 	inPlace := len(columns) == len(sources)
 	var extra, missing []string
 	for i := range sources {
@@ -145,7 +169,7 @@ func (r *Reader) sources(t *catalog.Table, inferred bool) ([]int, error) {
 	for i, c := range columns {
 		if c >= 0 {
 			sources[c], inPlace = i, inPlace && c == i
-		} else if name := r.names[i]; t.Index(name) >= 0 {
+		} else if name := r.names[i]; named[name] {
 			return nil, fmt.Errorf("the header has %q more than once; to read by position, set skip_header_row_number", name)
 		} else if r.options.Strict {
 			return nil, format.ErrNoPlace(name, t)
@@ -180,6 +204,11 @@ func (r *Reader) Decoder(t *catalog.Table, from *format.Shape) (func(*format.Blo
 	sources, err := r.sources(t, from != nil)
 	if err != nil {
 		return nil, err
+	}
+	for c, i := range sources {
+		if _, doubtful := slices.BinarySearch(r.thousands, i); doubtful && t.Columns[c].Type.Kind.IsNumeric() {
+			r.options.Warn(fmt.Errorf("column %q is read with its points as decimal points; %s", t.Columns[c].Name, thousandsAdvice))
+		}
 	}
 	unknown := func(key string, _ bool) error {
 		r.options.Ignored(fmt.Errorf("keys that the schema does not name are ignored, such as %.200q", key))
@@ -216,9 +245,6 @@ func (d *decoder) row(b *changelog.Batch, record []byte) (err error) {
 	if d.record, err = d.fields(d.record, record); err != nil {
 		return err
 	}
-	if d.width > 1 && len(record) == (d.width-1)*len(d.delimiter) {
-		d.options.Warn(errOnlyDelimiters)
-	}
 	for c, v := range b.Columns {
 		switch i := d.sources[c]; {
 		case i < 0 || d.isNull(d.record[i]):
@@ -239,6 +265,18 @@ func (d *decoder) row(b *changelog.Batch, record []byte) (err error) {
 	return nil
 }
 
+const thousandsAdvice = `if 1.200 means 1200, set decimal_separator: ",", and otherwise "."`
+
+// shortened is how Excel saves a number of 12 digits or more.
+var shortened = regexp.MustCompile(`^-?\d[.,]\d{1,5}E\+(1[1-9]|[2-9]\d)$`)
+
+func isWhole(t catalog.Type) bool {
+	return t.Kind.IsNumeric() && t.Kind != catalog.Float && t.Kind != catalog.Double && t.Scale == 0
+}
+
+// doubtsPoints reports whether the file may come from where a comma marks the fraction.
+func (r *Reader) doubtsPoints() bool { return r.delimiter == ";" && r.options.Values.Point == 0 }
+
 // parse reads a value that is not a STRING, and not spelled in the commonest way.
 func (d *decoder) parse(v *abi.Vector, column int, s string) error {
 	kind, trimmed, nested, inferred := v.Type.Kind, strings.TrimSpace(s), d.nested[column], d.inferred != nil
@@ -255,13 +293,17 @@ func (d *decoder) parse(v *abi.Vector, column int, s string) error {
 		return nested.NewDecoder().Value(v, []byte(s))
 	case inferred && !d.options.Values.FieldFits(kind, s):
 		return format.Unfit(fmt.Errorf("%s would not keep the value as it is", v.Type))
+	case !inferred && isWhole(v.Type) && d.doubtsPoints() && format.MayBeThousands(trimmed):
+		return fmt.Errorf("the value is not a plain %s; %s", v.Type, thousandsAdvice)
+	case !inferred && isWhole(v.Type) && strings.Contains(s, "E+") && shortened.MatchString(trimmed):
+		return errors.New("the value is a long number that a spreadsheet cut to a few digits; format the column as text there, and save it again")
 	}
 	err := d.options.Values.Parse(v, s)
 	switch {
 	case err == nil:
 	case inferred:
 		return format.Unfit(err)
-	case slices.Contains([]string{"null", "na", "n/a", "#n/a", "none", "nil", `\n`, "-"}, strings.ToLower(trimmed)):
+	case format.IsNullWord(trimmed):
 		return fmt.Errorf("%w; if it stands for NULL, set null_format: '%s'", err, trimmed)
 	}
 	return err

@@ -2,14 +2,17 @@ package csv
 
 import (
 	"errors"
+	"fmt"
 	"math/bits"
 	"strings"
 
+	"github.com/millrace-project/millrace/catalog"
 	"github.com/millrace-project/millrace/internal/format"
 )
 
 var (
 	errQuote = errors.New(`a quoted field does not end with a quote before the delimiter; inside one, write a quote as ""`)
+	errWide  = fmt.Errorf("the record has more fields than the limit of %d", catalog.MaxColumns)
 	errShort = errors.New("more text is needed")
 )
 
@@ -63,6 +66,9 @@ func (d *dialect) split(fields []field, s string, final bool) (_ []field, end in
 		if len(d.delimiter) == 1 && !d.spaced && i < end && s[i] != '"' {
 			fields, i = splitPlain(fields, s[:end], i, d.delimiter[0])
 		}
+		if len(fields) > catalog.MaxColumns {
+			return fields, end, errWide
+		}
 		if d.spaced && i > 0 && i < end && s[i] == ' ' {
 			i++
 		}
@@ -101,7 +107,7 @@ func (d *dialect) split(fields []field, s string, final bool) (_ []field, end in
 // splitPlain is the quick way through a line's fields from start on. It stops at
 // one that starts with a quote, or near the end, and returns where that starts.
 func splitPlain(fields []field, line string, start int, delimiter byte) ([]field, int) {
-	for i := start; i+8 <= len(line); i += 8 {
+	for i := start; i+8 <= len(line) && len(fields) <= catalog.MaxColumns; i += 8 {
 		for found := format.Equal(format.Load(line, i), delimiter); found != 0; found &= found - 1 {
 			if line[start] == '"' {
 				return fields, start
@@ -131,7 +137,7 @@ func closingQuote(s string, i int, doubled *bool) int {
 func (r *Reader) Frame(data []byte, final bool) (format.Frame, error) {
 	s := format.View(data)
 	end, lines := r.lineEnd(s, 0), 1
-	if end == len(s) && !final {
+	if end == len(s) && (!final || s == "") {
 		return format.Frame{}, nil
 	}
 	if r.quoting && strings.IndexByte(s[:end], '"') >= 0 {
@@ -143,9 +149,33 @@ func (r *Reader) Frame(data []byte, final bool) (format.Frame, error) {
 		lines += strings.Count(s[line:end], string(rune(r.newline)))
 	}
 	f := format.Frame{Size: trimCR(s, 0, end), Advance: min(end+1, len(s)), Lines: lines}
-	// With one column, an empty line is a NULL.
-	if r.width > 1 && (f.Size == 0 || s[0] == ' ' && r.delimiter != " " && strings.Trim(s[:f.Size], " ") == "") {
-		f.Size = -1
+	if f.Size == 0 || s[0] <= ' ' || s[0] == r.delimiter[0] {
+		if r.passesOver(s[:f.Size], end == len(s)) {
+			f.Size = -1
+		}
 	}
 	return f, nil
+}
+
+// passesOver reports whether a line is no record.
+func (r *Reader) passesOver(line string, last bool) bool {
+	skip := r.options.SkipEmpty
+	switch {
+	case last && line == "\x1a": // `copy` on Windows ends a file with it
+		return true
+	case r.width <= 1:
+		if line == "" && skip == nil && r.quoting {
+			r.options.Warn(errBlankIsNull)
+		}
+		return line == "" && skip != nil && *skip
+	case line == "", r.delimiter != " " && strings.Trim(line, " ") == "":
+		return true
+	case len(line) != strings.Count(line, r.delimiter)*len(r.delimiter):
+		return false
+	case skip != nil:
+		return *skip
+	case r.quoting:
+		r.options.Warn(errOnlyDelimiters)
+	}
+	return r.quoting
 }

@@ -14,6 +14,7 @@ import (
 var (
 	errNotObject = errors.New("the record is not a JSON object")
 	errTwice     = errors.New("the key appears twice")
+	errSparse    = errors.New("the objects leave out so many of their type's fields that the record would fill the memory; declare a MAP or a STRING")
 	errUnseen    = format.Unfit(errors.New("the key is new"))
 )
 
@@ -41,6 +42,8 @@ type node struct {
 	// anyText lets a STRING hold other values as their JSON text.
 	anyText bool
 	parts   []node
+	// cells is how many values a NULL here stands for.
+	cells int
 	// For a field of a struct: its name, and that as it is usually written, with the colon.
 	name, key string
 	index     map[string]int
@@ -61,7 +64,7 @@ func NewRowPlan(t *catalog.Table, o Options) *Plan {
 }
 
 func newNode(t catalog.Type, shape *format.Shape) node {
-	n := node{inferred: shape != nil, anyText: shape == nil || shape.Mixed(), parts: make([]node, len(t.Fields))}
+	n := node{inferred: shape != nil, anyText: shape == nil || shape.Mixed(), parts: make([]node, len(t.Fields)), cells: format.Cells(t)}
 	if t.Kind == catalog.Struct {
 		n.index = make(map[string]int, len(t.Fields))
 	}
@@ -82,6 +85,18 @@ func newNode(t catalog.Type, shape *format.Shape) node {
 type Decoder struct {
 	scanner
 	plan *Plan
+	// nulls counts the values that the record did not have to spell out.
+	nulls int
+}
+
+// pad appends a NULL. One for a struct costs a value for each field, so a short
+// list of {} could otherwise stand for gigabytes.
+func (d *Decoder) pad(n *node, v *abi.Vector) error {
+	if d.nulls += n.cells; d.nulls > 4096 && d.nulls > d.plan.root.cells+min(4096+32*len(d.s), 16<<20) {
+		return errSparse
+	}
+	v.AppendNull()
+	return nil
 }
 
 // NewDecoder returns a decoder.
@@ -90,6 +105,7 @@ func (p *Plan) NewDecoder() *Decoder { return &Decoder{plan: p} }
 // Row appends one value to each of the columns, which have row values, from an
 // object. A missing key is NULL.
 func (d *Decoder) Row(columns []*abi.Vector, row int, object []byte) error {
+	d.nulls = 0
 	if d.reset(object); d.peek() != '{' {
 		return errNotObject
 	}
@@ -99,6 +115,7 @@ func (d *Decoder) Row(columns []*abi.Vector, row int, object []byte) error {
 // Value appends a value to v.
 func (d *Decoder) Value(v *abi.Vector, value []byte) error {
 	d.reset(value)
+	d.nulls = 0
 	return d.settle(d.value(&d.plan.root, v))
 }
 
@@ -140,7 +157,9 @@ func (d *Decoder) object(n *node, columns []*abi.Vector, row int) (err error) {
 	}
 	for i := 0; filled < len(columns); i++ {
 		if columns[i].Len == row {
-			columns[i].AppendNull()
+			if err := d.pad(&n.parts[i], columns[i]); err != nil {
+				return err
+			}
 			filled++
 		}
 	}
@@ -189,8 +208,7 @@ func (d *Decoder) value(n *node, v *abi.Vector) (err error) {
 		}
 		return d.fromString(n, v, s)
 	case c == 'n' && d.accept("null"):
-		v.AppendNull()
-		return nil
+		return d.pad(n, v)
 	case kind == catalog.String && n.anyText:
 		start := d.i
 		if err = d.skip(1); err == nil {
@@ -262,7 +280,7 @@ func (d *Decoder) fromLiteral(n *node, v *abi.Vector) error {
 	case !kind.IsNumeric() && kind != catalog.Boolean, n.inferred && !format.LiteralFits(kind, s):
 		return n.mismatch(v, "a number")
 	}
-	return n.explain(text.Parse(v, s))
+	return n.explain(format.ParseNumber(v, s))
 }
 
 func (d *Decoder) items(n *node, v *abi.Vector) (err error) {

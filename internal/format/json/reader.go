@@ -109,11 +109,10 @@ func (r *Reader) Has(column string) bool { return r.keys[column] }
 // Observe implements format.Reader.
 func (r *Reader) Observe(b *format.Block) *format.Shape {
 	o := Observer{Values: format.Values{Patterns: r.options.Patterns}}
-	shape, spoilt := new(format.Shape), false
-	b.Each(func(record []byte) { spoilt = spoilt || o.hopefully(shape, record) != nil })
-	if spoilt {
+	shape := new(format.Shape)
+	if b.Each(func(record []byte) error { return o.hopefully(shape, record) }) != nil {
 		shape = new(format.Shape)
-		b.Each(func(record []byte) { _ = o.Row(shape, record) }) // decoding will reject it
+		shape.Fault = b.Each(func(record []byte) error { return o.Row(shape, record) })
 	}
 	return shape
 }
@@ -133,12 +132,21 @@ func (r *Reader) Decoder(t *catalog.Table, from *format.Shape) (func(*format.Blo
 		}
 		return nil
 	}
-	for _, key := range slices.Sorted(maps.Keys(r.keys)) {
-		if r.options.Strict && t.Index(key) < 0 {
-			return nil, format.ErrNoPlace(key, t)
+	plan := NewRowPlan(t, Options{Patterns: r.options.Patterns, Inferred: from, Unknown: unknown})
+	if from == nil { // as in a header, "First Name" stands for first_name
+		keys := slices.Sorted(maps.Keys(r.keys))
+		columns, _ := format.Match(keys, t.Names())
+		for i, key := range keys {
+			_, exact := plan.root.index[key]
+			switch {
+			case exact:
+			case columns[i] >= 0 && key != changelog.KindColumn:
+				plan.root.index[key] = columns[i]
+			case r.options.Strict:
+				return nil, format.ErrNoPlace(key, t)
+			}
 		}
 	}
-	plan := NewRowPlan(t, Options{Patterns: r.options.Patterns, Inferred: from, Unknown: unknown})
 	builder := format.NewBuilder(t)
 	return func(block *format.Block) changelog.Part {
 		d := plan.NewDecoder()

@@ -143,7 +143,7 @@ func Compact(b []byte, value string) []byte { return compact(b, value) }
 
 // Text is Value for a value from a Walker.
 func (d *Decoder) Text(v *abi.Vector, value string) error {
-	d.s, d.i = value, 0
+	d.s, d.i, d.nulls = value, 0, 0
 	return d.value(&d.plan.root, v)
 }
 

@@ -1,0 +1,79 @@
+package csv
+
+import (
+	"cmp"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+var delimiterHint = regexp.MustCompile(`^"?(?i:sep)=([^"\r])"?[,;\t]*\r*$`)
+
+// isPreamble reports whether a first line is Excel's hint at the delimiter, which
+// it takes, or the type that Windows PowerShell's Export-Csv puts there.
+func (r *Reader) isPreamble(line string) bool {
+	if m := delimiterHint.FindStringSubmatch(line); m != nil {
+		r.delimiter = cmp.Or(r.delimiter, strings.Clone(m[1]))
+		return true
+	}
+	return strings.HasPrefix(line, "#TYPE ") && !strings.ContainsAny(line[6:], " ,;\t|")
+}
+
+// detect returns a comma, unless another usual delimiter plainly fits better.
+func (r *Reader) detect(head string, final bool) (string, error) {
+	best, bestScore, rival := ",", 0, ""
+	schema := r.options.Schema
+	for _, delimiter := range []string{",", "\t", ";", "|"} {
+		d := r.dialect
+		d.delimiter = delimiter
+		rows := d.rows(head, final)
+		width, count := usualWidth(rows)
+		first := slices.IndexFunc(rows, func(r row) bool { return len(r.cells) > 1 })
+		if delimiter == "," && first != 0 && r.options.Values.Point == ',' && !slices.ContainsFunc(rows, row.hasWords) {
+			best = ";" // its commas are all in numbers
+			continue
+		}
+		if first < 0 {
+			continue
+		}
+		score := 0
+		switch titled := first > 0; {
+		case schema != nil && slices.ContainsFunc(rows[:min(len(rows), first+5)], r.namesAll):
+			score = 3 * headRows * 2
+			if len(schema.Columns) == 1 && r.namesAll(rows[0]) && titled {
+				score = 0 // the one column's values hold it
+			}
+		case schema != nil && len(schema.Columns) == 1:
+		case !titled && len(rows[0].cells) == width:
+			// Decimal commas split the rows evenly too, but not the header.
+			score = 2*count + headRows*2
+		case !titled:
+			score = count
+		case count*2 > len(rows) && count > 1 && width > 1:
+			score = count - 1
+		}
+		if score > 0 && schema != nil && width == len(schema.Columns) {
+			score++
+		}
+		if score > bestScore {
+			best, bestScore, rival = delimiter, score, ""
+		} else if score == bestScore && score > 2*headRows {
+			rival = delimiter
+		}
+	}
+	if rival == "" {
+		return best, nil
+	}
+	err := fmt.Errorf("both %q and %q split the first lines evenly; set field_delimiter", best, rival)
+	if header := r.options.Header; schema == nil && (header == nil || *header) {
+		return "", err
+	}
+	r.options.Warn(fmt.Errorf("%w, or %q is used", err, best))
+	return best, nil
+}
+
+// hasWords reports whether a row of several cells has one that is not a number.
+func (r row) hasWords() bool {
+	return len(r.cells) > 1 && strings.Trim(strings.Join(r.cells, ""), "0123456789.+- ") != ""
+}

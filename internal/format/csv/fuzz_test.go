@@ -1,0 +1,79 @@
+package csv
+
+import (
+	stdcsv "encoding/csv"
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/millrace-project/millrace/catalog"
+)
+
+// records frames and splits text that arrives step bytes at a time.
+func records(text string, step int) (rows [][]string, log string) {
+	r := &Reader{dialect: dialect{delimiter: ",", newline: '\n', quoting: true}, width: 2, options: ReadOptions{SkipEmpty: new(false)}}
+	var b strings.Builder
+	for at, have := 0, min(step, len(text)); at < len(text); {
+		f, _ := r.Frame([]byte(text[at:have]), have == len(text))
+		if f.Advance == 0 {
+			have = min(have+step, len(text))
+			continue
+		}
+		if f.Size >= 0 {
+			fields, _, err := r.split(nil, text[at:at+f.Size], true)
+			var row []string
+			for _, f := range fields {
+				row = append(row, f.value())
+			}
+			if rows = append(rows, row); err != nil {
+				rows[len(rows)-1] = nil
+			}
+		}
+		fmt.Fprintln(&b, at, f)
+		at += f.Advance
+	}
+	return rows, b.String()
+}
+
+// Records do not depend on how the text arrives, and are those of encoding/csv where that reads it.
+func FuzzRecords(f *testing.F) {
+	for _, seed := range []string{"a,b\n1,\"x\"\"\ny\"\r\n", "\"a\",\"\"\n\n,\n12345678,\"abcdefgh\",x,y", "a,\"b\nc,d\"e\n\"f", "\"a\" ,b\"\r\r\n"} {
+		f.Add(seed, uint8(0))
+	}
+	f.Fuzz(func(t *testing.T, text string, step uint8) {
+		if len(text) > 4096 {
+			t.Skip()
+		}
+		got, whole := records(text, len(text))
+		if _, pieces := records(text, int(step)+1); pieces != whole {
+			t.Fatalf("whole:\n%sin pieces:\n%s", whole, pieces)
+		}
+		std := stdcsv.NewReader(strings.NewReader(text))
+		std.FieldsPerRecord = -1
+		want, err := std.ReadAll()
+		// It differs in what it takes for a blank line, and in the CRs that it keeps.
+		if err != nil || strings.Contains(strings.ReplaceAll(text, "\r\n", ""), "\r") || strings.HasSuffix(text, "\x1a") {
+			return
+		}
+		blank := func(row []string) bool { return len(row) == 1 && strings.Trim(row[0], " ") == "" }
+		same := func(ours, theirs string) bool { return strings.ReplaceAll(ours, "\r\n", "\n") == theirs }
+		got, want = slices.DeleteFunc(got, blank), slices.DeleteFunc(want, blank)
+		if !slices.EqualFunc(got, want, func(a, b []string) bool { return slices.EqualFunc(a, b, same) }) {
+			t.Fatalf("got %q, but encoding/csv reads %q", got, want)
+		}
+	})
+}
+
+func TestSplitStopsAtTheLimit(t *testing.T) {
+	d := dialect{delimiter: ",", newline: '\n', quoting: true}
+	for _, field := range []string{",", `"",`} {
+		fields, _, err := d.split(nil, strings.Repeat(field, 4*catalog.MaxColumns), true)
+		if err == nil || len(fields) > catalog.MaxColumns+8 {
+			t.Errorf("%s: kept %d fields, with the error %v", field, len(fields), err)
+		}
+		if fields, _, err = d.split(nil, strings.Repeat(field, catalog.MaxColumns-1), true); err != nil || len(fields) != catalog.MaxColumns {
+			t.Errorf("%s: at the limit, got %d fields and %v", field, len(fields), err)
+		}
+	}
+}
