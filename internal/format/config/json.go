@@ -17,8 +17,8 @@ func ParseJSON(text string, vars *Variables) (*Document, error) {
 	if r.doc.Root, err = r.value("", 0); err != nil {
 		return nil, err
 	}
-	if _, err := r.token(); !errors.Is(err, io.ErrUnexpectedEOF) {
-		return nil, fmt.Errorf("line %d: there is text after the JSON value", r.line)
+	if rest := strings.TrimLeft(text[r.offset:], " \t\r\n"); rest != "" {
+		return nil, fmt.Errorf("line %d: there is text after the JSON value", 1+strings.Count(text[:len(text)-len(rest)], "\n"))
 	}
 	return r.doc, nil
 }

@@ -4,7 +4,7 @@ import (
 	"bytes"
 	"encoding/binary"
 	"errors"
-	"runtime"
+	"runtime/metrics"
 	"slices"
 	"strings"
 	"testing"
@@ -38,11 +38,12 @@ func deltaFile(encoding pq.Encoding, version pq.DataPageVersion) []byte {
 }
 
 func allocated(f func()) uint64 {
-	var before, after runtime.MemStats
-	runtime.ReadMemStats(&before)
+	total := []metrics.Sample{{Name: "/gc/heap/allocs:bytes"}}
+	metrics.Read(total)
+	before := total[0].Value.Uint64()
 	f()
-	runtime.ReadMemStats(&after)
-	return after.TotalAlloc - before.TotalAlloc
+	metrics.Read(total)
+	return total[0].Value.Uint64() - before
 }
 
 func TestSmallFileCannotHoldAHugeRow(t *testing.T) {
@@ -99,7 +100,7 @@ func FuzzRead(f *testing.F) {
 	f.Add(deltaFile(pq.Encodings.DeltaByteArray, pq.DataPageV1))
 	f.Add(deltaFile(pq.Encodings.DeltaLengthByteArray, pq.DataPageV2))
 	f.Fuzz(func(t *testing.T, data []byte) {
-		bytes := allocated(func() {
+		took := allocated(func() {
 			if f, err := Open(bytes.NewReader(data), int64(len(data))); err != nil || f.Rows() > 10_000 {
 				return
 			}
@@ -109,8 +110,8 @@ func FuzzRead(f *testing.F) {
 				sameLines(t, lines(tab, pieces...), lines(tab, whole...))
 			}
 		})
-		if bytes > 2*(pagesBase+rowsBase) {
-			t.Errorf("%d bytes took %d MiB", len(data), bytes>>20)
+		if took > 2*(pagesBase+rowsBase) {
+			t.Errorf("%d bytes took %d MiB", len(data), took>>20)
 		}
 	})
 }
