@@ -24,11 +24,11 @@ fn schema(t: &mut Table) -> Result {
         }
         if let Some(address) = r.get(email) {
             let initial = address.chars().next().map_or(0, char::len_utf8);
-            let domain = address.find('@').map_or("", |at| &address[at..]);
+            let domain = r.find(address, '@').map_or("", |at| &address[at..]);
             r.concat(masked, [&address[..initial], "***", domain]);
         }
         if let Some(name) = r.get(name) {
-            let (given, family) = name.split_once(' ').unwrap_or((name, ""));
+            let (given, family) = r.split_once(name, ' ').unwrap_or((name, ""));
             r.set(first, given);
             r.set(last, family);
         }

@@ -33,6 +33,7 @@ mod option;
 mod parse;
 mod row;
 mod schema;
+mod search;
 mod suggest;
 mod table;
 mod time;
