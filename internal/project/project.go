@@ -30,6 +30,7 @@ const sdkModule = "module github.com/millrace-project/millrace\n\ngo 1.26\n"
 var sdkCopies = map[string]map[string]string{
 	"go":   {"LICENSE": "sdk/LICENSE", "abi": "sdk/abi", "catalog": "sdk/catalog", "internal": "sdk/internal", "guest-sdk/go": "sdk/guest-sdk/go"},
 	"rust": {"LICENSE": "sdk/LICENSE", "guest-sdk/rust": "sdk"},
+	"c":    {"LICENSE": "sdk/LICENSE", "guest-sdk/c": "sdk"},
 }
 
 var notInName = regexp.MustCompile(`[^A-Za-z0-9_-]+`)

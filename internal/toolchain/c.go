@@ -13,7 +13,7 @@ import (
 )
 
 const (
-	headerInSDK = "guest-sdk/c/millrace.h"
+	headersInSDK = "guest-sdk/c"
 	// Distributions install LLVM's programs with their version as a suffix.
 	oldestLLVM, newestLLVM = 11, 40
 
@@ -23,7 +23,7 @@ const (
 
 var clangFlags = []string{
 	"--target=wasm32", "-O2", "-std=c11", "-Wall", "-nostdlib", "-ffreestanding",
-	"-mbulk-memory", "-msign-ext", "-mnontrapping-fptoint", "-I.",
+	"-mbulk-memory", "-msign-ext", "-mnontrapping-fptoint", "-I.", "-Isdk",
 }
 
 // With the stack first in memory, one that overflows traps and spares the data.
@@ -43,8 +43,9 @@ func buildC(ctx context.Context, dir string, sources []string, sdk fs.FS) ([]byt
 		return nil, err
 	}
 	defer os.RemoveAll(scratch)
-	if header := findHeader(dir, sdk); header != nil {
-		if err := os.WriteFile(filepath.Join(scratch, filepath.Base(headerInSDK)), header, 0o600); err != nil {
+	headers := filepath.Join(scratch, "sdk")
+	if from := findHeaders(dir, sdk); from != nil {
+		if err := os.CopyFS(headers, from); err != nil {
 			return nil, err
 		}
 	}
@@ -53,7 +54,7 @@ func buildC(ctx context.Context, dir string, sources []string, sdk fs.FS) ([]byt
 	link := append([]string{"-o", out}, linkerFlags...)
 	for _, source := range sources {
 		object := filepath.Join(scratch, source+".o")
-		args := []string{"-I" + scratch, "-ffile-prefix-map=" + scratch + "=sdk", "-c", "-o", object}
+		args := []string{"-I" + headers, "-ffile-prefix-map=" + headers + "=sdk", "-c", "-o", object}
 		if strings.HasPrefix(source, "-") || strings.HasPrefix(source, "@") {
 			source = "./" + source
 		}
@@ -72,19 +73,19 @@ func buildC(ctx context.Context, dir string, sources []string, sdk fs.FS) ([]byt
 	return os.ReadFile(out)
 }
 
-// findHeader returns the header for a folder with no copy of its own: that of
-// the repository around it, or else that of sdk.
-func findHeader(dir string, sdk fs.FS) []byte {
+// findHeaders returns the SDK's headers for a folder with no copy of its own:
+// those of the repository around it, or else those of sdk.
+func findHeaders(dir string, sdk fs.FS) fs.FS {
 	for dir, _ = filepath.Abs(dir); dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
-		if header, err := os.ReadFile(filepath.Join(dir, headerInSDK)); err == nil {
-			return header
+		if _, err := os.Stat(filepath.Join(dir, headersInSDK, "millrace.h")); err == nil {
+			return os.DirFS(filepath.Join(dir, headersInSDK))
 		}
 	}
 	if sdk == nil {
 		return nil
 	}
-	header, _ := fs.ReadFile(sdk, headerInSDK) // without it, clang says what is missing
-	return header
+	headers, _ := fs.Sub(sdk, headersInSDK) // the path is valid
+	return headers
 }
 
 // versions returns the paths of the programs with that name, plain or with a version, newest first.

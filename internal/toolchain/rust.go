@@ -15,6 +15,8 @@ import (
 
 const rustTarget = "wasm32-unknown-unknown"
 
+func rustc() string { return cmp.Or(os.Getenv("RUSTC"), "rustc") }
+
 func buildRust(ctx context.Context, dir string) ([]byte, error) {
 	if _, err := exec.LookPath("cargo"); err != nil {
 		return nil, missing("a Rust transform needs cargo, which is not on the PATH; install it from https://rustup.rs, " +
@@ -30,12 +32,16 @@ func buildRust(ctx context.Context, dir string) ([]byte, error) {
 	if err := checkRustTarget(ctx, dir); err != nil {
 		return nil, err
 	}
-	flags, err := rustFlags(ctx, dir)
+	flags, err := pathFlags(ctx, dir)
 	if err != nil {
 		return nil, err
 	}
-	messages, err := run(ctx, dir, "cargo", "build", "--quiet", "--release", "--target", rustTarget,
-		"--message-format", "json-render-diagnostics", "--config", flags)
+	build := command(ctx, dir, "cargo", "build", "--quiet", "--release", "--target", rustTarget,
+		"--message-format", "json-render-diagnostics")
+	if err := addRustFlags(build, flags); err != nil {
+		return nil, err
+	}
+	messages, err := output(build)
 	if err != nil {
 		return nil, err
 	}
@@ -48,7 +54,7 @@ func buildRust(ctx context.Context, dir string) ([]byte, error) {
 
 // checkRustTarget asks in dir, where a rust-toolchain.toml may choose the compiler.
 func checkRustTarget(ctx context.Context, dir string) error {
-	libraries, err := run(ctx, dir, cmp.Or(os.Getenv("RUSTC"), "rustc"), "--print", "target-libdir", "--target", rustTarget)
+	libraries, err := run(ctx, dir, rustc(), "--print", "target-libdir", "--target", rustTarget)
 	if err != nil && ctx.Err() == nil {
 		return missing(fmt.Sprintf("a Rust transform needs a working rustc; install it from https://rustup.rs\n%v", err))
 	} else if err != nil {
@@ -61,13 +67,31 @@ func checkRustTarget(ctx context.Context, dir string) error {
 	return nil
 }
 
-// rustFlags returns cargo's setting of the compiler's flags. They replace the
-// folder of each dependency by its name, so that the places of panics hold no
-// path of this machine.
-func rustFlags(ctx context.Context, dir string) (string, error) {
+// addRustFlags adds to the user's own flags. Cargo takes them from one place
+// only: either of two variables, or else its configuration.
+func addRustFlags(cargo *exec.Cmd, flags []string) error {
+	const encoded, separator = "CARGO_ENCODED_RUSTFLAGS", "\x1f"
+	own, set := os.LookupEnv(encoded)
+	if !set {
+		own, set = os.LookupEnv("RUSTFLAGS")
+		own = strings.Join(strings.Fields(own), separator)
+	}
+	if set {
+		all := strings.TrimPrefix(own+separator+strings.Join(flags, separator), separator)
+		cargo.Env = append(cargo.Environ(), encoded+"="+all)
+		return nil
+	}
+	list, err := json.Marshal(flags) // a TOML array too
+	cargo.Args = append(cargo.Args, "--config", "target."+rustTarget+".rustflags="+string(list))
+	return err
+}
+
+// pathFlags returns flags that replace the folder of each dependency by its
+// name, so that the places of panics hold no path of this machine.
+func pathFlags(ctx context.Context, dir string) ([]string, error) {
 	listing, err := run(ctx, dir, "cargo", "metadata", "--quiet", "--format-version", "1", "--filter-platform", rustTarget)
 	if err != nil {
-		return "", err
+		return nil, err
 	}
 	var metadata struct {
 		Packages []struct {
@@ -76,11 +100,11 @@ func rustFlags(ctx context.Context, dir string) (string, error) {
 		}
 	}
 	if err := json.Unmarshal([]byte(listing), &metadata); err != nil {
-		return "", fmt.Errorf("cargo metadata: %w", err)
+		return nil, fmt.Errorf("cargo metadata: %w", err)
 	}
-	sysroot, err := run(ctx, dir, cmp.Or(os.Getenv("RUSTC"), "rustc"), "--print", "sysroot")
+	sysroot, err := run(ctx, dir, rustc(), "--print", "sysroot")
 	if err != nil {
-		return "", err
+		return nil, err
 	}
 	names := map[string]string{strings.TrimSpace(sysroot): "rust"}
 	for _, p := range metadata.Packages {
@@ -90,8 +114,7 @@ func rustFlags(ctx context.Context, dir string) (string, error) {
 	for _, folder := range slices.Sorted(maps.Keys(names)) { // the last that matches counts
 		flags = append(flags, "--remap-path-prefix="+folder+"="+names[folder])
 	}
-	list, err := json.Marshal(flags) // a TOML array too
-	return "target." + rustTarget + ".rustflags=" + string(list), err
+	return flags, nil
 }
 
 // artifact returns the module that cargo's messages name for a package.

@@ -29,7 +29,7 @@ func (missing) Is(target error) bool { return target == ErrMissing }
 func Build(ctx context.Context, dir string) ([]byte, error) { return BuildWith(ctx, dir, nil) }
 
 // BuildWith is Build with the SDK's sources, at their paths in this repository,
-// for a C transform that has no copy of the header.
+// for a C transform that has no copy of the headers.
 func BuildWith(ctx context.Context, dir string, sdk fs.FS) ([]byte, error) {
 	entries, err := os.ReadDir(dir)
 	if err != nil {
@@ -61,15 +61,23 @@ func ending(files []string, extension string) (found []string) {
 	return found
 }
 
-// run runs a program in dir, and returns its standard output even if it fails.
 func run(ctx context.Context, dir, program string, args ...string) (string, error) {
+	return output(command(ctx, dir, program, args...))
+}
+
+func command(ctx context.Context, dir, program string, args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, program, args...)
 	cmd.Dir = dir
+	return cmd
+}
+
+// output runs a command. Its error holds what the command complained of.
+func output(cmd *exec.Cmd) (string, error) {
 	var stderr bytes.Buffer
 	cmd.Stderr = &stderr
 	out, err := cmd.Output()
 	if err != nil {
-		err = fmt.Errorf("%s: %w\n%s", filepath.Base(program), err, bytes.TrimSpace(stderr.Bytes()))
+		return "", fmt.Errorf("%s: %w\n%s", filepath.Base(cmd.Path), err, bytes.TrimSpace(stderr.Bytes()))
 	}
-	return string(out), err
+	return string(out), nil
 }
