@@ -22,7 +22,8 @@ static mr_verdict row(mr_row *r) {
   }
   if (!mr_is_null(r, qty) && !mr_is_null(r, price)) {
     int64_t cents;
-    if (mr_mul_overflows(mr_get(r, qty), mr_get(r, price), &cents)) return mr_fail(r, "qty * price_cents overflows BIGINT");
+    if (mr_mul_overflows(mr_get(r, qty), mr_get(r, price), &cents))
+      return mr_fail(r, "qty * price_cents overflows BIGINT");
     mr_set(r, total, cents);
   }
   return MR_KEEP;

@@ -35,7 +35,8 @@
 #include "millrace_time.h"     // mr_time
 #include "millrace_value.h"    // mr_value: arrays, maps, structs and options
 #include "millrace_type.h"     // mr_type
-#include "millrace_table.h"    // what a schema function calls
+#include "millrace_table.h"    // mr_transform, options, and what a schema function declares
+#include "millrace_columns.h"  // how it reads, adds and arranges columns
 #include "millrace_row.h"      // what a row function calls
 #include "millrace_register.h" // MR_REGISTER
 

@@ -17,6 +17,7 @@
 #define MR__COLD static __attribute__((unused, noinline, cold))
 #define MR__SHARED __attribute__((weak))
 #define MR__OVERLOAD __attribute__((overloadable))
+#define MR__FORBID(why) __attribute__((overloadable, unavailable(why)))
 #define MR__PRINTF(at) __attribute__((format(printf, at, at + 1)))
 #define MR__UNLIKELY(x) __builtin_expect(!!(x), 0)
 #define MR__WASI(name) __attribute__((import_module("wasi_snapshot_preview1"), import_name(name)))
@@ -142,7 +143,9 @@ MR__FN void *mr__take(uint64_t size) {
 MR__FN void *mr_alloc(size_t size) { return __builtin_memset(mr__take(size), 0, size); }
 
 // mr__move returns `size` bytes that start with the first `used` at `old`.
-MR__FN void *mr__move(const void *old, size_t used, uint64_t size) { return __builtin_memcpy(mr__take(size), old, used); }
+MR__FN void *mr__move(const void *old, size_t used, uint64_t size) {
+  return __builtin_memcpy(mr__take(size), old, used);
+}
 
 // mr__room returns an array that only grows by this function, with room for one more item.
 MR__FN void *mr__room(void *items, size_t count, size_t item_size) {

@@ -27,7 +27,8 @@ MR__FN __attribute__((noinline)) void mr__settle(mr_row *r, mr_verdict verdict, 
   const mr_table *t = r->table_;
   if (verdict == MR_DROP && !t->drops_ && !t->multiplies_)
     mr__fail(r, mr_text("the row function returned MR_DROP, but the schema function did not call mr_drops_rows"));
-  if (verdict != MR_KEEP && verdict != MR_DROP) mr__fail(r, mr_text("the row function returned neither MR_KEEP, MR_DROP nor mr_fail(...)"));
+  if (verdict != MR_KEEP && verdict != MR_DROP)
+    mr__fail(r, mr_text("the row function returned neither MR_KEEP, MR_DROP nor mr_fail(...)"));
   if (r->error_.len) MR__APPEND(reply->errors, reply->error_count, (mr__row_error){r->index, r->error_});
   if (r->error_.len || verdict == MR_DROP) r->out_ = first, r->error_.len = 0;
   else if (!t->multiplies_) mr__finish_row(r);
@@ -57,7 +58,8 @@ MR__FN mr__header *mr__side_headers(const mr_table *t) {
   for (size_t i = 0; i < t->side_count_; i++) {
     mr__vector *rows = t->sides_[i]->rows_;
     headers[i].rows = rows->node.length, headers[i].sources = t->sides_[i]->sources_;
-    for (size_t j = 0; j < rows->type.field_count; j++) mr__store(&rows->children[j], &headers[i].nodes, &headers[i].node_count);
+    for (size_t j = 0; j < rows->type.field_count; j++)
+      mr__store(&rows->children[j], &headers[i].nodes, &headers[i].node_count);
   }
   return t->side_count_ ? headers : NULL;
 }
@@ -69,7 +71,11 @@ MR__FN mr__header *mr__map_rows(mr_table *t, const mr__header *batch) {
   if (t->event_time_) mr__load(t->event_time_, nodes);
 
   size_t room = batch->rows + 1;
-  mr_row r = {.capacity_ = room, .table_ = t, .sources_ = mr__take(4ull * room), .in_kinds_ = batch->kinds, .out_kinds_ = mr__take(room)};
+  mr_row r = {.capacity_ = room,
+              .table_ = t,
+              .sources_ = mr__take(4ull * room),
+              .in_kinds_ = batch->kinds,
+              .out_kinds_ = mr__take(room)};
   mr__header *reply = mr_alloc(sizeof *reply);
   for (size_t i = 0; i < t->out_count_; i++) mr__begin(t->outs_[i], room);
   for (size_t i = 0; i < t->side_count_; i++) mr__begin(t->sides_[i]->rows_, 16);

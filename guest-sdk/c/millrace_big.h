@@ -14,7 +14,9 @@ typedef struct {
 } mr__big;
 
 MR__HOT uint32_t mr__limb(const mr__big *a, int i) { return i < a->len ? a->limbs[i] : 0; }
-MR__HOT uint64_t mr__big_word(const mr__big *a, int i) { return (uint64_t)mr__limb(a, 2 * i + 1) << 32 | mr__limb(a, 2 * i); }
+MR__HOT uint64_t mr__big_word(const mr__big *a, int i) {
+  return (uint64_t)mr__limb(a, 2 * i + 1) << 32 | mr__limb(a, 2 * i);
+}
 MR__HOT int mr__big_bits(const mr__big *a) { return a->len ? 32 * a->len - __builtin_clz(a->limbs[a->len - 1]) : 0; }
 
 MR__HOT void mr__big_trim(mr__big *a) {
@@ -52,7 +54,8 @@ MR__FN int mr__big_compare(const mr__big *a, const mr__big *b) {
 MR__FN void mr__big_add(mr__big *a, int sign, const mr__big *b) {
   int len = (a->len > b->len ? a->len : b->len) + 1;
   int64_t carry = 0;
-  for (int i = 0; i < len; i++, carry >>= 32) a->limbs[i] = (uint32_t)(carry += mr__limb(a, i) + sign * (int64_t)mr__limb(b, i));
+  for (int i = 0; i < len; i++, carry >>= 32)
+    a->limbs[i] = (uint32_t)(carry += mr__limb(a, i) + sign * (int64_t)mr__limb(b, i));
   a->len = len;
   mr__big_trim(a);
 }
@@ -71,7 +74,8 @@ MR__FN void mr__big_mul(mr__big *product, const mr__big *a, const mr__big *b) {
 // mr__big_div_small divides a, and returns the remainder.
 MR__FN uint32_t mr__big_div_small(mr__big *a, uint32_t divisor) {
   uint64_t rest = 0;
-  for (int i = a->len - 1; i >= 0; i--, rest %= divisor) a->limbs[i] = (uint32_t)((rest = rest << 32 | a->limbs[i]) / divisor);
+  for (int i = a->len - 1; i >= 0; i--, rest %= divisor)
+    a->limbs[i] = (uint32_t)((rest = rest << 32 | a->limbs[i]) / divisor);
   mr__big_trim(a);
   return (uint32_t)rest;
 }

@@ -145,9 +145,11 @@ MR__FN mr_dec mr__dec_parse(mr_str s) {
   mr__big_set(&n, 0, 0);
   bool sound = s.len > (point < 0 ? 0u : 1u);
   for (size_t i = 0; sound && i < s.len && n.len <= 4; i++)
-    if ((ptrdiff_t)i != point && (sound = mr__is_digit(s.data[i]))) mr__big_mul_add(&n, 10, (uint64_t)(s.data[i] - '0'));
+    if ((ptrdiff_t)i != point && (sound = mr__is_digit(s.data[i])))
+      mr__big_mul_add(&n, 10, (uint64_t)(s.data[i] - '0'));
   int scale = point < 0 ? 0 : (int)s.len - (int)point - 1;
-  return sound ? mr__dec_from(&n, negative, scale, MR_MAX_DIGITS, scale) : mr__dec_error("the text is not a decimal number");
+  return sound ? mr__dec_from(&n, negative, scale, MR_MAX_DIGITS, scale)
+               : mr__dec_error("the text is not a decimal number");
 }
 
 #endif

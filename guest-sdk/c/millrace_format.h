@@ -89,7 +89,8 @@ MR__FN mr_str mr__convert(const char **p, mr__spec *spec, va_list *args) {
     while (s.data && s.len < (size_t)spec->precision && s.data[s.len]) s.len++;
     return s;
   }
-  if (!mr_contains("diuoxXp", ((mr_str){&c, 1}))) mr__die("a format has a conversion other than d i u o x X c s p f e g and %");
+  if (!mr_contains("diuoxXp", ((mr_str){&c, 1})))
+    mr__die("a format has a conversion other than d i u o x X c s p f e g and %");
   uint64_t n = (spare_bits ? va_arg(*args, unsigned) : va_arg(*args, uint64_t)) << spare_bits;
   if ((c == 'd' || c == 'i') && (int64_t)n < 0) spec->sign = "-", n = -n;
   spec->zeros &= spec->precision < 0;
@@ -113,7 +114,8 @@ MR__FN mr_str mr__vformat(const char *p, va_list *args) {
     if ((spec.width = mr__spec_number(&p, args)) < 0) spec.left = true, spec.width = -spec.width;
     if (*p == '.') p++, spec.precision = mr__spec_number(&p, args);
     mr_str body = mr__convert(&p, &spec, args);
-    mr_str pad = mr__repeat(spec.zeros && !spec.left ? '0' : ' ', spec.width - (ptrdiff_t)(body.len + strlen(spec.sign)));
+    mr_str pad =
+        mr__repeat(spec.zeros && !spec.left ? '0' : ' ', spec.width - (ptrdiff_t)(body.len + strlen(spec.sign)));
     if (spec.left) mr_append(&b, spec.sign, body, pad);
     else if (spec.zeros) mr_append(&b, spec.sign, pad, body);
     else mr_append(&b, pad, spec.sign, body);

@@ -40,7 +40,8 @@ MR__FN mr_value mr__default_value(const mr_option *o) {
   if (!o->default_value) return MR_NULL;
   if (o->type == MR_INT_OPTION && mr_parse_int(text, &n)) return mr_value_of(n);
   if (o->type == MR_FLOAT_OPTION && !mr_dec_parse(text).error) return mr_value_of(mr_dec_float(mr_dec_parse(text)));
-  if (o->type == MR_BOOL_OPTION && (mr_equal(text, "true") || mr_equal(text, "false"))) return mr_value_of(mr_equal(text, "true"));
+  if (o->type == MR_BOOL_OPTION && (mr_equal(text, "true") || mr_equal(text, "false")))
+    return mr_value_of(mr_equal(text, "true"));
   if (o->type != MR_LIST_OPTION && o->type != MR_MAP_OPTION) return mr_value_of(text);
   mr_value all = o->type == MR_LIST_OPTION ? MR_EMPTY_LIST : MR_EMPTY_MAP;
   while (mr_split(&text, ",", &item)) {
@@ -55,12 +56,12 @@ MR__FN mr_value mr__default_value(const mr_option *o) {
 MR__FN mr_value mr__describe(const mr_transform *transform, mr_value all_names) {
   mr_value options = MR_NULL;
   for (const mr_option *o = transform->options; o && o->name; o++)
-    mr_push(&options, mr_map("name", o->name, "type", mr__option_types[o->type], "help", o->help, "default", mr__default_value(o),
-                             "required", o->required, "secret", o->secret,
-                             "choices", mr__name_list(o->choices), "aliases", mr__name_list(o->aliases)));
+    mr_push(&options, mr_map("name", o->name, "type", mr__option_types[o->type], "help", o->help, "default",
+                             mr__default_value(o), "required", o->required, "secret", o->secret, "choices",
+                             mr__name_list(o->choices), "aliases", mr__name_list(o->aliases)));
   return mr_map("name", transform->name, "version", transform->version, "help", transform->help, "options", options,
-                "types", mr__name_list(transform->types), "capabilities", mr__name_list(transform->needs),
-                "transforms", mr_len(all_names) > 1 ? all_names : MR_NULL);
+                "types", mr__name_list(transform->types), "capabilities", mr__name_list(transform->needs), "transforms",
+                mr_len(all_names) > 1 ? all_names : MR_NULL);
 }
 
 MR__FN void mr__open_table(mr_table *t, const mr_transform *transform, mr_value request) {

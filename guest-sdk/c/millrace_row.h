@@ -2,7 +2,7 @@
 #ifndef MILLRACE_ROW_H
 #define MILLRACE_ROW_H
 
-#include "millrace_table.h"
+#include "millrace_columns.h"
 
 typedef enum { MR_INSERT, MR_UPDATE_BEFORE, MR_UPDATE_AFTER, MR_DELETE } mr_row_kind;
 
@@ -42,15 +42,28 @@ MR__HOT mr__vector *mr__handle(mr__vector *v) {
 #define mr_buffers(column) ((const mr_node *)&mr__handle((column).in_)->node)
 
 // mr_get returns the row's value, or zero for NULL. Text lasts until the end of the batch.
-MR__HOT MR__OVERLOAD mr_value mr_get(const mr_row *r, mr_value_in c) { return mr__value_at(mr__handle(c.in_), r->index); }
-MR__HOT MR__OVERLOAD mr_str mr_get(const mr_row *r, mr_string_in c) { return mr_is_null(r, c) ? (mr_str){"", 0} : mr__text_at(c.in_, r->index); }
-MR__HOT MR__OVERLOAD int64_t mr_get(const mr_row *r, mr_int_in c) { return mr_is_null(r, c) ? 0 : mr__int_at(c.in_, r->index); }
-MR__HOT MR__OVERLOAD bool mr_get(const mr_row *r, mr_bool_in c) { return !mr_is_null(r, c) && mr__bit(c.in_->node.data, r->index); }
-MR__HOT MR__OVERLOAD mr_dec mr_get(const mr_row *r, mr_decimal_in c) { return mr_as_decimal(mr_get(r, (mr_value_in){c.in_})); }
-MR__HOT MR__OVERLOAD mr_time mr_get(const mr_row *r, mr_time_in c) { return mr_as_time(mr_get(r, (mr_value_in){c.in_})); }
+MR__HOT MR__OVERLOAD mr_value mr_get(const mr_row *r, mr_value_in c) {
+  return mr__value_at(mr__handle(c.in_), r->index);
+}
+MR__HOT MR__OVERLOAD mr_str mr_get(const mr_row *r, mr_string_in c) {
+  return mr_is_null(r, c) ? (mr_str){"", 0} : mr__text_at(c.in_, r->index);
+}
+MR__HOT MR__OVERLOAD int64_t mr_get(const mr_row *r, mr_int_in c) {
+  return mr_is_null(r, c) ? 0 : mr__int_at(c.in_, r->index);
+}
+MR__HOT MR__OVERLOAD bool mr_get(const mr_row *r, mr_bool_in c) {
+  return !mr_is_null(r, c) && mr__bit(c.in_->node.data, r->index);
+}
+MR__HOT MR__OVERLOAD mr_dec mr_get(const mr_row *r, mr_decimal_in c) {
+  return mr_as_decimal(mr_get(r, (mr_value_in){c.in_}));
+}
+MR__HOT MR__OVERLOAD mr_time mr_get(const mr_row *r, mr_time_in c) {
+  return mr_as_time(mr_get(r, (mr_value_in){c.in_}));
+}
 MR__HOT MR__OVERLOAD double mr_get(const mr_row *r, mr_float_in c) {
   if (mr_is_null(r, c)) return 0;
-  return c.in_->type.kind == MR_DOUBLE ? ((const double *)c.in_->node.data)[r->index] : mr_as_float(mr__value_at(c.in_, r->index));
+  return c.in_->type.kind == MR_DOUBLE ? ((const double *)c.in_->node.data)[r->index]
+                                       : mr_as_float(mr__value_at(c.in_, r->index));
 }
 
 // Writing
@@ -70,7 +83,9 @@ MR__FN void mr__set_value(mr_row *r, mr__vector *v, mr_value value) {
 
 // mr_concat sets a string to up to 16 pieces of text, with no copy in between.
 #define mr_concat(r, column, ...) mr__concat(r, column, MR__TEXTS(__VA_ARGS__))
-MR__HOT void mr__concat(mr_row *r, mr_string_out c, const mr_str *parts, size_t count) { mr__append_text(mr__seek(r, c.out_), parts, count); }
+MR__HOT void mr__concat(mr_row *r, mr_string_out c, const mr_str *parts, size_t count) {
+  mr__append_text(mr__seek(r, c.out_), parts, count);
+}
 
 // mr_set sets the row's value to a copy. A decimal is rounded to the column's scale, and a time loses
 // the parts that its column does not hold. A value that does not fit fails the row.
@@ -83,9 +98,19 @@ MR__HOT MR__OVERLOAD void mr_set(mr_row *r, mr_string_out c, const char *s) {
   else mr__seek(r, c.out_);
 }
 
-MR__HOT MR__OVERLOAD void mr_set(mr_row *r, mr_int_out c, int64_t n) {
+MR__HOT MR__OVERLOAD void mr_set(mr_row *r, mr_int_out c, long long n) {
   mr_node *node = &mr__seek(r, c.out_)->node;
   ((int64_t *)node->data)[node->length++] = n;
+}
+
+MR__HOT MR__OVERLOAD void mr_set(mr_row *r, mr_int_out c, int n) { mr_set(r, c, (long long)n); }
+MR__HOT MR__OVERLOAD void mr_set(mr_row *r, mr_int_out c, long n) { mr_set(r, c, (long long)n); }
+MR__HOT MR__OVERLOAD void mr_set(mr_row *r, mr_int_out c, unsigned n) { mr_set(r, c, (long long)n); }
+MR__HOT MR__OVERLOAD void mr_set(mr_row *r, mr_int_out c, unsigned long n) { mr_set(r, c, (long long)n); }
+
+MR__HOT MR__OVERLOAD void mr_set(mr_row *r, mr_int_out c, unsigned long long n) {
+  if (n <= INT64_MAX) mr_set(r, c, (long long)n);
+  else mr_fail(r, "column \"%.*s\": %llu is out of range for BIGINT", MR_FMT(c.out_->name), n);
 }
 
 MR__HOT MR__OVERLOAD void mr_set(mr_row *r, mr_float_out c, double x) {
@@ -99,8 +124,10 @@ MR__HOT MR__OVERLOAD void mr_set(mr_row *r, mr_bool_out c, bool b) {
 }
 
 // A column from mr_add takes whatever mr_value_of does. A STRUCT takes a map, or a list of all its fields.
-#define MR__SET_FROM(type) \
-  MR__HOT MR__OVERLOAD void mr_set(mr_row *r, mr_value_out c, type value) { mr__set_value(r, c.out_, mr_value_of(value)); }
+#define MR__SET_FROM(type)                                                  \
+  MR__HOT MR__OVERLOAD void mr_set(mr_row *r, mr_value_out c, type value) { \
+    mr__set_value(r, c.out_, mr_value_of(value));                           \
+  }
 MR__SET_FROM(mr_value)
 MR__SET_FROM(mr_str)
 MR__SET_FROM(mr_dec)
@@ -116,8 +143,9 @@ MR__SET_FROM(unsigned long)
 MR__SET_FROM(unsigned long long)
 
 // C would make these conversions without a word.
-MR__OVERLOAD void mr_set(mr_row *r, mr_value_out c, const void *p) __attribute__((unavailable("a pointer is no value; for NULL, use mr_set_null")));
-MR__OVERLOAD void mr_set(mr_row *r, mr_bool_out c, const void *p) __attribute__((unavailable("a pointer is no boolean")));
+MR__FORBID("a pointer is no value; for NULL, use mr_set_null") void mr_set(mr_row *r, mr_value_out c, const void *p);
+MR__FORBID("the column holds booleans, not text") void mr_set(mr_row *r, mr_bool_out c, const void *p);
+MR__FORBID("the column holds integers; cast, or use mr_add_float") void mr_set(mr_row *r, mr_int_out c, double x);
 
 // mr_set_null takes back a value that was set for the row.
 #define mr_set_null(r, column) ((void)mr__seek(r, (column).out_))

@@ -73,7 +73,9 @@ MR__HOT mr_str mr_slice(mr_str s, size_t start, size_t end) {
 MR__HOT bool mr__starts_with(mr_str s, mr_str prefix) { return mr__equal(mr_slice(s, 0, prefix.len), prefix); }
 
 #define mr_ends_with(s, suffix) mr__ends_with(mr_text(s), mr_text(suffix))
-MR__HOT bool mr__ends_with(mr_str s, mr_str suffix) { return mr__equal(mr_slice(s, s.len - suffix.len, s.len), suffix); }
+MR__HOT bool mr__ends_with(mr_str s, mr_str suffix) {
+  return mr__equal(mr_slice(s, s.len - suffix.len, s.len), suffix);
+}
 
 MR__HOT uint64_t mr__matches(const char *p, char byte) {
   const uint64_t ones = 0x0101010101010101;

@@ -22,7 +22,8 @@ MR__HOT int64_t mr__floor_div(int64_t a, int64_t b) { return a / b - (a % b < 0)
 MR__HOT int64_t mr__floor_mod(int64_t a, int64_t b) { return a % b + (a % b < 0 ? b : 0); }
 
 MR__HOT mr_time mr__time_from_ticks(int64_t ticks, int64_t per_second) {
-  return (mr_time){mr__floor_div(ticks, per_second), (int32_t)(mr__floor_mod(ticks, per_second) * (MR__BILLION / per_second))};
+  return (mr_time){mr__floor_div(ticks, per_second),
+                   (int32_t)(mr__floor_mod(ticks, per_second) * (MR__BILLION / per_second))};
 }
 
 // mr__first_day returns the day on which a month starts. Months count from March of the year 0,
@@ -36,7 +37,8 @@ MR__FN int64_t mr__first_day(int64_t months) {
 // mr_time_of carries a field that is out of range over: month 13 is next January.
 MR__FN mr_time mr_time_of(mr_civil c) {
   mr_time t = mr__time_from_ticks(c.nanos, MR__BILLION);
-  t.seconds += (mr__first_day(12ll * c.year + c.month - 3) + c.day - 1) * MR_DAY + 3600ll * c.hour + 60ll * c.minute + c.second;
+  t.seconds +=
+      (mr__first_day(12ll * c.year + c.month - 3) + c.day - 1) * MR_DAY + 3600ll * c.hour + 60ll * c.minute + c.second;
   return t;
 }
 

@@ -41,10 +41,24 @@ struct mr_column {
 
 // Each kind's printed name comes first.
 static const char *const mr__spellings[] = {
-    "", "BOOLEAN BOOL", "TINYINT BYTE", "SMALLINT SHORT INT2", "INT INTEGER INT4", "BIGINT LONG INT8",
-    "FLOAT REAL FLOAT4", "DOUBLE FLOAT8", "DECIMAL NUMERIC DEC", "STRING VARCHAR CHAR CHARACTER TEXT",
-    "BYTES BINARY VARBINARY BLOB BYTEA", "DATE", "TIME", "TIMESTAMP DATETIME",
-    "TIMESTAMP_LTZ TIMESTAMPTZ TIMESTAMP_TZ", "ARRAY", "MAP", "STRUCT ROW",
+    "",
+    "BOOLEAN BOOL",
+    "TINYINT BYTE",
+    "SMALLINT SHORT INT2",
+    "INT INTEGER INT4",
+    "BIGINT LONG INT8",
+    "FLOAT REAL FLOAT4",
+    "DOUBLE FLOAT8",
+    "DECIMAL NUMERIC DEC",
+    "STRING VARCHAR CHAR CHARACTER TEXT",
+    "BYTES BINARY VARBINARY BLOB BYTEA",
+    "DATE",
+    "TIME",
+    "TIMESTAMP DATETIME",
+    "TIMESTAMP_LTZ TIMESTAMPTZ TIMESTAMP_TZ",
+    "ARRAY",
+    "MAP",
+    "STRUCT ROW",
 };
 
 MR__FN mr_str mr__kind_name(mr_kind kind) {
@@ -71,7 +85,7 @@ MR__FN mr_str mr_type_text(mr_type type) {
   if (type.kind == MR_DECIMAL) mr_append(&b, mr_format("(%d,%d)", type.precision, type.scale));
   else if (type.precision >= 0) mr_append(&b, mr_format("(%d)", type.precision));
   for (size_t i = 0; i < type.field_count; i++) {
-    mr_append(&b, i ? "," : "<");
+    mr_append(&b, !i ? "<" : type.kind == MR_MAP ? "," : ", ");
     if (type.kind == MR_STRUCT) mr_append(&b, type.fields[i].name, " ");
     mr_append(&b, mr_type_text(type.fields[i].type), i + 1 == type.field_count ? ">" : "");
   }
@@ -85,7 +99,8 @@ MR__FN mr_type mr__read_columns(mr_value list) {
   mr_type type = mr__plain_type(MR_STRUCT);
   for (size_t i = 0; i < mr_len(list); i++) {
     mr_value field = mr_item(list, i);
-    MR__APPEND(type.fields, type.field_count, (mr_column){mr_as_string(mr_field(field, "name")), mr__read_type(mr_field(field, "type"))});
+    MR__APPEND(type.fields, type.field_count,
+               (mr_column){mr_as_string(mr_field(field, "name")), mr__read_type(mr_field(field, "type"))});
   }
   return type;
 }
@@ -110,8 +125,9 @@ MR__FN mr_value mr__columns_tree(mr_type type) {
 }
 
 MR__FN mr_value mr__type_tree(mr_type type) {
-  return mr_map("kind", mr__kind_name(type.kind), "precision", type.precision < 0 ? MR_NULL : mr_value_of(type.precision),
-                "scale", type.scale, "alias", type.alias, "fields", mr__columns_tree(type));
+  return mr_map("kind", mr__kind_name(type.kind), "precision",
+                type.precision < 0 ? MR_NULL : mr_value_of(type.precision), "scale", type.scale, "alias", type.alias,
+                "fields", mr__columns_tree(type));
 }
 
 // An mr__parser reads the type grammar. At its first fault it skips the rest of the text.
@@ -128,14 +144,17 @@ MR__FN void mr__parse_fail(mr__parser *p, mr_str why) {
 
 MR__FN void mr__expected(mr__parser *p, const char *what) {
   mr_str rest = mr_trim(p->rest);
-  mr__parse_fail(p, rest.len ? mr_join("expected ", what, " at \"", rest, "\"") : mr_join("expected ", what, " at the end"));
+  mr__parse_fail(p, rest.len ? mr_join("expected ", what, " at \"", rest, "\"")
+                             : mr_join("expected ", what, " at the end"));
 }
 
 // mr__token takes a word, a quoted name or one other character.
 MR__FN mr_str mr__token(mr__parser *p) {
   mr_str s = mr_trim(p->rest);
   size_t n = 0;
-  for (char c; n < s.len && (c = s.data[n], mr__is_digit(c) || c == '_' || c & 0x80 || ((c | 0x20) >= 'a' && (c | 0x20) <= 'z'));) n++;
+  for (char c; n < s.len &&
+               (c = s.data[n], mr__is_digit(c) || c == '_' || c & 0x80 || ((c | 0x20) >= 'a' && (c | 0x20) <= 'z'));)
+    n++;
   if (s.len && (s.data[0] == '`' || s.data[0] == '"')) {
     while (n < s.len && s.data[n] == s.data[0]) { // a doubled quote goes on
       for (n++; n < s.len && s.data[n] != s.data[0];) n++;

@@ -19,7 +19,7 @@ typedef enum {
   MR_IS_MAP,
 } mr_tag;
 
-// An mr_value needs no freeing. Copies of a list or a map share its items.
+// An mr_value needs no freeing. It points to its text, so use mr_join to copy text off the stack.
 typedef struct mr_value {
   mr_tag tag;
   union {
@@ -57,16 +57,18 @@ MR__HOT MR__OVERLOAD mr_value mr_value_of(unsigned long long n) {
   return n <= INT64_MAX ? mr_value_of((long long)n) : mr_value_of((mr_dec){.low = n});
 }
 // Any other pointer would otherwise pass for a bool.
-MR__OVERLOAD mr_value mr_value_of(const void *p) __attribute__((unavailable("a pointer is no value; for NULL, use MR_NULL")));
+MR__FORBID("a pointer is no value; for NULL, use MR_NULL") mr_value mr_value_of(const void *p);
 
 MR__FN const char *mr__tag_name(mr_tag tag) {
-  static const char *const names[] = {"NULL", "a boolean", "an integer", "a float", "a decimal", "a string", "a time", "a list", "a map"};
+  static const char *const names[] = {"NULL",     "a boolean", "an integer", "a float", "a decimal",
+                                      "a string", "a time",    "a list",     "a map"};
   return names[tag];
 }
 
 // mr__holds reports whether v has the tag, and not NULL. Any other value is a panic.
 MR__HOT bool mr__holds(mr_value v, mr_tag tag, const char *caller) {
-  if (MR__UNLIKELY(v.tag != tag && v.tag != MR_IS_NULL)) mr_panic("%s needs %s, not %s", caller, mr__tag_name(tag), mr__tag_name(v.tag));
+  if (MR__UNLIKELY(v.tag != tag && v.tag != MR_IS_NULL))
+    mr_panic("%s needs %s, not %s", caller, mr__tag_name(tag), mr__tag_name(v.tag));
   return v.tag == tag;
 }
 
@@ -87,7 +89,9 @@ MR__FN double mr_as_float(mr_value v) {
 }
 
 // mr_len returns the items of a list or the entries of a map, and 0 for NULL.
-MR__FN size_t mr_len(mr_value v) { return v.tag == MR_IS_MAP ? v.count_ / 2 : mr__holds(v, MR_IS_LIST, __func__) ? v.count_ : 0; }
+MR__FN size_t mr_len(mr_value v) {
+  return v.tag == MR_IS_MAP ? v.count_ / 2 : mr__holds(v, MR_IS_LIST, __func__) ? v.count_ : 0;
+}
 
 MR__HOT void mr__check_index(mr_value v, size_t i) {
   if (i >= mr_len(v)) mr_panic("index %zu is out of range for %s of length %zu", i, mr__tag_name(v.tag), mr_len(v));
@@ -171,7 +175,9 @@ MR__FN mr_value mr__collect(mr_tag tag, const mr_value *items, size_t count) {
 }
 
 // mr_list(1, 2, 3) and mr_map("number", 7, "street", street) take up to 16 arguments.
-#define mr_list(...) mr__collect(MR_IS_LIST, (const mr_value[]){MR__EACH(mr_value_of, __VA_ARGS__)}, MR__COUNT(__VA_ARGS__))
-#define mr_map(...) mr__collect(MR_IS_MAP, (const mr_value[]){MR__EACH(mr_value_of, __VA_ARGS__)}, MR__COUNT(__VA_ARGS__))
+#define mr_list(...) \
+  mr__collect(MR_IS_LIST, (const mr_value[]){MR__EACH(mr_value_of, __VA_ARGS__)}, MR__COUNT(__VA_ARGS__))
+#define mr_map(...) \
+  mr__collect(MR_IS_MAP, (const mr_value[]){MR__EACH(mr_value_of, __VA_ARGS__)}, MR__COUNT(__VA_ARGS__))
 
 #endif

@@ -36,8 +36,8 @@ MR__HOT void mr__set_bit(void *bits, size_t i, bool on) {
 
 MR__FN mr__vector *mr__new_vector(mr_str name, mr_type type) {
   static const uint8_t widths[MR_STRUCT + 1] = {
-      [MR_TINYINT] = 1, [MR_SMALLINT] = 2, [MR_INT] = 4,  [MR_BIGINT] = 8,    [MR_FLOAT] = 4,         [MR_DOUBLE] = 8,
-      [MR_DECIMAL] = 16, [MR_DATE] = 4,    [MR_TIME] = 8, [MR_TIMESTAMP] = 8, [MR_TIMESTAMP_LTZ] = 8,
+      [MR_TINYINT] = 1,  [MR_SMALLINT] = 2, [MR_INT] = 4,  [MR_BIGINT] = 8,    [MR_FLOAT] = 4,         [MR_DOUBLE] = 8,
+      [MR_DECIMAL] = 16, [MR_DATE] = 4,     [MR_TIME] = 8, [MR_TIMESTAMP] = 8, [MR_TIMESTAMP_LTZ] = 8,
   };
   mr__vector *v = mr_alloc((1 + type.field_count) * sizeof *v);
   v->name = name, v->type = type, v->width = widths[type.kind], v->children = v + 1;
@@ -50,6 +50,7 @@ MR__FN mr__vector *mr__new_vector(mr_str name, mr_type type) {
 // mr__load points v at its nodes, and returns those that follow.
 MR__FN const mr_node *mr__load(mr__vector *v, const mr_node *nodes) {
   v->node = *nodes++;
+  if (!v->node.data) v->node.data = ""; // to mr_split, no data means no piece
   for (size_t i = 0; i < v->type.field_count; i++) nodes = mr__load(&v->children[i], nodes);
   return nodes;
 }
@@ -59,7 +60,9 @@ MR__HOT bool mr__null_at(const mr__vector *v, size_t i) { return v->node.validit
 MR__HOT int64_t mr__int_at(const mr__vector *v, size_t i) {
   const void *data = v->node.data;
   if (__builtin_expect(v->width == 8, 1)) return ((const int64_t *)data)[i];
-  return v->width == 4 ? ((const int32_t *)data)[i] : v->width == 2 ? ((const int16_t *)data)[i] : ((const int8_t *)data)[i];
+  return v->width == 4   ? ((const int32_t *)data)[i]
+         : v->width == 2 ? ((const int16_t *)data)[i]
+                         : ((const int8_t *)data)[i];
 }
 
 MR__HOT mr_str mr__text_at(const mr__vector *v, size_t i) {
@@ -67,7 +70,9 @@ MR__HOT mr_str mr__text_at(const mr__vector *v, size_t i) {
   return (mr_str){v->node.data + span[0], span[1] - span[0]};
 }
 
-MR__HOT int64_t mr__ticks_per_second(const mr_type *type) { return type->kind == MR_TIME || type->precision > 6 ? MR__BILLION : 1000000; }
+MR__HOT int64_t mr__ticks_per_second(const mr_type *type) {
+  return type->kind == MR_TIME || type->precision > 6 ? MR__BILLION : 1000000;
+}
 
 MR__FN mr_value mr__value_at(const mr__vector *v, size_t i) {
   const void *data = v->node.data;
@@ -76,7 +81,9 @@ MR__FN mr_value mr__value_at(const mr__vector *v, size_t i) {
   case MR_BOOLEAN: return mr_value_of(mr__bit(data, i));
   case MR_FLOAT: return mr_value_of(((const float *)data)[i]);
   case MR_DOUBLE: return mr_value_of(((const double *)data)[i]);
-  case MR_DECIMAL: return mr_value_of((mr_dec){((const uint64_t *)data)[2 * i], ((const int64_t *)data)[2 * i + 1], v->type.scale, NULL});
+  case MR_DECIMAL:
+    return mr_value_of(
+        (mr_dec){((const uint64_t *)data)[2 * i], ((const int64_t *)data)[2 * i + 1], v->type.scale, NULL});
   case MR_STRING:
   case MR_BYTES: return mr_value_of(mr__text_at(v, i));
   case MR_DATE: return mr_value_of((mr_time){mr__int_at(v, i) * MR_DAY, 0});
@@ -117,7 +124,8 @@ MR__COLD void mr__resize(mr__vector *v, size_t capacity) {
     node->offsets = mr__move(node->offsets, node->length ? 4 * node->length + 4 : 0, 4ull * capacity + 4);
     node->offsets[0] = 0;
   } else {
-    node->data = mr__move(node->data, mr__data_size(v), v->type.kind == MR_BOOLEAN ? bytes : (uint64_t)capacity * v->width);
+    node->data =
+        mr__move(node->data, mr__data_size(v), v->type.kind == MR_BOOLEAN ? bytes : (uint64_t)capacity * v->width);
   }
   v->capacity = capacity;
 }
@@ -140,7 +148,8 @@ MR__FN void mr__begin(mr__vector *v, size_t rows) {
 MR__FN void mr__truncate(mr__vector *v, size_t n) {
   for (size_t i = n; v->has_nulls && i < v->node.length; i++) mr__set_bit(v->node.validity, i, true);
   v->node.length = n;
-  for (size_t i = 0; i < v->type.field_count; i++) mr__truncate(&v->children[i], v->type.kind == MR_STRUCT ? n : v->node.offsets[n]);
+  for (size_t i = 0; i < v->type.field_count; i++)
+    mr__truncate(&v->children[i], v->type.kind == MR_STRUCT ? n : v->node.offsets[n]);
 }
 
 MR__HOT void mr__make_room(mr__vector *v) {
@@ -210,7 +219,8 @@ MR__FN mr_str mr__append_time(mr__vector *v, mr_time t) {
   // Before 1970 it counts back from the next second, so that the least value does not overflow on the way.
   int64_t back = t.seconds < 0, fraction = t.nanos / (MR__BILLION / per_second) - back * per_second;
   if (day < first_day || day > last_day ||
-      (v->type.kind != MR_DATE && (mr_mul_overflows(t.seconds + back, per_second, &ticks) || __builtin_add_overflow(ticks, fraction, &ticks))))
+      (v->type.kind != MR_DATE &&
+       (mr_mul_overflows(t.seconds + back, per_second, &ticks) || __builtin_add_overflow(ticks, fraction, &ticks))))
     return mr_join(mr_format("the year %d is out of range for ", mr_civil_of(t).year), mr_type_text(v->type));
   return mr__append_int(v, ticks);
 }
@@ -218,7 +228,8 @@ MR__FN mr_str mr__append_time(mr__vector *v, mr_time t) {
 // mr__append_items deals items out to the children in turn, which suits all three nested kinds.
 MR__FN mr_str mr__append_items(mr__vector *v, mr_value value) {
   for (size_t i = 0; i < value.count_; i++) {
-    if (v->type.kind == MR_MAP && i % 2 == 0 && value.items_[i].tag == MR_IS_NULL) return mr_text("a map's key cannot be NULL");
+    if (v->type.kind == MR_MAP && i % 2 == 0 && value.items_[i].tag == MR_IS_NULL)
+      return mr_text("a map's key cannot be NULL");
     mr_str fault = mr__append_value(&v->children[i % v->type.field_count], value.items_[i]);
     if (fault.len) return fault;
   }
@@ -249,9 +260,12 @@ MR__FN mr_str mr__append_value(mr__vector *v, mr_value value) {
   if (kind == MR_BOOLEAN && (tag == MR_IS_BOOL || (tag == MR_IS_INT && (uint64_t)value.int_ <= 1)))
     return mr__set_bit(v->node.data, v->node.length++, value.int_), MR__FITS;
   if (mr__is_integer(kind) && tag == MR_IS_INT) return mr__append_int(v, value.int_);
-  if (kind == MR_FLOAT && (tag == MR_IS_FLOAT || tag == MR_IS_INT)) return mr__append_bytes(v, &(float){(float)mr_as_float(value)});
-  if (kind == MR_DOUBLE && (tag == MR_IS_FLOAT || tag == MR_IS_INT)) return mr__append_bytes(v, &(double){mr_as_float(value)});
-  if (kind == MR_DECIMAL && (tag == MR_IS_DECIMAL || tag == MR_IS_INT)) return mr__append_decimal(v, mr_as_decimal(value));
+  if (kind == MR_FLOAT && (tag == MR_IS_FLOAT || tag == MR_IS_INT))
+    return mr__append_bytes(v, &(float){(float)mr_as_float(value)});
+  if (kind == MR_DOUBLE && (tag == MR_IS_FLOAT || tag == MR_IS_INT))
+    return mr__append_bytes(v, &(double){mr_as_float(value)});
+  if (kind == MR_DECIMAL && (tag == MR_IS_DECIMAL || tag == MR_IS_INT))
+    return mr__append_decimal(v, mr_as_decimal(value));
   if (mr__is_text(kind) && tag == MR_IS_STRING) return mr__append_text(v, &value.str_, 1), MR__FITS;
   if (mr__is_temporal(kind) && tag == MR_IS_TIME) return mr__append_time(v, value.time_);
   if (kind == MR_STRUCT && tag == MR_IS_MAP) return mr__append_fields(v, value);

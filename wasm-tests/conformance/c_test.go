@@ -6,6 +6,7 @@ import (
 	"math/big"
 	"math/rand/v2"
 	"os"
+	"os/exec"
 	"slices"
 	"strconv"
 	"strings"
@@ -166,6 +167,24 @@ func (c *calls) strings() {
 	a, b = c.text("a", 20)+c.text("ab", 1), c.text("ab", 1)+c.text("a", 20)
 	digit := map[bool]int{true: 1}
 	c.add(fmt.Sprint(digit[a == b], digit[strings.HasPrefix(a, b)], digit[strings.HasSuffix(a, b)], digit[a < b]), "match", a, b, 0, 0)
+}
+
+func TestCMisuseDoesNotCompile(t *testing.T) {
+	testenv.Guest(t, "examples/orders-c") // skips without a clang for Wasm
+	for statement, want := range map[string]string{
+		`mr_set(r, (mr_int_out){0}, 1.5)`:    "the column holds integers",
+		`mr_set(r, (mr_bool_out){0}, "no")`:  "the column holds booleans",
+		`mr_set(r, (mr_value_out){0}, NULL)`: "use mr_set_null",
+		`mr_set(r, (mr_string_out){0}, 1.5)`: "no matching function for call to 'mr_set'",
+		`mr_get(r, (mr_string_out){0})`:      "no matching function for call to 'mr_get'",
+	} {
+		cmd := exec.CommandContext(t.Context(), testenv.Program(t, "clang"), "--target=wasm32", "-ffreestanding", "-mbulk-memory",
+			"-fsyntax-only", "-I", testenv.Root("guest-sdk/c"), "-xc", "-")
+		cmd.Stdin = strings.NewReader("#include \"millrace.h\"\nvoid f(mr_row *r) { " + statement + "; }")
+		if out, err := cmd.CombinedOutput(); err == nil || !strings.Contains(string(out), want) {
+			t.Errorf("%s: got %v, want an error with %q:\n%s", statement, err, want, out)
+		}
+	}
 }
 
 func TestOrdersInCEqualsGo(t *testing.T) {

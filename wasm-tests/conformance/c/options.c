@@ -56,8 +56,10 @@ void options(mr_table *t) {
 
 void reshape(mr_table *t) {
   mr_value copies = mr_option_value(t, "copy"), renames = mr_option_value(t, "rename");
-  for (size_t i = 0; i < mr_len(copies); i++) mr_copy(t, mr_as_string(mr_key(copies, i)), mr_as_string(mr_item(copies, i)));
-  for (size_t i = 0; i < mr_len(renames); i++) mr_rename(t, mr_as_string(mr_key(renames, i)), mr_as_string(mr_item(renames, i)));
+  for (size_t i = 0; i < mr_len(copies); i++)
+    mr_copy(t, mr_as_string(mr_key(copies, i)), mr_as_string(mr_item(copies, i)));
+  for (size_t i = 0; i < mr_len(renames); i++)
+    mr_rename(t, mr_as_string(mr_key(renames, i)), mr_as_string(mr_item(renames, i)));
   mr_remove(t, mr_option_value(t, "remove"));
   if (mr_option_is_set(t, "select")) mr_select(t, mr_option_value(t, "select"));
   if (mr_option_is_set(t, "key")) mr_set_key(t, mr_option_value(t, "key"));

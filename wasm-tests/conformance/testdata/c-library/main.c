@@ -12,8 +12,8 @@ static mr_str decimal(mr_dec d) { return d.error ? mr_text("error") : mr_dec_tex
 
 static mr_str calendar(int64_t seconds) {
   mr_civil c = mr_civil_of((mr_time){seconds, 0});
-  return mr_format("%04d-%02d-%02d %02d:%02d:%02d %d %lld", c.year, c.month, c.day, c.hour, c.minute, c.second, c.weekday,
-                   mr_time_of(c).seconds);
+  return mr_format("%04d-%02d-%02d %02d:%02d:%02d %d %lld", c.year, c.month, c.day, c.hour, c.minute, c.second,
+                   c.weekday, mr_time_of(c).seconds);
 }
 
 static mr_str cut(mr_str s, mr_str separator) {
@@ -29,7 +29,8 @@ static mr_str copies(int64_t count) {
   mr_value second = first;
   mr_push(&first, "first");
   mr_push(&second, "second");
-  return mr_join(mr_as_string(mr_item(first, count + 1)), mr_as_string(mr_item(second, count + 1)), mr_format("%zu", mr_len(planned)));
+  return mr_join(mr_as_string(mr_item(first, count + 1)), mr_as_string(mr_item(second, count + 1)),
+                 mr_format("%zu", mr_len(planned)));
 }
 
 static mr_str run(mr_row *r, mr_str op, mr_str a, mr_str b, int64_t n, double x) {
@@ -45,12 +46,16 @@ static mr_str run(mr_row *r, mr_str op, mr_str a, mr_str b, int64_t n, double x)
   if (mr_equal(op, "long")) return mr_format(mr_c_string(a), n);
   if (mr_equal(op, "int")) return mr_format(mr_c_string(a), (int)n);
   if (mr_equal(op, "parse")) return mr_parse_int(a, &result) ? mr_format("%lld", result) : mr_text("error");
-  if (mr_equal(op, "times")) return !mr_parse_int(a, &result) || mr_mul_overflows(result, n, &result) ? mr_text("error") : mr_format("%lld", result);
+  if (mr_equal(op, "times"))
+    return !mr_parse_int(a, &result) || mr_mul_overflows(result, n, &result) ? mr_text("error")
+                                                                             : mr_format("%lld", result);
   if (mr_equal(op, "calendar")) return calendar(n);
   if (mr_equal(op, "cut")) return cut(a, b);
   if (mr_equal(op, "replace")) return mr_replace(a, b, "<>");
-  if (mr_equal(op, "chars")) return mr_join(mr_upper(mr_trim(mr_first_chars(a, n))), mr_format("%zu", mr_char_count(a)));
-  if (mr_equal(op, "match")) return mr_format("%d %d %d %d", mr_equal(a, b), mr_starts_with(a, b), mr_ends_with(a, b), mr_compare(a, b) < 0);
+  if (mr_equal(op, "chars"))
+    return mr_join(mr_upper(mr_trim(mr_first_chars(a, n))), mr_format("%zu", mr_char_count(a)));
+  if (mr_equal(op, "match"))
+    return mr_format("%d %d %d %d", mr_equal(a, b), mr_starts_with(a, b), mr_ends_with(a, b), mr_compare(a, b) < 0);
   if (mr_equal(op, "type")) return mr_type_text(mr_parse_type(table, a));
   if (mr_equal(op, "copies")) return copies(n);
   if (mr_equal(op, "wrong type")) mr_as_int(mr_value_of(a));
