@@ -143,7 +143,7 @@ MR__SET_FROM(unsigned long)
 MR__SET_FROM(unsigned long long)
 
 // C would make these conversions without a word.
-MR__FORBID("a pointer is no value; for NULL, use mr_set_null") void mr_set(mr_row *r, mr_value_out c, const void *p);
+MR__FORBID("a pointer is no value") void mr_set(mr_row *r, mr_value_out c, const void *p);
 MR__FORBID("the column holds booleans, not text") void mr_set(mr_row *r, mr_bool_out c, const void *p);
 MR__FORBID("the column holds integers; cast, or use mr_add_float") void mr_set(mr_row *r, mr_int_out c, double x);
 

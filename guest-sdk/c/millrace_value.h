@@ -57,7 +57,7 @@ MR__HOT MR__OVERLOAD mr_value mr_value_of(unsigned long long n) {
   return n <= INT64_MAX ? mr_value_of((long long)n) : mr_value_of((mr_dec){.low = n});
 }
 // Any other pointer would otherwise pass for a bool.
-MR__FORBID("a pointer is no value; for NULL, use MR_NULL") mr_value mr_value_of(const void *p);
+MR__FORBID("a pointer is no value") mr_value mr_value_of(const void *p);
 
 MR__FN const char *mr__tag_name(mr_tag tag) {
   static const char *const names[] = {"NULL",     "a boolean", "an integer", "a float", "a decimal",

@@ -174,7 +174,7 @@ func TestCMisuseDoesNotCompile(t *testing.T) {
 	for statement, want := range map[string]string{
 		`mr_set(r, (mr_int_out){0}, 1.5)`:    "the column holds integers",
 		`mr_set(r, (mr_bool_out){0}, "no")`:  "the column holds booleans",
-		`mr_set(r, (mr_value_out){0}, NULL)`: "use mr_set_null",
+		`mr_set(r, (mr_value_out){0}, r)`:    "a pointer is no value",
 		`mr_set(r, (mr_string_out){0}, 1.5)`: "no matching function for call to 'mr_set'",
 		`mr_get(r, (mr_string_out){0})`:      "no matching function for call to 'mr_get'",
 	} {
@@ -192,7 +192,9 @@ func TestOrdersInCEqualsGo(t *testing.T) {
 	pick := func(values ...any) any { return values[c.IntN(len(values))] }
 	var rows [][]any
 	for range 5000 {
-		text := func() any { return pick(nil, "", c.text("ab @é😀", 6), c.text("abcdefghijklmnopqrstuvwxy @美", 70)) }
+		text := func() any {
+			return pick(nil, "", c.text("ab @é😀", 6), c.text("abcdefghijklmnopqrstuvwxy @美", 70))
+		}
 		number := func() any { return pick(nil, 0, -1, int64(math.MinInt64), c.integer(), c.integer()) }
 		rows = append(rows, []any{text(), text(), pick(nil, "paid", "cancelled", "cancelleD", "cancelled "), number(), number()})
 	}
