@@ -14,7 +14,9 @@ import (
 
 const (
 	maxWordBytes = 64
-	maxConstants = 4096
+	maxConstants = 8192
+	// maxGap is how much code may lie between the comparisons of one text.
+	maxGap = 96
 	// maxImage is how much of a module's initial memory is searched.
 	maxImage = 16 << 20
 
@@ -82,21 +84,31 @@ type literal struct {
 func mine(wasm []byte) (c constants) {
 	code, image := sections(wasm)
 	literals := findLiterals(code)
-	var likely, others []string
+	var likely, others, tails []string
 	add := func(to *[]string, address, length int64) {
 		if address > 0 && length > 0 && length <= maxWordBytes && address <= int64(len(image))-length && isText(image[address:][:length]) {
 			*to = append(*to, string(image[address:][:length]))
 		}
 	}
+	lastText := -maxGap
 	for i, l := range literals {
-		for _, next := range literals[i+1 : min(i+3, len(literals))] {
-			add(&likely, l.value, next.value)
+		if i+1 < len(literals) {
+			add(&likely, l.value, literals[i+1].value)
 		}
 		if l.value > 0 && l.value < int64(len(image)) {
 			add(&likely, l.value, int64(bytes.IndexByte(image[l.value:min(l.value+maxWordBytes, int64(len(image)))], 0)))
 		}
-		if l.compared {
-			c.numbers, likely = append(c.numbers, l.value), append(likely, spelled(literals[i:])...)
+		if !l.compared {
+			continue
+		}
+		c.numbers = append(c.numbers, l.value)
+		switch words := spelled(literals[i:]); {
+		case words == nil:
+			lastText = -maxGap
+		case l.at-lastText >= maxGap:
+			likely, lastText = append(likely, words...), l.at
+		default: // probably the middle of a word
+			tails, lastText = append(tails, words...), l.at
 		}
 	}
 	for at := 0; at+12 <= len(image); at += 4 {
@@ -107,10 +119,10 @@ func mine(wasm []byte) (c constants) {
 	// Go links the author's code last, and Rust and C first.
 	if bytes.Contains(image, []byte("runtime.")) {
 		slices.Reverse(likely)
+		slices.Reverse(tails)
 		slices.Reverse(c.numbers)
 	}
-	likely = distinct(likely)
-	return constants{slices.Concat(likely, distinct(others)), distinct(c.numbers)}
+	return constants{distinct(slices.Concat(likely, others, tails)), distinct(c.numbers)}
 }
 
 func isText(b []byte) bool {
@@ -136,7 +148,6 @@ func findLiterals(code []byte) (literals []literal) {
 
 // spelled returns the texts that a row of comparisons spells. The last piece may overlap the one before.
 func spelled(literals []literal) (words []string) {
-	const maxGap = 96
 	word, last := "", literals[0].at
 	for _, l := range literals {
 		if l.at-last > maxGap || len(word) > maxWordBytes {
