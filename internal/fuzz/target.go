@@ -135,12 +135,13 @@ func transformOf(plan *pipeline.Plan) *runtime.Transform {
 	return nil
 }
 
-// module returns the module's bytes, if it is a file.
-func (g *target) module() []byte {
-	if g.stage.Guest.Builtin {
-		return nil
+// module returns the bytes of the author's module, or nil: they only help to choose values.
+func (g *target) module() (wasm []byte) {
+	if guest := g.stage.Guest; guest.Stored != nil {
+		wasm, _ = guest.Stored.Read()
+	} else if !guest.Builtin {
+		wasm, _ = os.ReadFile(guest.Label)
 	}
-	wasm, _ := os.ReadFile(g.stage.Guest.Label) // they only help to choose values
 	return wasm
 }
 
