@@ -134,14 +134,16 @@ func (p *Plan) Resumed() bool { return p.from.Serial > 0 }
 
 // planResume decides whether the job keeps positions, and finds the slowest sink's.
 func (p *Plan) planResume(ctx context.Context) error {
-	keeps := p.anySource(func(t Traits) bool { return t.Log }) ||
-		slices.ContainsFunc(p.Stages, func(s *Stage) bool { return s.sinkPlugin.Saved != nil })
-	p.resumable = keeps && p.job.ID() != "" && p.config.Ledger != nil && !p.anySource(func(t Traits) bool { return !t.Resumable })
+	keeps := func() bool {
+		return p.anySource(func(t Traits) bool { return t.Log }) ||
+			slices.ContainsFunc(p.Stages, func(s *Stage) bool { return s.sinkPlugin.Saved != nil })
+	}
+	p.resumable = keeps() && p.job.ID() != "" && p.config.Ledger != nil && !p.anySource(func(t Traits) bool { return !t.Resumable })
 	if !p.resumable {
 		return nil
 	}
 	generation, all, err := p.loadCheckpoints(ctx)
-	if err != nil {
+	if p.resumable = keeps(); err != nil || !p.resumable { // a sink may have declined
 		return err
 	}
 	p.loaded, p.from, p.furthest = all, slices.MinFunc(all, compareCheckpoints), slices.MaxFunc(all, compareCheckpoints)
@@ -167,7 +169,9 @@ func (p *Plan) loadCheckpoints(ctx context.Context) (generation int64, all []che
 	for _, s := range p.sinks() {
 		saved := record.Checkpoint
 		if s.sinkPlugin.Saved != nil {
-			if saved, err = s.sinkPlugin.Saved(ctx, s.setup); err != nil {
+			if saved, err = s.sinkPlugin.Saved(ctx, s.setup); errors.Is(err, errors.ErrUnsupported) {
+				saved, s.sinkPlugin.Saved = record.Checkpoint, nil
+			} else if err != nil {
 				return 0, nil, s.named(err)
 			}
 		}
@@ -183,23 +187,36 @@ func (p *Plan) loadCheckpoints(ctx context.Context) (generation int64, all []che
 	return generation, all, nil
 }
 
-// claim makes this the only process that runs the job.
+// claim makes this the only process that runs the job, or one of those that share it.
 func (p *Plan) claim(ctx context.Context) (release func(), err error) {
 	if !p.resumable {
-		return func() {}, nil
+		return func() {}, p.join(ctx)
 	}
-	if release, err = p.config.Ledger.Claim(ctx, p.job.ID()); err != nil {
+	switch release, err = p.config.Ledger.Claim(ctx, p.job.ID()); {
+	case err == nil:
+	case p.alone == nil: // the first worker holds it for all, so that the job shows as running
+		release = func() {}
+	case errors.Is(p.alone, ErrNoGroup):
 		return nil, err
+	default:
+		return nil, fmt.Errorf("%w; %w", err, p.noSecondWorker())
 	}
-	_, now, err := p.loadCheckpoints(ctx)
-	if err == nil && !slices.EqualFunc(now, p.loaded, func(a, b checkpoint) bool { return a.Lineage == b.Lineage && a.Serial == b.Serial }) {
-		err = errors.New("another run of the job committed while this one was starting; run it again")
+	if err = p.join(ctx); err == nil && p.alone != nil {
+		err = p.checkUnmoved(ctx)
 	}
 	if err != nil {
 		release()
 		return nil, err
 	}
 	return release, nil
+}
+
+func (p *Plan) checkUnmoved(ctx context.Context) error {
+	_, now, err := p.loadCheckpoints(ctx)
+	if err == nil && !slices.EqualFunc(now, p.loaded, func(a, b checkpoint) bool { return a.Lineage == b.Lineage && a.Serial == b.Serial }) {
+		return errors.New("another run of the job committed while this one was starting; run it again")
+	}
+	return err
 }
 
 // restoreTables plans with the tables that the sinks last saw. If a source's

@@ -1,6 +1,7 @@
 package pipeline
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"slices"
@@ -21,14 +22,16 @@ const (
 // once, so that a job that cannot resume writes all or nothing.
 func (p *Plan) periodic() bool { return p.resumable || p.job.Streaming || p.Endless() }
 
+func (p *Plan) interval() time.Duration {
+	if p.Endless() {
+		return cmp.Or(p.job.CheckpointInterval, endlessInterval)
+	}
+	return cmp.Or(p.job.CheckpointInterval, boundedInterval)
+}
+
 // commitOnTime asks for a commit at each interval, until ctx ends.
 func (e *executor) commitOnTime(ctx context.Context) {
-	interval := e.plan.job.CheckpointInterval
-	if interval == 0 {
-		if interval = boundedInterval; e.plan.Endless() {
-			interval = endlessInterval
-		}
-	}
+	interval := e.plan.interval()
 	for {
 		select {
 		case <-ctx.Done():
@@ -81,7 +84,7 @@ func (e *executor) commit(ctx context.Context, finished bool) error {
 			return err
 		}
 	}
-	if err := e.errors.sync(); err != nil {
+	if err := e.errors.sync(ctx); err != nil {
 		return err
 	}
 	c, saved, err := e.checkpoint(finished)

@@ -86,6 +86,7 @@ type SinkPlugin struct {
 	Plan func(ctx context.Context, s *Setup, streams []changelog.Stream) (Sink, error)
 	// Saved is set if the sinks are Checkpointers. It returns the checkpoint last
 	// committed for Setup.Job and Setup.Label, or nil. It is called before Plan.
+	// errors.ErrUnsupported says that with these options the sink keeps none.
 	Saved func(ctx context.Context, s *Setup) ([]byte, error)
 }
 

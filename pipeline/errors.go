@@ -3,6 +3,7 @@ package pipeline
 import (
 	"bufio"
 	"cmp"
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -32,6 +33,7 @@ type errorLog struct {
 	warn   func(error)
 	file   *os.File
 	out    *bufio.Writer
+	box    letterbox
 	// commit numbers the commit that the letters now written will belong to, in a job that resumes.
 	commit   int64
 	unsynced bool
@@ -55,7 +57,7 @@ type letter struct {
 func (p *Plan) deadLetter() string { return resolve(p.dir(), p.job.Errors.DeadLetter) }
 
 func openErrorLog(p *Plan) (*errorLog, error) {
-	l := &errorLog{policy: p.job.Errors, warn: p.config.Warn}
+	l := &errorLog{policy: p.job.Errors, warn: p.config.Warn, box: p.letterbox}
 	if l.policy.DeadLetter == "" {
 		return l, nil
 	}
@@ -126,20 +128,26 @@ func openPrivate(path string, keep bool) (*os.File, error) {
 }
 
 // record counts a failed row, and returns an error if it ends the job.
-func (l *errorLog) record(f failure, s *Summary) error {
+func (l *errorLog) record(ctx context.Context, f failure, s *Summary) error {
 	s.RowsFailed++
 	s.Stages[f.stage.index].RowsFailed++
-	if !l.policy.skips() {
+	if !l.policy.skips() && !f.stage.skipsOwn() {
 		return rowError{f.error()}
 	}
 	if f.Deletes {
 		s.UpdatesDeleted++
+	}
+	if l.box != nil {
+		if err := l.post(ctx, f); err != nil {
+			return fmt.Errorf("dead-letter topic: %w; the letter was for %w", err, f.error())
+		}
 	}
 	switch {
 	case l.file != nil:
 		if err := l.write(f); err != nil {
 			return fmt.Errorf("dead-letter file: %w", err)
 		}
+	case l.box != nil:
 	case s.RowsFailed <= maxWarnings:
 		l.warn(fmt.Errorf("skipped %w", f.error()))
 	case s.RowsFailed == maxWarnings+1:
@@ -180,6 +188,17 @@ func (l *errorLog) write(f failure) error {
 	return encoder.Encode(entry)
 }
 
+func (l *errorLog) post(ctx context.Context, f failure) error {
+	row, module := []byte(f.Record), ""
+	if f.Batch != nil {
+		row = text.AppendRowJSON(nil, f.table, f.Batch.Columns, f.Row)
+	}
+	if f.stage.Guest != nil {
+		module = f.stage.Guest.Hash
+	}
+	return l.box.WriteLetter(ctx, f.origin.name, f.Position, fmt.Sprintf("%s %s", f.stage.Role, f.stage.Label), module, f.Err.Error(), row)
+}
+
 func (l *errorLog) flush() error {
 	if l.file == nil {
 		return nil
@@ -191,7 +210,12 @@ func (l *errorLog) flush() error {
 }
 
 // sync puts the letters on the disk before the rows around them are committed.
-func (l *errorLog) sync() error {
+func (l *errorLog) sync(ctx context.Context) error {
+	if l.box != nil {
+		if err := l.box.SyncLetters(ctx); err != nil {
+			return fmt.Errorf("dead-letter topic: %w", err)
+		}
+	}
 	if err := l.flush(); err != nil || !l.unsynced {
 		return err
 	}

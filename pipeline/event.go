@@ -135,8 +135,10 @@ func (e *executor) evolve(ctx context.Context, r *reader, part changelog.Part) e
 	p, stream := e.plan, &r.stage.streams[part.Stream]
 	d := catalog.Compare(stream.Table, part.Table, part.Renames)
 	// Another source may be inside a transaction or a snapshot, which must not be committed in part.
+	// Nor may a chunk of a topic be, since its records would not come again in the same order.
+	_, unordered := r.stage.source.(groupSource)
 	commits := e.mayCommit() && !slices.ContainsFunc(e.readers, func(other *reader) bool {
-		return p.resumable && other != r && other.finished != other.mark.AtPosition
+		return p.resumable && (other != r || unordered) && other.finished != other.mark.AtPosition
 	})
 	if commits {
 		if err := e.commit(ctx, false); err != nil {
@@ -160,7 +162,7 @@ func (e *executor) evolve(ctx context.Context, r *reader, part changelog.Part) e
 	remembered := p.memories
 	r.stage.origins[part.Stream] = p.followOrigins(r.stage.origins[part.Stream], d)
 	stream.Table = part.Table
-	r.openInlet(part.Stream, !p.job.Errors.skips())
+	r.openInlet(part.Stream, !p.skips(r.stage))
 	if err := p.connect(ctx); err != nil {
 		return explain(err)
 	}

@@ -117,6 +117,11 @@ func (p *Plan) start(ctx context.Context) (*executor, error) {
 	if err := e.openState(ctx, nil); err != nil {
 		return nil, err
 	}
+	if p.letterbox != nil {
+		if err := p.letterbox.OpenLetters(ctx); err != nil {
+			return nil, fmt.Errorf("dead-letter topic: %w", err)
+		}
+	}
 	e.errors, err = openErrorLog(p)
 	e.start = time.Now()
 	return e, err
@@ -220,6 +225,9 @@ func (e *executor) read(ctx, reading context.Context) error {
 }
 
 func (e *executor) readSource(ctx, reading context.Context, r *reader) error {
+	if source, ok := r.stage.source.(groupSource); ok {
+		source.CommitWith(func() { e.commitNow(ctx) })
+	}
 	err := r.stage.source.Read(reading, func(c Chunk) error {
 		if reading.Err() != nil {
 			return context.Cause(reading)
@@ -291,7 +299,9 @@ func (e *executor) finish(ctx context.Context, t *task) (err error) {
 	if r.caughtUp = r.caughtUp || t.chunk.CaughtUp; t.chunk.Position != nil {
 		r.position, r.mark.AtPosition = t.chunk.Position, t.end
 	}
-	e.share = t.chunk.Progress
+	if e.share = t.chunk.Progress; t.chunk.Decode != nil {
+		e.finished(r)
+	}
 	e.report(t.eventTime)
 	return nil
 }
@@ -318,7 +328,7 @@ func (e *executor) drain(ctx context.Context, t *task) error {
 		return t.err
 	}
 	for _, f := range t.failures {
-		if err := e.errors.record(f, e.summary); err != nil {
+		if err := e.errors.record(ctx, f, e.summary); err != nil {
 			return err
 		}
 	}

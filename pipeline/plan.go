@@ -153,6 +153,11 @@ type Plan struct {
 	// added counts the columns that sources have had.
 	added int
 
+	// alone says why the job takes only one worker, or is nil.
+	alone error
+	// letterbox is nil unless a plugin keeps the dead letters.
+	letterbox letterbox
+
 	resumable bool
 	// afresh is set if the saved checkpoints are set aside.
 	afresh bool
@@ -251,6 +256,9 @@ func (p *Plan) build(ctx context.Context) (err error) {
 	}
 	if err := p.each(ctx, nil, nil, p.planSink); err != nil {
 		return err
+	}
+	if err := p.planGroup(ctx); err != nil {
+		return p.job.at(0, err)
 	}
 	return p.checkOutputs()
 }

@@ -29,6 +29,8 @@ type reader struct {
 	mark     sourceMark
 	position func() []byte // of the last chunk that had one, until mark has it
 	caughtUp bool
+	// lag and rebalances are its part of the summary's.
+	lag, rebalances int64
 }
 
 // inlet is one stream of a source. It has an intake or, if Partial, a normalizer.
@@ -47,7 +49,7 @@ func (p *Plan) newReader(ctx context.Context, s *Stage) (*reader, error) {
 		committed: map[*Stage]int64{}, marks: map[*Stage]sourceMark{}}
 	for i, stream := range s.source.Streams() {
 		r.streams = append(r.streams, inlet{opened: stream.Table})
-		r.openInlet(i, !p.job.Errors.skips())
+		r.openInlet(i, !p.skips(s))
 	}
 	if !p.resumable {
 		return r, nil

@@ -82,7 +82,7 @@ func (p *Plan) retracted(s *Stage, in *StageTable) (*StageTable, error) {
 		return nil, errors.New("its input is an upsert stream with no key")
 	}
 	out := p.newTable(changelog.Stream{Table: in.Table, Mode: abi.Retract}, in.origins)
-	r := &retractor{stage: s, in: in, to: out.slot, normalizer: changelog.Normalizer{Stream: in.Stream, Stop: !p.job.Errors.skips()}}
+	r := &retractor{stage: s, in: in, to: out.slot, normalizer: changelog.Normalizer{Stream: in.Stream}}
 	p.nodes, p.serial = append(p.nodes, r), true
 	return out, p.remember(s, "input", in, func(m *changelog.Memory) { r.normalizer.Memory = m })
 }
@@ -92,6 +92,7 @@ func (r *retractor) run(_ context.Context, p *pass) error {
 	if b == nil {
 		return nil
 	}
+	r.normalizer.Stop = p.stop
 	result, err := r.normalizer.Normalize(changelog.Part{Batch: b})
 	if err != nil {
 		return p.locate(b, r.stage.named(err))

@@ -21,6 +21,10 @@ type Summary struct {
 	SchemaChanges  int64 `json:"schema_changes"`
 	Commits        int64 `json:"commits"`
 	Reconnects     int64 `json:"reconnects"`
+	// Rebalances counts the times that a consumer group has assigned this worker its partitions.
+	Rebalances int64 `json:"rebalances,omitempty"`
+	// Lag counts the offsets in them that it has yet to process.
+	Lag int64 `json:"lag,omitempty"`
 	// Resumed is set if the run went on from a saved position.
 	Resumed bool           `json:"resumed"`
 	Seconds float64        `json:"seconds"`
@@ -77,6 +81,8 @@ func (s *Summary) After(earlier *Summary) *Summary {
 	total.DeletesIgnored += s.DeletesIgnored
 	total.SchemaChanges += s.SchemaChanges
 	total.Commits += s.Commits
+	total.Rebalances += s.Rebalances
+	total.Lag = s.Lag
 	total.Seconds += s.Seconds
 	return &total
 }
@@ -87,6 +93,14 @@ func (s *StageSummary) countOut(b *changelog.Batch) {
 		n[kind&3]++
 	}
 	s.RowsOut += int64(b.Len)
+	s.Kinds.add(KindCounts{n[abi.Insert], n[abi.UpdateBefore], n[abi.UpdateAfter], n[abi.Delete]})
+}
+
+// uncount takes back a row that a sink has refused.
+func (s *StageSummary) uncount(kind abi.RowKind) {
+	var n [4]int64
+	n[kind&3]--
+	s.RowsOut--
 	s.Kinds.add(KindCounts{n[abi.Insert], n[abi.UpdateBefore], n[abi.UpdateAfter], n[abi.Delete]})
 }
 

@@ -149,11 +149,16 @@ func (t *task) run(ctx context.Context, plan *Plan) (err error) {
 		close(t.passed)
 	}
 	for _, a := range all {
-		if err := t.process(ctx, plan, a); err != nil || t.stop && len(t.failures) > 0 {
+		if err := t.process(ctx, plan, a); err != nil || t.halted() {
 			return err
 		}
 	}
 	return nil
+}
+
+// halted reports whether a row has failed that ends the job.
+func (t *task) halted() bool {
+	return t.stop && slices.ContainsFunc(t.failures, func(f failure) bool { return !f.stage.skipsOwn() })
 }
 
 func (t *task) admit(part changelog.Part) (admitted, error) {
@@ -173,7 +178,7 @@ func (t *task) process(ctx context.Context, plan *Plan, a admitted) error {
 	p := &pass{task: t, origin: a.origin, records: a.end, slots: make([]*changelog.Batch, plan.slots)}
 	t.counts[stage.index].countOut(a.Batch)
 	t.ignored += int64(a.Ignored)
-	for start := 0; start < a.Batch.Len && (!t.stop || len(t.failures) == 0); {
+	for start := 0; start < a.Batch.Len && !t.halted(); {
 		end := a.Batch.Cut(start, plan.config.BatchRows, batchBytes)
 		if err := p.run(ctx, plan.nodes, stage.Tables[a.stream].slot, a.Batch.Slice(start, end)); err != nil {
 			return err
@@ -212,9 +217,13 @@ func (o *output) run(_ context.Context, p *pass) error {
 		return nil
 	}
 	write := func(ctx context.Context) error { return o.stage.sink.Write(ctx, o.stream, b) }
+	var faults []changelog.Fault
 	if encoder, ok := o.stage.sink.(Encoder); ok {
 		var err error
-		if write, err = encoder.Encode(o.stream, b); err != nil {
+		var refused refusal
+		if write, err = encoder.Encode(o.stream, b); errors.As(err, &refused) {
+			faults = refused.Faults()
+		} else if err != nil {
 			return p.locate(b, o.stage.named(err))
 		}
 	}
@@ -230,5 +239,9 @@ func (o *output) run(_ context.Context, p *pass) error {
 	counts := &p.counts[o.stage.index]
 	counts.RowsIn += int64(b.Len)
 	counts.countOut(b)
+	for _, fault := range faults {
+		p.fail(o.stage, o.stage.Tables[o.stream].Table, fault)
+		counts.uncount(b.Kind(fault.Row))
+	}
 	return nil
 }

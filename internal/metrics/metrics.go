@@ -72,6 +72,8 @@ func (j *Jobs) collect(out chan<- prometheus.Metric) {
 		counter("commits", "Commits of the sinks.", s.Commits)
 		counter("reconnects", "Restarts after a lost connection.", s.Reconnects)
 		counter("schema_changes", "Changes to a source's columns.", s.SchemaChanges)
+		counter("rebalances", "Assignments of partitions by a Kafka consumer group.", s.Rebalances)
+		send(prometheus.GaugeValue, "lag_messages", "Offsets of this worker's Kafka partitions that it has yet to process.", float64(s.Lag))
 		send(prometheus.GaugeValue, "lag_seconds", "How long the latest change took from its source to the sinks.", f.lag.Seconds())
 		for _, stage := range s.Stages {
 			labels["stage"], labels["role"] = stage.Name, string(stage.Role)

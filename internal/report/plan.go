@@ -2,6 +2,8 @@
 package report
 
 import (
+	"errors"
+
 	"github.com/millrace-project/millrace/abi"
 	"github.com/millrace-project/millrace/catalog"
 	"github.com/millrace-project/millrace/internal/format/config"
@@ -10,7 +12,16 @@ import (
 
 // Plan is what `plan --json` prints.
 type Plan struct {
-	Stages []Stage `json:"stages"`
+	Stages   []Stage  `json:"stages"`
+	ScaleOut ScaleOut `json:"scale_out"`
+}
+
+// ScaleOut says whether several workers may run the job at once.
+type ScaleOut struct {
+	Qualifies bool   `json:"qualifies"`
+	Reason    string `json:"reason,omitempty"`
+	// moot is set for a job that reads no topic.
+	moot bool
 }
 
 // Stage is one source, transform or sink.
@@ -57,7 +68,10 @@ type Column struct {
 
 // OfPlan describes a plan.
 func OfPlan(p *pipeline.Plan) Plan {
-	var out Plan
+	out := Plan{ScaleOut: ScaleOut{Qualifies: true}}
+	if why := p.ScaleOut(); why != nil {
+		out.ScaleOut = ScaleOut{Reason: why.Error(), moot: errors.Is(why, pipeline.ErrNoGroup)}
+	}
 	for _, s := range p.Stages {
 		stage := Stage{Name: s.Name, Role: s.Role, Label: s.Label, Output: s.Output,
 			Options: config.Tree{Value: append(abi.Map{}, s.Options...)}, Tables: []Table{}, DDL: s.DDL()}

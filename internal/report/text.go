@@ -31,6 +31,11 @@ func (p Plan) String() string {
 			stages[i] += "  " + strings.ReplaceAll(statement, "\n", "\n  ") + ";\n"
 		}
 	}
+	if p.ScaleOut.Qualifies {
+		stages = append(stages, "scale-out: yes; each `millrace run` of this job takes a share of the partitions\n")
+	} else if !p.ScaleOut.moot {
+		stages = append(stages, "scale-out: no, because "+p.ScaleOut.Reason+"\n")
+	}
 	return strings.Join(stages, "\n")
 }
 

@@ -52,6 +52,8 @@ type Options struct {
 	// Append makes every change but an insert a bad record. PreferAppend does so
 	// for a table with no key whose sample holds only inserts.
 	Append, PreferAppend bool
+	// Whole makes a change that lacks its old row or a value a bad record, so that no stream is Partial.
+	Whole bool
 	// OneTable refuses a sample that has several.
 	OneTable bool
 	Patterns format.Patterns

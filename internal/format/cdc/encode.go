@@ -89,20 +89,24 @@ type event struct {
 
 // AppendChange appends the message for the change at row i, and returns the row after that change.
 func (e *Encoder) AppendChange(b []byte, batch *changelog.Batch, i int) (_ []byte, next int) {
-	ev := event{op: opInsert, batch: batch, before: -1, after: i}
-	switch kind := batch.Kind(i); {
-	case kind == abi.UpdateBefore && i+1 < batch.Len && batch.Kind(i+1) == abi.UpdateAfter:
-		ev.op, ev.before, ev.after = opUpdate, i, i+1
-	case kind == abi.UpdateAfter:
-		ev.op = opUpdate
-	case !kind.Adds():
-		ev.op, ev.before, ev.after = opDelete, i, -1
+	if batch.Kind(i) == abi.UpdateBefore && i+1 < batch.Len && batch.Kind(i+1) == abi.UpdateAfter {
+		return e.AppendAs(b, batch, abi.UpdateAfter, i, i+1), i + 2
 	}
-	last := max(ev.before, ev.after)
-	if times := batch.EventTimes; times != nil && !times.IsNull(last) {
-		ev.time = times.Int(last)
+	return e.AppendAs(b, batch, batch.Kind(i), -1, i), i + 1
+}
+
+// AppendAs appends the message for a row, taking it to be of the given kind. For an update, before is its old row, or -1.
+func (e *Encoder) AppendAs(b []byte, batch *changelog.Batch, kind abi.RowKind, before, row int) []byte {
+	ev := event{op: opInsert, batch: batch, before: -1, after: row}
+	if kind == abi.UpdateAfter {
+		ev.op, ev.before = opUpdate, before
+	} else if !kind.Adds() {
+		ev.op, ev.before, ev.after = opDelete, row, -1
 	}
-	return e.appendEvent(b, ev), last + 1
+	if times := batch.EventTimes; times != nil && !times.IsNull(row) {
+		ev.time = times.Int(row)
+	}
+	return e.appendEvent(b, ev)
 }
 
 // CanTruncate reports whether the format has a message for that. Maxwell's has not.

@@ -16,6 +16,7 @@ import (
 var (
 	errNewColumn   = format.Unfit(errors.New("the column is new"))
 	errUndescribed = errors.New("the message's own schema does not have it")
+	errNotWhole    = errors.New("the change does not carry its whole old and new row, as whole_images says that it does")
 	errPlaceholder = errors.New("the value is a placeholder for one that was not sent, and an append-only stream has no earlier row to take it from")
 )
 
@@ -154,7 +155,10 @@ func (b *builder) update(c change) {
 	start := b.part.Batch.Len
 	bad := b.place(b.after, c.after)
 	var badOld error
-	if c.before == nil {
+	if c.before == nil && b.Whole {
+		b.reject(errNotWhole, false)
+		return
+	} else if c.before == nil {
 		clear(b.before)
 	} else if badOld = b.placeOld(c); badOld == nil {
 		badOld = b.row(abi.UpdateBefore, b.before)
@@ -267,12 +271,15 @@ func (b *builder) row(kind abi.RowKind, slots []string) error {
 			if err = b.convert(v, i, raw); err == nil {
 				continue
 			}
-			if b.keyed && !c.key && !kind.Adds() { // the row kept for the key stands in for it
+			if b.keyed && !c.key && !kind.Adds() && !b.Whole { // the row kept for the key stands in for it
 				v.Truncate(batch.Len)
 				err = nil
 			}
 		case b.stream.appendOnly:
 			err = errPlaceholder
+		}
+		if err == nil && b.Whole && !slices.Contains(b.lacking, i) {
+			err = errNotWhole
 		}
 		if err != nil {
 			batch.DiscardRow()
@@ -281,7 +288,7 @@ func (b *builder) row(kind abi.RowKind, slots []string) error {
 		v.AppendNull()
 		b.unsent = append(b.unsent, i)
 	}
-	if len(b.unsent) > 0 {
+	if len(b.unsent) > 0 && !b.Whole {
 		if b.part.Unsent == nil {
 			b.part.Unsent = map[int][]int{}
 		}

@@ -194,7 +194,7 @@ func (s *Survey) Reader(whole bool) (*Reader, error) {
 		if err != nil {
 			return nil, fmt.Errorf("table %s: %w", id, err)
 		}
-		described := changelog.Stream{Table: opened, Mode: abi.Retract, Partial: true}
+		described := changelog.Stream{Table: opened, Mode: abi.Retract, Partial: !o.Whole}
 		if st.appendOnly = o.Append || o.PreferAppend && !st.binding.keyed && !t.changes; st.appendOnly {
 			described = changelog.Stream{Table: opened, Mode: abi.Append}
 		}

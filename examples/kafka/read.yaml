@@ -1,0 +1,6 @@
+source:
+  - Kafka:
+      bootstrap.servers: ${BROKERS}
+      topic: orders-masked
+sink:
+  - Table: {table: masked}

@@ -1,0 +1,132 @@
+package kafka
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/millrace-project/millrace/pipeline"
+)
+
+const (
+	maxReason = 2000
+	// letterRoom is what a dead letter may add to its message.
+	letterRoom = 16 << 10
+)
+
+// letters is a job's dead-letter topic.
+type letters struct {
+	*cluster
+	links *links
+	name  string
+
+	// These are set by OpenLetters. The producer is a sink's if there is one on the cluster, and else its own.
+	producer *producer
+	own      bool
+	target   *target
+}
+
+// planLetters returns nil for a plugin that names no dead-letter topic.
+func (l *links) planLetters(setup *pipeline.Setup, c *cluster) (*letters, error) {
+	name := setup.Options.String("dead_letter_topic")
+	switch {
+	case name == "":
+		return nil, nil
+	case l.letters != nil && (l.letters.name != name || l.letters.id != c.id):
+		return nil, errors.New("another plugin has a dead_letter_topic already; a job has one, which serves all its stages")
+	case l.letters != nil:
+		return nil, nil
+	}
+	l.letters = &letters{cluster: c, links: l, name: name}
+	return l.letters, cmp.Or(checkTopic(name), l.checkLoop(c, name))
+}
+
+func (d *letters) orNil() any {
+	if d == nil {
+		return nil
+	}
+	return d
+}
+
+// OpenLetters is called once every sink is open.
+func (d *letters) OpenLetters(ctx context.Context) (err error) {
+	for _, k := range d.links.sinks {
+		if k.id == d.id && (d.producer == nil || k.transactional && d.producer.transaction == "") {
+			d.producer = k.producer
+		}
+	}
+	if d.own = d.producer == nil; d.own {
+		if d.producer, err = d.newProducer(ctx, "", 0); err != nil {
+			return err
+		}
+	}
+	// If it has to be made, it gets room for whatever the sources may hold.
+	room := 1 << 20
+	for _, s := range d.links.sources {
+		for _, topic := range s.ends.topics() {
+			limit, err := s.maxBytes(ctx, topic)
+			if room = max(room, limit); err != nil {
+				return err
+			}
+		}
+	}
+	d.target, err = d.producer.topic(d.name, map[string]*string{"max.message.bytes": new(strconv.Itoa(min(room, maxBatchBytes) + letterRoom))})
+	return err
+}
+
+// original returns the message at an offset of the chunk that is being finished, or nil.
+func (l *links) original(origin string, offset int64) *kgo.Record {
+	for _, s := range l.sources {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		if len(s.inFlight) > 0 && s.inFlight[0].String() == origin {
+			records := s.inFlight[0].records
+			if i, ok := slices.BinarySearchFunc(records, offset, byOffset); ok {
+				return records[i]
+			}
+		}
+	}
+	return nil
+}
+
+func byOffset(r *kgo.Record, offset int64) int { return int(r.Offset - offset) }
+
+// WriteLetter sends a failed row's message as it was read or, if it did not come from a topic, the row.
+func (d *letters) WriteLetter(ctx context.Context, origin string, position int64, stage, module, reason string, row []byte) error {
+	r := kgo.Record{Topic: d.name, Partition: anyPartition, Value: row}
+	add := func(key, value string) {
+		if value != "" {
+			r.Headers = append(r.Headers, kgo.RecordHeader{Key: "millrace." + key, Value: []byte(value)})
+		}
+	}
+	if m := d.links.original(origin, position); m != nil {
+		r.Key, r.Value, r.Headers = m.Key, m.Value, slices.Clone(m.Headers)
+		add("topic", m.Topic)
+		add("partition", strconv.Itoa(int(m.Partition)))
+		add("offset", strconv.FormatInt(position, 10))
+	} else {
+		add("origin", origin)
+		add("position", strconv.FormatInt(position, 10))
+	}
+	add("stage", stage)
+	add("module_sha256", module)
+	add("reason", fmt.Sprintf("%.*s", maxReason, reason))
+	if err := d.target.check(&r); err != nil {
+		return err
+	}
+	return d.producer.send(ctx, []kgo.Record{r})
+}
+
+// SyncLetters waits until the broker has them. Those in a sink's transaction commit with it.
+func (d *letters) SyncLetters(ctx context.Context) error { return d.producer.flush(ctx) }
+
+func (d *letters) close() {
+	if d != nil && d.own {
+		d.producer.close()
+	}
+}

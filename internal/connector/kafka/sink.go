@@ -1,0 +1,198 @@
+package kafka
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/millrace-project/millrace/catalog"
+	"github.com/millrace-project/millrace/changelog"
+	"github.com/millrace-project/millrace/pipeline"
+)
+
+const (
+	// sharedTimeout is how long a killed worker's transaction holds up the others, beyond the interval of commits.
+	sharedTimeout = 10 * time.Second
+	// soleTimeout leaves room for a snapshot. It is the most that a broker allows by default; the next run ends the wait.
+	soleTimeout = 15 * time.Minute
+)
+
+type sink struct {
+	*cluster
+	setup         *pipeline.Setup
+	links         *links
+	transactional bool
+	// encoders has one for each stream. Evolve replaces one while no chunk is being encoded.
+	encoders []*encoder
+	letters  *letters
+
+	// These are set by Open. from is the source, if workers share its group.
+	producer *producer
+	from     *source
+}
+
+func planSink(ctx context.Context, setup *pipeline.Setup, streams []changelog.Stream) (pipeline.Sink, error) {
+	k := &sink{setup: setup, links: linksOf(setup), transactional: setup.Options.String("semantics") == exactlyOnce}
+	err := checkFormat(setup)
+	switch {
+	case err != nil:
+	case setup.Rebuild:
+		err = errors.New("a topic cannot be refilled, since its readers have had the old messages; to send all again, run `millrace job reset` on the job")
+	case setup.Options.Int("partition") < 0:
+		err = errors.New(`option "partition" cannot be negative`)
+	case !k.transactional:
+		err = refuse(setup, "semantics other than "+exactlyOnce, "transaction_prefix")
+	}
+	for i := 0; err == nil && i < len(streams); i++ {
+		var e *encoder
+		e, err = newEncoder(setup, streams[i])
+		k.encoders = append(k.encoders, e)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if k.cluster, err = connect(ctx, setup); err != nil {
+		return nil, err
+	}
+	k.letters, err = k.links.planLetters(setup, k.cluster)
+	for _, topic := range k.fixedTopics() {
+		if d := k.links.letters; d != nil && d.id == k.id && d.name == topic {
+			err = cmp.Or(err, fmt.Errorf("topic %s is also the dead_letter_topic; choose another", topic))
+		}
+		err = cmp.Or(err, k.links.checkLoop(k.cluster, topic))
+	}
+	if err != nil {
+		k.conn.Close()
+		return nil, err
+	}
+	k.links.sinks = append(k.links.sinks, k)
+	return k, nil
+}
+
+// checkLoop refuses a topic to write that the job also reads.
+func (l *links) checkLoop(c *cluster, topic string) error {
+	if slices.ContainsFunc(l.sources, func(s *source) bool { return s.id == c.id && s.reads(topic) }) {
+		return fmt.Errorf("the job would read topic %s, which it writes itself; choose another", topic)
+	}
+	return nil
+}
+
+// fixedTopics returns those that no row's values choose.
+func (k *sink) fixedTopics() (topics []string) {
+	for _, e := range k.encoders {
+		if e.topic.columns == nil {
+			topics = append(topics, e.topic.texts[0])
+		}
+	}
+	return topics
+}
+
+// KeyColumns returns the columns that a stream's messages are keyed by.
+func (k *sink) KeyColumns(stream int) []int { return k.encoders[stream].key }
+
+func (k *sink) DeadLetters() any { return k.letters.orNil() }
+
+func (k *sink) Open(ctx context.Context) (err error) {
+	if len(k.links.sources) == 1 && k.links.sources[0].shared {
+		k.from = k.links.sources[0]
+	}
+	id, timeout := "", soleTimeout
+	if k.transactional {
+		if id = k.setup.Options.String("transaction_prefix") + nameOf(k.setup); k.from != nil || k.setup.Job == "" {
+			id += "-" + rand.Text()[:12] // the group's generation fences, not the id
+		}
+		if k.from != nil {
+			timeout = sharedTimeout + k.from.interval
+		}
+	}
+	if k.producer, err = k.newProducer(ctx, id, timeout); err != nil {
+		return err
+	}
+	k.producer.sole = k.from == nil
+	for _, topic := range k.fixedTopics() {
+		if _, err := k.target(topic); err != nil {
+			return err
+		}
+	}
+	// Now that the earlier run is fenced, its last transaction has ended one way or the other.
+	if planned, keeps := k.links.checkpoints[k.setup.Label]; keeps && k.from == nil {
+		if now, err := k.loadCheckpoint(ctx, k.setup); err != nil {
+			return err
+		} else if !bytes.Equal(now, planned) {
+			return transient{errors.New("another run of the job committed while this one was starting; run it again")}
+		}
+	}
+	return nil
+}
+
+func (k *sink) target(topic string) (*target, error) {
+	if err := k.links.checkLoop(k.cluster, topic); err != nil {
+		return nil, err
+	}
+	t, err := k.producer.topic(topic, nil)
+	if partition := k.setup.Options.Int("partition"); err == nil && partition >= int64(t.partitions) {
+		err = fmt.Errorf(`option "partition" is %d, but topic %s has only the partitions 0 to %d`, partition, topic, t.partitions-1)
+	}
+	return t, err
+}
+
+// refused is the rows of a batch that cannot be sent. The job's error policy decides on them.
+type refused []changelog.Fault
+
+func (r refused) Error() string             { return r[0].Err.Error() }
+func (r refused) Faults() []changelog.Fault { return r }
+
+func (k *sink) Encode(stream int, b *changelog.Batch) (func(context.Context) error, error) {
+	records, faults, err := k.encoders[stream].encode(b, k.target)
+	if err == nil && faults != nil {
+		err = refused(faults)
+	}
+	return func(ctx context.Context) error { return k.producer.send(ctx, records) }, err
+}
+
+func (k *sink) Write(ctx context.Context, stream int, b *changelog.Batch) error {
+	write, err := k.Encode(stream, b)
+	if err != nil {
+		return err
+	}
+	return write(ctx)
+}
+
+func (k *sink) Evolve(_ context.Context, stream int, d catalog.Diff) error {
+	e, err := newEncoder(k.setup, changelog.Stream{Table: d.To, Mode: k.encoders[stream].stream.Mode})
+	if err == nil {
+		k.encoders[stream] = e
+	}
+	return err
+}
+
+func (k *sink) Flush(ctx context.Context) error { return k.producer.flush(ctx) }
+
+func (k *sink) Commit(ctx context.Context) error { return k.producer.commit(ctx, k.from) }
+
+func (k *sink) Checkpoint(ctx context.Context, checkpoint []byte) error {
+	if k.transactional && k.from == nil {
+		r, err := k.checkpointRecord(checkpoint)
+		if err == nil {
+			err = k.producer.send(ctx, []kgo.Record{r})
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return k.Commit(ctx)
+}
+
+func (k *sink) Close() error {
+	k.producer.close()
+	k.letters.close()
+	k.conn.Close()
+	return nil
+}
