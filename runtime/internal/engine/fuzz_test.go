@@ -5,6 +5,8 @@ package engine
 import (
 	"errors"
 	"fmt"
+	"math/rand/v2"
+	"reflect"
 	"runtime"
 	"slices"
 	"testing"
@@ -107,7 +109,28 @@ func mutated(t *testing.T, seed []byte) *wasm.Module {
 			f.Code = old
 		}
 	}
+	if r.IntN(3) == 0 {
+		pad(m, r)
+	}
 	return m
+}
+
+// pad spells operands in more bytes than they need. An engine that lost its place
+// in such an instruction would run code that was never metered.
+func pad(m *wasm.Module, r *rand.Rand) {
+	for i, f := range m.Funcs {
+		list := instructions(f)
+		for n, in := range list {
+			at := r.IntN(len(in.Code))
+			longer := slices.Concat(in.Code[:at], []byte{in.Code[at] | 0x80, 0}, in.Code[at+1:])
+			if got, err := wasm.Decode(nil, longer); err == nil && len(got) == 1 {
+				if got[0].Code = in.Code; reflect.DeepEqual(got[0], in) {
+					list[n].Code = longer
+				}
+			}
+		}
+		m.Funcs[i].Code = join(list)
+	}
 }
 
 func join(list []wasm.Instr) (c code) {
