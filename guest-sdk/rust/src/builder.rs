@@ -98,17 +98,46 @@ impl Builder {
         self.len += 1;
     }
 
-    #[inline(always)]
-    pub fn push_fixed<const N: usize>(&mut self, bytes: [u8; N]) {
+    fn push_fixed<const N: usize>(&mut self, bytes: [u8; N]) {
         self.data.extend_from_slice(&bytes);
         self.len += 1;
     }
 
-    /// Appends a string or bytes, joined from parts. Those that lie well inside `argument`, as
-    /// the host's strings do, can be read past their ends.
+    // The two setters below run for nearly every row. Each makes one test and has one call, which is rarely taken.
+
+    #[cold]
+    #[inline(never)]
+    fn make_room(&mut self, row: usize, bytes: usize) {
+        self.align(row).data.reserve(bytes);
+        self.offsets.reserve(1);
+    }
+
+    /// Sets value number `row` of a `BIGINT` or a `DOUBLE`.
     #[inline(always)]
-    pub fn push_parts<const N: usize>(&mut self, parts: [&[u8]; N], argument: &[u8]) {
-        self.data.reserve(parts.iter().fold(SHORT, |sum, part| sum.saturating_add(part.len())));
+    pub fn set_word(&mut self, row: usize, bytes: [u8; 8]) {
+        if (self.len != row) | (self.data.capacity() - self.data.len() < 8) {
+            self.make_room(row, 8);
+        }
+        let used = self.data.len();
+        // SAFETY: there is room for the bytes.
+        unsafe {
+            self.data.as_mut_ptr().add(used).cast::<[u8; 8]>().write(bytes);
+            self.data.set_len(used + 8);
+        }
+        self.len = row + 1;
+    }
+
+    /// Sets value number `row` to a string or bytes, joined from parts. Those that lie well inside
+    /// `argument`, as the host's strings do, can be read past their ends.
+    #[inline(always)]
+    pub fn set_parts<const N: usize>(&mut self, row: usize, parts: [&[u8]; N], argument: &[u8]) {
+        let room = parts.iter().fold(SHORT, |sum, part| sum.saturating_add(part.len()));
+        if (self.len != row)
+            | (self.data.capacity() - self.data.len() < room)
+            | (self.offsets.capacity() == self.offsets.len())
+        {
+            self.make_room(row, room);
+        }
         let (data, mut used) = (self.data.as_mut_ptr(), self.data.len());
         for part in parts {
             let at = part.as_ptr().addr().wrapping_sub(argument.as_ptr().addr());
@@ -122,10 +151,14 @@ impl Builder {
             }
             used += part.len();
         }
-        // SAFETY: the bytes up to `used` have been written.
-        unsafe { self.data.set_len(used) };
-        self.offsets.push(used as u32);
-        self.len += 1;
+        let ends = self.offsets.len();
+        // SAFETY: the bytes up to `used` have been written, and there is room for an offset.
+        unsafe {
+            self.data.set_len(used);
+            self.offsets.as_mut_ptr().add(ends).write(used as u32);
+            self.offsets.set_len(ends + 1);
+        }
+        self.len = row + 1;
     }
 
     /// Appends a value of any type. After an error the column is as it was.
@@ -147,8 +180,8 @@ impl Builder {
             (&Value::Float(f), Kind::Float) => self.push_fixed((f as f32).to_le_bytes()),
             (&Value::Float(f), Kind::Double) => self.push_fixed(f.to_le_bytes()),
             (&Value::Decimal(d), Kind::Decimal) => self.append_decimal(d)?,
-            (Value::String(text), Kind::String | Kind::Bytes) => self.push_parts([text.as_bytes()], &[]),
-            (Value::Bytes(bytes), Kind::Bytes) => self.push_parts([bytes], &[]),
+            (Value::String(text), Kind::String | Kind::Bytes) => self.set_parts(self.len, [text.as_bytes()], &[]),
+            (Value::Bytes(bytes), Kind::Bytes) => self.set_parts(self.len, [bytes], &[]),
             (&Value::Time(time), Kind::Time) => self.append_int(time.nanos())?,
             (&Value::Date(date), Kind::Date | Kind::Timestamp | Kind::TimestampLtz) => {
                 self.append_moment(date.at(Time::default()))?

@@ -187,8 +187,8 @@ fits! {
     };
     [u8]: &[u8] => |row, column, bytes| row.set_parts(column.slot, [bytes]);
     [u8]: &Vec<u8>, Vec<u8> => |row, column, bytes| row.set_parts(column.slot, [bytes.as_slice()]);
-    i64: i64 => |row, column, n| row.builder(column.slot).push_fixed(n.to_le_bytes());
-    f64: f64 => |row, column, f| row.builder(column.slot).push_fixed(f.to_le_bytes());
+    i64: i64 => |row, column, n| row.set_word(column.slot, n.to_le_bytes());
+    f64: f64 => |row, column, f| row.set_word(column.slot, f.to_le_bytes());
     bool: bool => |row, column, b| row.builder(column.slot).push_bool(b);
     Decimal: Decimal => |row, column, d| row.set_value(column.slot, &d.into());
     Date: Date => |row, column, date| row.set_value(column.slot, &date.into());

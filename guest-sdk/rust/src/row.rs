@@ -2,7 +2,7 @@
 
 use crate::builder::Builder;
 use crate::table::Behaviour;
-use crate::view::View;
+use crate::view::{View, assume};
 use crate::{Error, Fits, In, Mode, Out, Readable, Result, Value};
 
 /// The kind of a change.
@@ -69,7 +69,9 @@ pub struct Row<'a> {
     /// The first value that a column refused.
     pub(crate) refused: Option<Error>,
     discarded: bool,
-    /// There is more to do for this row than to keep it.
+    /// A column has been set for this row.
+    written: bool,
+    /// There is more to do for this row than to keep or to drop it.
     unusual: bool,
 }
 
@@ -79,12 +81,25 @@ impl<'a> Row<'a> {
         output.kinds.clear();
         output.errors.clear();
         let unusual = behaviour.multiplies || behaviour.kinds.is_some();
-        Row { input, output, behaviour, index: 0, out: 0, kind: None, refused: None, discarded: false, unusual }
+        Row {
+            input,
+            output,
+            behaviour,
+            index: 0,
+            out: 0,
+            kind: None,
+            refused: None,
+            discarded: false,
+            written: false,
+            unusual,
+        }
     }
 
     /// Returns an input column's value, or `None` for NULL.
     #[inline(always)]
     pub fn get<T: Readable + ?Sized>(&self, column: In<T>) -> Option<T::Item<'a>> {
+        // SAFETY: each input handle has a column.
+        unsafe { assume(column.slot < self.input.columns.len()) };
         T::read(&self.input.columns[column.slot], self.index)
     }
 
@@ -112,7 +127,7 @@ impl<'a> Row<'a> {
         if !self.behaviour.drops && !self.behaviour.multiplies {
             return Err("the row function called discard, but the schema function did not call drops_rows".into());
         }
-        (self.discarded, self.unusual) = (true, true);
+        self.discarded = true;
         Ok(())
     }
 
@@ -162,13 +177,28 @@ impl<'a> Row<'a> {
     /// Returns a column, ready for this row's value.
     #[inline(always)]
     pub(crate) fn builder(&mut self, slot: usize) -> &mut Builder {
-        self.output.main.columns[slot].align(self.out)
+        let row = self.out;
+        self.unaligned(slot).align(row)
+    }
+
+    #[inline(always)]
+    fn unaligned(&mut self, slot: usize) -> &mut Builder {
+        // SAFETY: each output handle has a column.
+        unsafe { assume(slot < self.output.main.columns.len()) };
+        self.written = true;
+        &mut self.output.main.columns[slot]
+    }
+
+    #[inline(always)]
+    pub(crate) fn set_word(&mut self, slot: usize, bytes: [u8; 8]) {
+        let row = self.out;
+        self.unaligned(slot).set_word(row, bytes);
     }
 
     #[inline(always)]
     pub(crate) fn set_parts<const N: usize>(&mut self, slot: usize, parts: [&[u8]; N]) {
-        let argument = self.input.argument;
-        self.builder(slot).push_parts(parts, argument);
+        let (row, argument) = (self.out, self.input.argument);
+        self.unaligned(slot).set_parts(row, parts, argument);
     }
 
     pub(crate) fn set_value(&mut self, slot: usize, value: &Value) {
@@ -182,13 +212,14 @@ impl<'a> Row<'a> {
     #[inline(always)]
     pub(crate) fn each(&mut self, f: &mut impl FnMut(&mut Row) -> Result) {
         for index in 0..self.input.rows {
-            self.index = index;
+            (self.index, self.discarded, self.written) = (index, false, false);
             let first = self.out;
             match f(self) {
-                Ok(()) if !self.unusual => {
+                Ok(()) if !self.unusual && !self.discarded => {
                     self.output.main.sources.push(index as u32);
                     self.out += 1;
                 }
+                Ok(()) if !self.unusual && !self.written => {}
                 verdict => self.settle(verdict, first),
             }
         }
@@ -222,7 +253,7 @@ impl<'a> Row<'a> {
         for column in self.output.main.columns.iter_mut().filter(|column| column.len > self.out) {
             column.truncate(self.out);
         }
-        (self.kind, self.discarded) = (None, false);
+        self.kind = None;
         self.unusual = self.behaviour.multiplies || self.behaviour.kinds.is_some();
     }
 }

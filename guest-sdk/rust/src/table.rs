@@ -92,7 +92,6 @@ impl Worker {
 }
 
 /// What a schema function works on. The produced table starts as the input, every column untouched.
-#[derive(Default)]
 pub struct Table {
     pub(crate) request: Request,
     pub(crate) declared: Vec<&'static str>,
@@ -114,7 +113,9 @@ fn owned(names: impl IntoIterator<Item = impl AsRef<str>>) -> Vec<String> {
 impl Table {
     pub(crate) fn new(request: Request, declared: Vec<&'static str>) -> Table {
         let columns = request.table.columns.iter().cloned().zip((0..).map(Origin::Untouched)).collect();
-        Table { request, declared, draft: Draft { columns, ..Draft::default() }, ..Table::default() }
+        let draft = Draft { columns, ..Draft::default() };
+        let (reads, capabilities, used_types, side_tables, warnings, dropped, worker) = Default::default();
+        Table { request, declared, draft, reads, capabilities, used_types, side_tables, warnings, dropped, worker }
     }
 
     /// Returns the input table.

@@ -2,10 +2,24 @@
 
 use crate::{Date, Decimal, Kind, Time, Timestamp, Type, Value};
 
+/// Lets the compiler leave out a check, of something that holds for every handle, row and buffer of
+/// the one table that an instance has. Natively there may be several tables, so it is checked.
+///
+/// # Safety
+/// In Wasm, the condition must hold.
+#[inline(always)]
+pub(crate) unsafe fn assume(condition: bool) {
+    if cfg!(target_arch = "wasm32") {
+        // SAFETY: the caller's promise.
+        unsafe { std::hint::assert_unchecked(condition) }
+    }
+    assert!(condition, "the handle belongs to another table");
+}
+
 /// The values of a column, borrowed from the host's argument or from a builder.
 ///
-/// In Wasm, `text` relies on what the host promises: offsets never fall and lie within `data`,
-/// and a `STRING` that is not NULL is UTF-8.
+/// In Wasm it relies on what the host promises: there is a value for each row, offsets never fall
+/// and lie within `data`, and a `STRING` that is not NULL is UTF-8.
 pub struct View<'a> {
     pub(crate) ty: &'a Type,
     /// `ty.kind`, one load nearer.
@@ -25,7 +39,11 @@ impl<'a> View<'a> {
 
     #[inline(always)]
     fn fixed<const N: usize>(&self, i: usize) -> [u8; N] {
-        *self.data[i * N..].first_chunk().expect("a value for each row")
+        // SAFETY: see the type's comment.
+        unsafe {
+            assume(i * N + N <= self.data.len());
+            self.data.as_ptr().add(i * N).cast::<[u8; N]>().read()
+        }
     }
 
     pub(crate) fn bool(&self, i: usize) -> bool {
@@ -38,6 +56,7 @@ impl<'a> View<'a> {
         if self.kind == Kind::BigInt { i64::from_le_bytes(self.fixed(i)) } else { self.other_int(i) }
     }
 
+    #[cold]
     fn other_int(&self, i: usize) -> i64 {
         match self.kind.width() {
             1 => i8::from_le_bytes(self.fixed(i)).into(),
@@ -82,8 +101,12 @@ impl<'a> View<'a> {
 
     #[inline(always)]
     fn range(&self, i: usize) -> std::ops::Range<usize> {
-        let end = self.offsets[i + 1];
-        self.offsets[i] as usize..end as usize
+        // SAFETY: see the type's comment.
+        let [start, end] = unsafe {
+            assume(i + 1 < self.offsets.len());
+            self.offsets.as_ptr().add(i).cast::<[u32; 2]>().read()
+        };
+        start as usize..end as usize
     }
 
     #[inline]
