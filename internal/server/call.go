@@ -68,6 +68,9 @@ func (s *Server) handle(c *call, route route) (err error) {
 		for _, f := range slices.Backward(c.cleanups) {
 			f()
 		}
+		if errors.Is(err, context.Canceled) {
+			err = cmp.Or(c.fault, err) // net/http cancels the context when a read fails
+		}
 	}()
 	if route.roles != nil {
 		if err := s.authorize(c, route.roles); err != nil {

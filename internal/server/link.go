@@ -27,17 +27,23 @@ type link struct {
 	stall   time.Duration
 	// unasked is set while the client waits to be told to send its body.
 	unasked bool
+	// single is set if the connection carries one request at a time.
+	single bool
 
 	mu               sync.Mutex
 	read             Size
 	reading, writing bool
 	// ended is set once the whole body is in, and cut if the rest is not wanted.
 	ended, cut bool
+	// begun is set once the header is sent, and abandoned if the rest will not be.
+	begun, abandoned bool
+	// fault is why the body could not be read.
+	fault error
 }
 
 func newLink(w http.ResponseWriter, r *http.Request, limit Size, stall time.Duration) *link {
 	l := &link{w: w, control: http.NewResponseController(w), body: r.Body, limit: limit, stall: stall,
-		ended: r.ContentLength == 0, unasked: r.Header.Get("Expect") != ""}
+		ended: r.ContentLength == 0, unasked: r.Header.Get("Expect") != "", single: r.ProtoMajor == 1}
 	_ = l.control.EnableFullDuplex() // HTTP/2 is so already
 	return l
 }
@@ -49,32 +55,39 @@ func (l *link) moved(change func()) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	change()
-	var read, write time.Time
-	if l.reading && l.cut {
-		read = time.Unix(1, 0)
-	} else if l.reading && !l.ended {
-		read = time.Now().Add(l.stall)
-	}
-	if l.writing {
-		write = time.Now().Add(l.stall)
-	}
+	read, write := l.deadline(l.reading && !l.ended, l.cut), l.deadline(l.writing, l.abandoned)
 	// They fail only on a connection that has gone, which its next use reports.
 	_, _ = l.control.SetReadDeadline(read), l.control.SetWriteDeadline(write)
+}
+
+func (l *link) deadline(waiting, giveUp bool) time.Time {
+	switch {
+	case !waiting:
+		return time.Time{}
+	case giveUp:
+		return time.Unix(1, 0)
+	}
+	return time.Now().Add(l.stall)
 }
 
 func (l *link) Read(p []byte) (n int, err error) {
 	l.moved(func() { l.reading, l.unasked = true, false })
 	n, err = l.body.Read(p)
-	l.moved(func() { l.reading, l.ended, l.read = false, errors.Is(err, io.EOF), l.read+Size(n) })
-	switch {
-	case l.read > l.limit:
-		return 0, errTooLarge(l.limit)
-	case err == nil || errors.Is(err, io.EOF):
-		return n, err
-	case errors.Is(err, os.ErrDeadlineExceeded):
-		return n, failure(http.StatusRequestTimeout, "no more of the body came for %s", l.stall)
-	}
-	return n, failure(http.StatusBadRequest, "the body ends early: %v", err)
+	l.moved(func() {
+		l.reading, l.ended, l.read = false, errors.Is(err, io.EOF), l.read+Size(n)
+		switch {
+		case l.read > l.limit:
+			n, err = 0, errTooLarge(l.limit)
+		case err == nil || l.ended || l.cut:
+			return
+		case errors.Is(err, os.ErrDeadlineExceeded):
+			err = failure(http.StatusRequestTimeout, "no more of the body came for %s", l.stall)
+		default:
+			err = failure(http.StatusBadRequest, "the body ends early: %v", err)
+		}
+		l.fault = err
+	})
+	return n, err
 }
 
 // received reports whether the whole body is in.
@@ -87,10 +100,15 @@ func (l *link) received() bool {
 // stopReading ends a Read that is waiting, and all later ones.
 func (l *link) stopReading() { l.moved(func() { l.cut = !l.ended }) }
 
+// abandon ends a Write that is waiting, and all later ones, if the answer has begun.
+func (l *link) abandon() { l.moved(func() { l.abandoned = l.begun }) }
+
 func (l *link) writeHeader(status int) {
-	if !l.received() && status >= http.StatusBadRequest {
-		l.Header().Set("Connection", "close")
+	l.mu.Lock()
+	if l.begun = true; l.single && !l.ended {
+		l.Header().Set("Connection", "close") // what is left of the body must not pass for the next request
 	}
+	l.mu.Unlock()
 	l.w.WriteHeader(status)
 }
 

@@ -15,12 +15,10 @@ type spool struct {
 	mu      sync.Mutex
 	changed sync.Cond
 	// head comes before what the file has between start and end.
-	head       bytes.Buffer
-	file       *os.File
-	start, end int64
-	// err is why nothing more is written.
-	err    error
-	closed bool
+	head             bytes.Buffer
+	file             *os.File
+	start, end       int64
+	finished, closed bool
 }
 
 func newSpool() *spool {
@@ -52,11 +50,11 @@ func (s *spool) Write(p []byte) (n int, err error) {
 	return n, err
 }
 
-// finish has Read return err: at once, unless it is io.EOF.
-func (s *spool) finish(err error) {
+// finish says that nothing more will be written.
+func (s *spool) finish() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.err = err
+	s.finished = true
 	s.changed.Broadcast()
 }
 
@@ -67,16 +65,14 @@ func (s *spool) Read(p []byte) (n int, err error) {
 		switch {
 		case s.closed:
 			return 0, io.ErrClosedPipe
-		case s.err != nil && s.err != io.EOF: //nolint:errorlint // finish is given io.EOF itself
-			return 0, s.err
 		case s.head.Len() > 0:
 			return s.head.Read(p)
 		case s.start < s.end:
 			n, err = s.file.ReadAt(p[:min(int64(len(p)), s.end-s.start)], s.start)
 			s.start += int64(n)
 			return n, err
-		case s.err != nil:
-			return 0, s.err
+		case s.finished:
+			return 0, io.EOF
 		}
 	}
 }

@@ -1,8 +1,8 @@
 package server
 
 import (
-	"cmp"
 	"context"
+	"errors"
 	"io"
 	"maps"
 	"net/http"
@@ -50,10 +50,18 @@ func (s *Server) run(ctx context.Context, c *call, task *worker.Task, content ht
 		out.maxHeld = s.Limits.BodyBytes
 	}
 	streams := worker.Streams{Output: out, Note: out.note}
+	ctx, fail := context.WithCancelCause(ctx)
+	defer fail(nil)
 	if input {
-		streams.Input = c.readAhead()
+		streams.Input = c.readAhead(fail)
 	}
+	abandoned := make(chan struct{})
+	spare := context.AfterFunc(ctx, func() { c.abandon(); close(abandoned) })
+	task.Disk = 2 * int64(s.Limits.BodyBytes)
 	summary, err := s.workers.Run(ctx, task, streams)
+	if !spare() {
+		<-abandoned
+	}
 	out.mu.Lock()
 	defer out.mu.Unlock()
 	if out.ended = true; err != nil {
@@ -77,12 +85,15 @@ func (s *Server) run(ctx context.Context, c *call, task *worker.Task, content ht
 
 // readAhead takes in the body as fast as it comes. Many clients listen only when
 // they have sent it all, so reading at the pace of the output would deadlock.
-func (c *call) readAhead() *spool {
+func (c *call) readAhead(fail func(error)) *spool {
 	body, done := newSpool(), make(chan struct{})
 	go func() {
 		defer close(done)
-		_, err := io.Copy(body, c)
-		body.finish(cmp.Or(err, io.EOF))
+		if _, err := io.Copy(body, c); err == nil {
+			body.finish()
+		} else if !errors.Is(err, io.ErrClosedPipe) {
+			fail(err)
+		}
 	}()
 	c.onEnd(func() {
 		_ = body.Close()
@@ -131,7 +142,7 @@ func (s *stream) release() error {
 	maps.Copy(s.c.Header(), s.notes)
 	clear(s.notes)
 	s.c.WriteHeader(http.StatusOK)
-	s.held.finish(io.EOF)
+	s.held.finish()
 	_, err := io.Copy(s.c, s.held)
 	return err
 }

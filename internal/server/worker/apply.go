@@ -115,7 +115,7 @@ func Confine(c *pipeline.Config, modules registry.Registry, allow []string) {
 // inRequest has errors speak of the request, and not of the command line that it becomes.
 var inRequest = strings.NewReplacer("source LocalFile: standard input", "the body", "standard input", "the body",
 	"source LocalFile", "input", "sink LocalFile", "output", "standard output", "the response",
-	"--schema", "schema=", "--key", "key=", "--from ", "from=", "--table", "table=", "; a dead-letter file keeps them all", "")
+	"--schema", "schema=", "--key", "key=", "--from ", "from=", "--table", "table=", "raise --", "ask the server's admin to raise --", "; a dead-letter file keeps them all", "")
 
 func (w *worker) apply(ctx context.Context, runner *millrace.Runner, a *Apply, input io.Reader) (*pipeline.Summary, *Error) {
 	job, err := ParseApply(string(a.Query))

@@ -36,8 +36,8 @@ type Task struct {
 	SQL   *SQL
 	// Workers is as in pipeline.Config.
 	Workers int
-	// Memory caps the whole process, guests included.
-	Memory int64
+	// Memory caps the whole process, guests included, and Disk its temporary files.
+	Memory, Disk int64
 }
 
 // Note is what a task says beside its output.

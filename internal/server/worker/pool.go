@@ -99,6 +99,8 @@ func (p *Pool) Run(ctx context.Context, task *Task, s Streams) (*pipeline.Summar
 	case w.cmd.ProcessState.ExitCode() == exitOutOfMemory:
 		return nil, &Error{TooLarge, fmt.Sprintf("the request needs more than its %s of memory; send less at a time, "+
 			"or narrow the query with WHERE or LIMIT", humanize.IBytes(uint64(task.Memory)))}
+	case w.cmd.ProcessState.ExitCode() == exitOutOfDisk:
+		return nil, &Error{TooLarge, fmt.Sprintf("the request needs more than its %s of temporary files; send less at a time", humanize.IBytes(uint64(task.Disk)))}
 	}
 	return nil, fmt.Errorf("a worker ended (%s): %w\n%s", w.cmd.ProcessState, err, w.stderr)
 }

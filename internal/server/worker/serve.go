@@ -62,7 +62,7 @@ type worker struct {
 }
 
 func (w *worker) answer(task *Task, input io.ReadCloser) {
-	stop := capMemory(task.Memory)
+	stop := enforce(task)
 	runner := w.runner.With(func(c *pipeline.Config) {
 		c.Workers, c.Stdin, c.Stdout, c.Progress = task.Workers, nil, w.out, nil
 		c.Warn, c.Log = nil, nil
