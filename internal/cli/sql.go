@@ -63,7 +63,7 @@ func remoteSQL(c *cli.Context, t *terminal, o millrace.SQLOptions) error {
 			return usageError(c, "with --server, -o takes a .csv, .tsv, .json, .jsonl or .parquet file, unless --to gives the format")
 		}
 	}
-	query := url.Values{"to": {to}, "route": {o.Route}, "single": {strconv.FormatBool(o.OneResult)}}
+	query := url.Values{"to": {to}, "route": {o.Route}, "single": {strconv.FormatBool(o.OneResult)}, "plain": {strconv.FormatBool(o.Plain)}}
 	return remoteError(runStatements(c, t, func(script string) (err error) {
 		out, commit := t.stdout(), func() error { return nil }
 		if path != "-" {

@@ -97,9 +97,13 @@ func TestStreams(t *testing.T) {
 	r.sendFirst("HTTP/1.1", "wrong", typed, big, len(big)).is(401)
 
 	bad := big + "x,y\n"
-	if a := r.sendFirst("HTTP/1.1", admin, typed, bad, len(bad)); a.broken == nil {
-		t.Errorf("a failed stream ended as a success: %s", a.Status)
+	failed := r.sendFirst("HTTP/1.1", admin, typed, bad, len(bad))
+	if failed.broken == nil {
+		t.Errorf("a failed stream ended as a success: %s", failed.Status)
 	}
+	why := "GET /v1/failures/" + failed.Header.Get("Millrace-Request")
+	r.do(admin, why, "").is(200, fmt.Sprint("line ", rows+2))
+	r.do(r.token("ann", "author"), why, "").is(404)
 	r.sendFirst("HTTP/1.0", admin, typed, bad, len(bad)).is(422, fmt.Sprint("line ", rows+2))
 	r.do(admin, typed, numbers(10_000)+"x,y\n").is(422, "line 10002")
 

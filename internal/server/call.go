@@ -47,10 +47,10 @@ func (s *Server) answer(w http.ResponseWriter, r *http.Request, route route) {
 	w.Header().Set("Cache-Control", "no-store")
 	err := s.handle(c, route)
 	broken := err != nil && c.status != 0
-	if err != nil {
-		if fault := s.explain(c, err); !broken {
-			c.refuse(fault)
-		}
+	if broken {
+		s.failures.add(c, s.explain(c, err))
+	} else if err != nil {
+		c.refuse(s.explain(c, err))
 	}
 	s.metrics.count(route.pattern, c.status, broken, time.Since(start))
 	if broken {

@@ -195,6 +195,7 @@ paths:
         - {name: to, in: query, description: "json, csv, tsv, parquet or table", schema: {type: string, default: json}}
         - {name: route, in: query, description: Overrides cost but never legality or the budget, schema: {type: string, enum: [auto, native, oltp]}}
         - {name: single, in: query, description: Refuses a script with several results, schema: {type: boolean}}
+        - {name: plain, in: query, description: Gives EXPLAIN as a tree in any format, schema: {type: boolean}}
       requestBody:
         required: true
         content:
@@ -203,6 +204,18 @@ paths:
             schema: {type: object, required: [sql], additionalProperties: false, properties: {sql: {type: string}, to: {type: string}, route: {type: string}}}
       responses:
         "200": {$ref: "#/components/responses/Rows"}
+        4XX: {$ref: "#/components/responses/Refused"}
+        5XX: {$ref: "#/components/responses/Failed"}
+  /v1/failures/{request}:
+    parameters: [{name: request, in: path, required: true, description: The answer's Millrace-Request, schema: {type: string}}]
+    get:
+      operationId: showFailure
+      summary: Says why one of the token's last 16 broken answers broke off
+      x-roles: [admin, author, reader]
+      responses:
+        "200":
+          description: The error that it could not carry
+          content: {application/json: {schema: {$ref: "#/components/schemas/Error"}}}
         4XX: {$ref: "#/components/responses/Refused"}
         5XX: {$ref: "#/components/responses/Failed"}
   /v1/jobs:
@@ -393,6 +406,7 @@ components:
     Rows:
       description: The rows. In an answer with no Content-Length, the Millrace headers may come as trailers.
       headers:
+        Millrace-Request: {description: Names an answer that may yet break off; see /v1/failures, schema: {type: string}}
         Millrace-Rows-Read: {description: Of an apply, schema: {type: integer}}
         Millrace-Rows-Written: {description: Of an apply, schema: {type: integer}}
         Millrace-Rows-Failed: {description: The rows that an apply skipped, schema: {type: integer}}

@@ -64,7 +64,8 @@ func (s *Server) routes() []route {
 		{"POST /v1/modules/{name}/rollback", authors, smallBody, s.rollbackModule, []string{"version"}},
 
 		{"POST /v1/apply", authors, s.Limits.BodyBytes, s.apply, ownParameters},
-		{"POST /v1/sql", readers, smallBody, s.sql, []string{"to", "route", "single"}},
+		{"POST /v1/sql", readers, smallBody, s.sql, []string{"to", "route", "single", "plain"}},
+		{"GET /v1/failures/{request}", anyRole, noBody, s.failures.show, nil},
 
 		{"GET /v1/jobs", admins, noBody, s.listJobs, nil},
 		{"POST /v1/jobs", admins, smallBody, s.submitJob, submitParameters},

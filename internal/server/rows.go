@@ -55,8 +55,9 @@ func (s *Server) apply(c *call) error {
 
 func (s *Server) sql(c *call) error {
 	body, err := io.ReadAll(c)
-	single, flagErr := c.flag("single")
-	if err = cmp.Or(err, flagErr); err != nil {
+	single, singleErr := c.flag("single")
+	plain, plainErr := c.flag("plain")
+	if err = cmp.Or(err, singleErr, plainErr); err != nil {
 		return err
 	}
 	var q struct{ SQL, To, Route string }
@@ -83,6 +84,6 @@ func (s *Server) sql(c *call) error {
 		failure(http.StatusUnprocessableEntity, "the statements ran past the server's limit of %s; narrow them with WHERE or LIMIT", s.Limits.QueryTime))
 	defer cancel()
 	task := &worker.Task{Workers: share.workers, Memory: int64(share.memory),
-		SQL: &worker.SQL{Script: q.SQL, To: to, Route: route, OneResult: to == "parquet" || single, Discreet: c.who.Role != token.Admin}}
+		SQL: &worker.SQL{Script: q.SQL, To: to, Route: route, OneResult: to == "parquet" || single, Plain: plain, Discreet: c.who.Role != token.Admin}}
 	return s.run(ctx, c, task, contentOf(to, ""), false)
 }

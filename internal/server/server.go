@@ -57,6 +57,7 @@ type Server struct {
 	metrics *counters
 	// jobMetrics are labelled with names and paths, so they need a token.
 	jobMetrics metrics.Jobs
+	failures   failures
 	// compiled has the built-ins' names and the modules' hashes that are known to be in the compile cache.
 	compiled sync.Map
 	// stopping ends when the server begins to shut down.

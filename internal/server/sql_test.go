@@ -80,9 +80,9 @@ func checkReader(t *testing.T, address, password, source string) (r *rig, reader
 func TestStatementsOnAServer(t *testing.T) {
 	r := serve(t)
 	r.local("sql", "CREATE TABLE t (k INT); INSERT INTO t VALUES (1), (0)")
-	for _, to := range []string{"json", "csv", "table"} {
+	for _, flag := range []string{"--to=json", "--to=csv", "--to=table", "--route=auto"} {
 		const script = "SELECT k FROM t; SHOW TABLES; EXPLAIN SELECT * FROM t"
-		if here, there := r.local("sql", script, "--to", to), r.remote("sql", script, "--to", to); here != there {
+		if here, there := r.local("sql", script, flag), r.remote("sql", script, flag); here != there {
 			t.Errorf("here:\n%s\non the server:\n%s", here, there)
 		}
 	}
@@ -94,6 +94,8 @@ func TestStatementsOnAServer(t *testing.T) {
 	if _, err := os.Stat(r.path("two.csv")); err == nil {
 		t.Error("a failed query left a file")
 	}
+	_, said := r.exits(1, "sql", "SELECT repeat('x', 2000000); SELECT 1 / k FROM t", "--server", r.url)
+	has(t, said, "the output is incomplete", "1 / k")
 	r.do(admin, "POST /v1/sql", "SELECT WASM('m.wasm', k) FROM t").is(400)
 	r.do(admin, "POST /v1/sql", "SELECT '${MILLRACE_HOME}'").is(200, "${MILLRACE_HOME}")
 	r.do(admin, "POST /v1/sql", "").is(400)

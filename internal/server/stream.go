@@ -2,6 +2,7 @@ package server
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"io"
 	"maps"
@@ -140,7 +141,9 @@ func (s *stream) releaseToSender() {
 func (s *stream) release() error {
 	maps.Copy(s.c.Header(), s.content)
 	maps.Copy(s.c.Header(), s.notes)
-	clear(s.notes)
+	if clear(s.notes); !s.ended {
+		s.c.Header().Set(requestHeader, rand.Text())
+	}
 	s.c.WriteHeader(http.StatusOK)
 	s.held.finish()
 	_, err := io.Copy(s.c, s.held)

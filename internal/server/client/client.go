@@ -136,7 +136,13 @@ func (c *Client) Copy(ctx context.Context, q Request, out io.Writer) (notices []
 		return nil, err
 	}
 	defer response.Body.Close()
-	if _, err := io.Copy(out, answer{response.Body}); err != nil {
+	_, err = io.Copy(out, answer{response.Body})
+	if request := response.Header.Get("Millrace-Request"); errors.Is(err, ErrBroken) && request != "" {
+		if why, unknown := Call[Error](ctx, c, http.MethodGet, nil, "failures", request); unknown == nil {
+			err = fmt.Errorf("%w: %s", ErrBroken, why.Message)
+		}
+	}
+	if err != nil {
 		return nil, err
 	}
 	const name = "Millrace-Notice"

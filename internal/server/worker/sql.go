@@ -15,14 +15,15 @@ import (
 type SQL struct {
 	Script, To string
 	Route      router.Route
-	// OneResult and Discreet are as in statement.Session.
-	OneResult, Discreet bool
+	// OneResult, Plain and Discreet are as in statement.Session.
+	OneResult, Plain, Discreet bool
 }
 
 func (w *worker) sql(ctx context.Context, runner *millrace.Runner, q *SQL) *Error {
 	session := &statement.Session{Home: w.types.Home, Types: w.types, Config: runner.Config(), Route: q.Route,
 		Output:   pipeline.Plugin{Name: "LocalFile", Options: abi.Map{}.With("path", "-").With("file_format_type", q.To)},
-		ReadOnly: true, OneResult: q.OneResult, Discreet: q.Discreet, Notice: func(message string) { w.note(Notice, message) }}
+		ReadOnly: true, OneResult: q.OneResult, Plain: q.Plain, Discreet: q.Discreet,
+		Notice: func(message string) { w.note(Notice, message) }}
 	switch err := session.Run(ctx, q.Script); {
 	case err == nil:
 		return nil
