@@ -4,25 +4,47 @@ import (
 	_ "embed"
 	"fmt"
 	"os"
+	"regexp"
 	"strings"
 )
 
 //go:embed orders.duckdb.sql
 var ordersSQL string
 
-var duckOrders = []string{"duckdb", "-c", ordersSQL}
+// A fileFormat is one in which both sides read and write the orders.
+type fileFormat struct {
+	name, extension string
+	// source and options take the place of those for JSON in ordersSQL.
+	source, options string
+	target          float64
+}
 
-func (b *bench) applyOrders(more ...string) []string {
-	return b.millrace(append([]string{"apply", "orders.jsonl", "--schema", ordersSchema, "-o", "millrace.out.jsonl"}, more...)...)
+var (
+	jsonSource  = regexp.MustCompile(`(?s)read_json\(.*(columns = .*\})\)`)
+	jsonLines   = fileFormat{"JSON Lines", "jsonl", "$0", "(FORMAT json)", 0.7}
+	fileFormats = []fileFormat{
+		jsonLines,
+		{"CSV", "csv", `read_csv('orders.csv', auto_detect = false, header = true, quote = '"', escape = '"', $1)`, "(FORMAT csv)", 1},
+		{"Parquet", "parquet", "read_parquet('orders.parquet')", "(FORMAT parquet, COMPRESSION snappy)", 1.5},
+	}
+)
+
+func (f fileFormat) duckOrders() []string {
+	sql := strings.NewReplacer(jsonLines.options, f.options, "out.jsonl", "out."+f.extension).Replace(ordersSQL)
+	return []string{"duckdb", "-c", jsonSource.ReplaceAllString(sql, f.source)}
+}
+
+func (b *bench) applyOrders(f fileFormat, more ...string) []string {
+	return b.millrace(append([]string{"apply", "orders." + f.extension, "--schema", ordersSchema, "-o", "millrace.out." + f.extension}, more...)...)
 }
 
 // againstDuckDB times the orders job with the given transform, and checks its rows.
-func (b *bench) againstDuckDB(what string, runs int, target float64, transform ...string) error {
-	times, err := b.race(runs, b.applyOrders(transform...), duckOrders)
+func (b *bench) againstDuckDB(what string, f fileFormat, runs int, target float64, transform ...string) error {
+	times, err := b.race(runs, b.applyOrders(f, transform...), f.duckOrders())
 	if err != nil {
 		return err
 	}
-	if err := b.sameRows("millrace.out.jsonl", "duckdb.out.jsonl"); err != nil {
+	if err := b.sameRows("millrace.out."+f.extension, "duckdb.out."+f.extension); err != nil {
 		return err
 	}
 	reportTimes(what, times[0], "DuckDB", times[1], target)
@@ -45,8 +67,19 @@ func (b *bench) files() error {
 	if err := writeLines(b.path("orders.jsonl"), orders(b.rows)); err != nil {
 		return err
 	}
-	what := fmt.Sprintf("%d orders, JSON Lines to JSON Lines", b.rows)
-	return b.againstDuckDB(what, b.runs, 1, "-t", "orders.wasm")
+	for _, f := range fileFormats {
+		if f != jsonLines { // DuckDB writes the input, so that it is not in a form that suits us
+			convert := fmt.Sprintf("COPY (FROM %s) TO 'orders.%s' %s", jsonSource.FindString(ordersSQL), f.extension, f.options)
+			if _, err := b.run([]string{"duckdb", "-c", convert}); err != nil {
+				return err
+			}
+		}
+		what := fmt.Sprintf("%d orders, %s to %[2]s", b.rows, f.name)
+		if err := b.againstDuckDB(what, f, b.runs, f.target, "-t", "orders.wasm"); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // ordersQuery is the orders job for the Sql transform.
@@ -59,14 +92,14 @@ func (b *bench) sql() error {
 	if err := writeLines(b.path("orders.jsonl"), orders(b.rows)); err != nil {
 		return err
 	}
-	return b.againstDuckDB(fmt.Sprintf("%d orders, with --sql", b.rows), b.runs, 1.25, "--sql", ordersQuery)
+	return b.againstDuckDB(fmt.Sprintf("%d orders, with --sql", b.rows), jsonLines, b.runs, 1.25, "--sql", ordersQuery)
 }
 
 func (b *bench) startup() error {
 	if err := writeLines(b.path("orders.jsonl"), orders(10)); err != nil {
 		return err
 	}
-	return b.againstDuckDB("10 orders", 5*b.runs, 3, "-t", "orders.wasm")
+	return b.againstDuckDB("10 orders", jsonLines, 5*b.runs, 3, "-t", "orders.wasm")
 }
 
 func (b *bench) memory() error {
@@ -77,7 +110,7 @@ func (b *bench) memory() error {
 		}
 		var runs []float64
 		for range 3 {
-			u, err := b.run(b.applyOrders("-t", "orders.wasm"))
+			u, err := b.run(b.applyOrders(jsonLines, "-t", "orders.wasm"))
 			if err != nil {
 				return err
 			}

@@ -1,7 +1,7 @@
 // Bench measures Millrace against its yardsticks, as ratios in one run with the
 // limits on. Run it with nothing else running:
 //
-//	bench/run [-rows N] [-runs N] [-plot FILE] [SCENARIO...]
+//	bench/run [-rows N] [-runs N] [-plot FILE] [-chart FILE] [SCENARIO...]
 package main
 
 import (
@@ -41,6 +41,7 @@ func main() {
 	flag.IntVar(&b.rows, "rows", 1_000_000, "rows of input")
 	flag.IntVar(&b.runs, "runs", 5, "timed runs of each command; the median counts")
 	flag.StringVar(&b.plot, "plot", "", "write the crossover of the routing scenario to this SVG file")
+	flag.StringVar(&b.chart, "chart", "", "write all ratios against their targets to this SVG file")
 	flag.Parse()
 	log.SetFlags(0)
 	if err := b.runAll(flag.Args()); err != nil {
@@ -74,11 +75,18 @@ func (b *bench) runAll(chosen []string) (err error) {
 			return fmt.Errorf("%s: %w", s.name, err)
 		}
 	}
-	return nil
+	if b.chart == "" {
+		return nil
+	}
+	return os.WriteFile(b.chart, drawChart(results), 0o666)
 }
+
+// results has what report has printed.
+var results []result
 
 // report prints one row of the table.
 func report(what, ours, theirs string, ratio, target float64) {
+	results = append(results, result{what, ratio, target})
 	verdict := fmt.Sprintf("%g×", target)
 	if ratio > target {
 		verdict += ", missed"

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"iter"
 	"math/rand/v2"
 	"os"
@@ -72,18 +73,25 @@ func orders(n int) iter.Seq[order] {
 }
 
 // writeLines writes values as JSON Lines.
-func writeLines[T any](path string, values iter.Seq[T]) error {
+func writeLines[T any](path string, values iter.Seq[T]) (err error) {
+	fault := writeFile(path, func(w io.Writer) {
+		encoder := json.NewEncoder(w)
+		for v := range values {
+			if err = encoder.Encode(v); err != nil {
+				break
+			}
+		}
+	})
+	return errors.Join(err, fault)
+}
+
+func writeFile(path string, write func(io.Writer)) error {
 	f, err := os.Create(path)
 	if err != nil {
 		return err
 	}
 	w := bufio.NewWriterSize(f, 1<<20)
-	encoder := json.NewEncoder(w)
-	for v := range values {
-		if err = encoder.Encode(v); err != nil {
-			break
-		}
-	}
+	write(w)
 	// Syncing keeps the write-back of the input out of the timed runs.
-	return errors.Join(err, w.Flush(), f.Sync(), f.Close())
+	return errors.Join(w.Flush(), f.Sync(), f.Close())
 }

@@ -11,8 +11,8 @@ import (
 )
 
 type bench struct {
-	rows, runs int
-	plot       string
+	rows, runs  int
+	plot, chart string
 	// dir holds the binary, the module, the compile cache and the data. Commands run in it.
 	dir string
 }
@@ -72,6 +72,20 @@ func (b *bench) race(runs int, commands ...[]string) ([]time.Duration, error) {
 		medians[i] = median(times[i][1:])
 	}
 	return medians, nil
+}
+
+// typical runs a command, and returns its median time and its median peak.
+func (b *bench) typical(command []string) (usage, error) {
+	var walls []time.Duration
+	var peaks []int64
+	for range b.runs {
+		u, err := b.run(command)
+		if err != nil {
+			return u, err
+		}
+		walls, peaks = append(walls, u.wall), append(peaks, u.peak)
+	}
+	return usage{wall: median(walls), peak: median(peaks)}, nil
 }
 
 func median[T cmp.Ordered](values []T) T { return percentile(values, 50) }
