@@ -1,6 +1,11 @@
 package format
 
-import "encoding/binary"
+import (
+	"encoding/binary"
+	"math/bits"
+
+	"github.com/millrace-project/millrace/abi"
+)
 
 // Word is eight bytes of text, the first in its low bits, to be tested all at
 // once. A test gives a Word with the high bit set in each byte that passes.
@@ -52,4 +57,25 @@ func AppendPlain(b, data []byte, start, end int, c byte) (_ []byte, ok bool) {
 			return b, false
 		}
 	}
+}
+
+// AppendUntil appends to a STRING the text from s[start:] up to the first byte that
+// is Special with c, if that is closer, and returns its index. Otherwise, and near
+// the end of s or of v's capacity, it appends nothing and returns 0.
+func AppendUntil(v *abi.Vector, s string, start int, c, closer byte) int {
+	room := v.Data[len(v.Data):cap(v.Data)]
+	for i := 0; start+i+8 <= len(s) && i+8 <= len(room); i += 8 {
+		w := Load(s, start+i)
+		binary.LittleEndian.PutUint64(room[i:], w)
+		if found := Special(w, c); found != 0 {
+			if i += bits.TrailingZeros64(found) / 8; s[start+i] != closer {
+				break
+			}
+			v.Data = v.Data[:len(v.Data)+i]
+			v.Offsets = append(v.Offsets, int32(len(v.Data)))
+			v.Len++
+			return start + i
+		}
+	}
+	return 0
 }

@@ -8,6 +8,9 @@ import (
 	"testing"
 
 	"github.com/millrace-project/millrace/catalog"
+	"github.com/millrace-project/millrace/changelog"
+	"github.com/millrace-project/millrace/internal/format/json"
+	"github.com/millrace-project/millrace/internal/text"
 )
 
 // records frames and splits text that arrives step bytes at a time.
@@ -36,9 +39,32 @@ func records(text string, step int) (rows [][]string, log string) {
 	return rows, b.String()
 }
 
-// Records do not depend on how the text arrives, and are those of encoding/csv where that reads it.
+// decoded returns each line as a row of mixed types, or its fault.
+func decoded(t *testing.T, lines string, quick bool) (out string) {
+	table, err := catalog.Aliases(nil).ParseSchema("a STRING, n INT, d DOUBLE, b BOOLEAN, z STRING")
+	if err != nil {
+		t.Fatal(err)
+	}
+	d := decoder{Reader: &Reader{dialect: dialect{delimiter: ",", newline: '\n', quoting: true}, width: 5},
+		table: table, sources: []int{0, 1, 2, 3, 4}, nested: make([]*json.Plan, 5), record: make([]field, 5)}
+	if quick {
+		d.quick = d.inPlace(d.sources)
+	}
+	for line := range strings.SplitSeq(lines, "\n") {
+		b := changelog.NewBatch(table, 1)
+		b.Columns[0].Data = make([]byte, 0, 16)
+		if err := d.row(b, []byte(line)); err != nil {
+			out += err.Error()
+		} else {
+			out += string(text.AppendRowJSON(nil, table, b.Columns, 0))
+		}
+	}
+	return out
+}
+
+// Records do not depend on how the text arrives or which way decodes them, and are those of encoding/csv where that reads it.
 func FuzzRecords(f *testing.F) {
-	for _, seed := range []string{"a,b\n1,\"x\"\"\ny\"\r\n", "\"a\",\"\"\n\n,\n12345678,\"abcdefgh\",x,y", "a,\"b\nc,d\"e\n\"f", "\"a\" ,b\"\r\r\n"} {
+	for _, seed := range []string{"abc,12,0.5,true,xyzxyzxyz\n,,1 ,no,\"z\"\nabcdefghijk,-1x,,,", "a,b\n1,\"x\"\"\ny\"\r\n", "\"a\",\"\"\n\n,\n12345678,\"abcdefgh\",x,y", "a,\"b\nc,d\"e\n\"f", "\"a\" ,b\"\r\r\n"} {
 		f.Add(seed, uint8(0))
 	}
 	f.Fuzz(func(t *testing.T, text string, step uint8) {
@@ -48,6 +74,9 @@ func FuzzRecords(f *testing.F) {
 		got, whole := records(text, len(text))
 		if _, pieces := records(text, int(step)+1); pieces != whole {
 			t.Fatalf("whole:\n%sin pieces:\n%s", whole, pieces)
+		}
+		if quick, slow := decoded(t, text, true), decoded(t, text, false); quick != slow {
+			t.Fatalf("the quick way gives\n%s\nand the slow way\n%s", quick, slow)
 		}
 		std := stdcsv.NewReader(strings.NewReader(text))
 		std.FieldsPerRecord = -1

@@ -75,10 +75,9 @@ func (r *Reader) Has(column string) bool {
 	return slices.Contains(r.names, column)
 }
 
-// fields splits a record that has the right number of them.
-func (r *Reader) fields(fields []field, record []byte) ([]field, error) {
-	s := format.View(record)
-	fields, _, err := r.split(fields[:0], s, true)
+// fields splits a record that has the right number of them. The given ones lie before start.
+func (r *Reader) fields(fields []field, s string, start int) ([]field, error) {
+	fields, _, err := r.split(fields, s[start:], true)
 	switch {
 	case err != nil:
 		return fields, err
@@ -117,7 +116,7 @@ func (r *Reader) Observe(b *format.Block) *format.Shape {
 	}
 	var fields []field
 	shape.Fault = b.Each(func(record []byte) (err error) {
-		if fields, err = r.fields(fields, record); err != nil {
+		if fields, err = r.fields(fields[:0], format.View(record), 0); err != nil {
 			return err
 		}
 		for i, f := range fields {
@@ -220,9 +219,9 @@ func (r *Reader) Decoder(t *catalog.Table, from *format.Shape) (func(*format.Blo
 			nested[i] = json.NewPlan(c.Type, json.Options{Patterns: r.options.Values.Patterns, Unknown: unknown})
 		}
 	}
-	builder := format.NewBuilder(t)
+	builder, quick := format.NewBuilder(t), r.inPlace(sources)
 	return func(block *format.Block) changelog.Part {
-		d := decoder{Reader: r, table: t, sources: sources, nested: nested, inferred: from}
+		d := decoder{Reader: r, table: t, sources: sources, nested: nested, inferred: from, quick: quick, record: make([]field, quick)}
 		part := builder.Build(block, d.row)
 		if len(part.Rejects) > 0 && part.Rejects[0].Position == r.firstLine {
 			part.Rejects[0].Err = fmt.Errorf("%w; if this line is a header or a title, set skip_header_row_number: %d", part.Rejects[0].Err, r.firstLine)
@@ -239,13 +238,17 @@ type decoder struct {
 	nested   []*json.Plan
 	inferred *format.Shape // nil with a declared schema
 	record   []field
+	quick    int // the columns that plainFields may read
 }
 
 func (d *decoder) row(b *changelog.Batch, record []byte) (err error) {
-	if d.record, err = d.fields(d.record, record); err != nil {
+	s := format.View(record)
+	done, start := d.plainFields(b.Columns[:d.quick], s)
+	if d.record, err = d.fields(d.record[:done], s, start); err != nil {
 		return err
 	}
-	for c, v := range b.Columns {
+	for c := done; c < len(b.Columns); c++ {
+		v := b.Columns[c]
 		switch i := d.sources[c]; {
 		case i < 0 || d.isNull(d.record[i]):
 			v.AppendNull()

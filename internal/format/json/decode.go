@@ -46,6 +46,7 @@ type node struct {
 	cells int
 	// For a field of a struct: its name, and that as it is usually written, with the colon.
 	name, key string
+	start     keyStart
 	index     map[string]int
 }
 
@@ -75,6 +76,7 @@ func newNode(t catalog.Type, shape *format.Shape) node {
 		}
 		if n.parts[i] = newNode(f.Type, part); n.index != nil {
 			n.index[f.Name], n.parts[i].name, n.parts[i].key = i, f.Name, string(text.AppendQuoted(nil, f.Name))+":"
+			n.parts[i].start = newKeyStart(n.parts[i].key)
 		}
 	}
 	return n
@@ -135,6 +137,9 @@ func (d *Decoder) object(n *node, columns []*abi.Vector, row int) (err error) {
 	filled, next := 0, 0
 	for more := d.open('}'); more; {
 		// Keys nearly always come in the same order.
+		from := next
+		next = d.plainMembers(n, columns, row, next)
+		filled += next - from
 		if next >= len(n.parts) || !d.accept(n.parts[next].key) {
 			if next, err = d.find(n); err != nil {
 				return err

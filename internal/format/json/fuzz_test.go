@@ -70,13 +70,28 @@ func kept(in, out any) bool {
 	return in == out
 }
 
+// roomy returns a batch in which strings have the room that the quick way needs.
+func roomy(t *catalog.Table) *changelog.Batch {
+	b := changelog.NewBatch(t, 1)
+	for _, v := range b.Columns {
+		v.Data = make([]byte, 0, 32)
+	}
+	return b
+}
+
 // Framing does not depend on how the text arrives; an object is valid if encoding/json
 // says so; and its inferred types keep each value that encoding/json sees.
 func FuzzObjects(f *testing.F) {
-	for _, seed := range []string{`{"a":[1.50,null,-2e3],"b":{"":"\u00e9\ud83d\ude00"},"c":[{"k":true},{"l":"x"}],"d":[1,"x"]}`,
+	for _, seed := range []string{`{"i":1, "s": "plain text","b":true,"t":"2024-02-29T10:00:00","a rather long name":0.5 ,"last":"of all the keys"}`,
+		`{"a":[1.50,null,-2e3],"b":{"":"\u00e9\ud83d\ude00"},"c":[{"k":true},{"l":"x"}],"d":[1,"x"]}`,
 		`{"n":12345678901234567890,"t":"2024-02-29T10:00:00.5","d":[0.1,9007199254740993]}`, "[{\"a\":\"\\\"]\"},\n {}, x]\n{"} {
 		f.Add(seed, uint8(0))
 	}
+	declared, err := catalog.Aliases(nil).ParseSchema("i INT, s STRING, b BOOLEAN, t TIMESTAMP, last STRING")
+	if err != nil {
+		f.Fatal(err)
+	}
+	declaredPlan := NewRowPlan(declared, Options{})
 	f.Fuzz(func(t *testing.T, text string, step uint8) {
 		if len(text) > 1000 || !utf8.ValidString(text) || strings.HasPrefix(text, "\ufeff") {
 			t.Skip()
@@ -92,11 +107,14 @@ func FuzzObjects(f *testing.F) {
 		case err != nil && valid && !errors.Is(err, errNotObject) && !strings.Contains(err.Error(), "surrogate"):
 			t.Fatalf("encoding/json reads it: %v", err)
 		}
+		if err != nil && declaredPlan.NewDecoder().Row(roomy(declared).Columns, 0, []byte(text)) == nil {
+			t.Fatalf("it is decoded, though: %v", err)
+		}
 		table := &catalog.Table{Columns: shape.Columns(func(error) {})}
 		if err != nil || !valid || table.Validate() != nil {
 			return
 		}
-		b := changelog.NewBatch(table, 1)
+		b := roomy(table)
 		if err := NewRowPlan(table, Options{Inferred: shape}).NewDecoder().Row(b.Columns, 0, []byte(text)); errors.Is(err, errTwice) {
 			return
 		} else if err != nil {

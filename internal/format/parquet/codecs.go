@@ -42,7 +42,7 @@ func (c snappyCodec) DecodeWithError(dst, src []byte) ([]byte, error) {
 	return c.fullCodec.DecodeWithError(dst, src)
 }
 
-// EncodeLevel packs as hard as other Snappy writers do. arrow-go's own tries harder, at a third of the speed.
+// EncodeLevel packs as hard as other Snappy writers do. arrow-go's own tries harder, at half the speed.
 func (snappyCodec) EncodeLevel(dst, src []byte, _ int) []byte { return s2.EncodeSnappy(dst, src) }
 
 var zstdDecoder = sync.OnceValues(func() (*zstd.Decoder, error) { return zstd.NewReader(nil, zstd.WithDecodeAllCapLimit(true)) })
