@@ -191,10 +191,8 @@ func (i *instance) ask(ctx context.Context, export string, request []byte) (abi.
 
 // explain words the error of a guest call that did not return.
 func (i *instance) explain(phase string, err error) error {
-	var trap *engine.Trap
-	if !errors.As(err, &trap) {
-		return i.fail(err, "%v", err)
-	}
+	trap := &engine.Trap{Cause: err}
+	_ = errors.As(err, &trap) // an engine's own has the frames
 	frames := i.module.program.frameNames(trap.Frames)
 	if errors.Is(err, ErrTimeout) {
 		i.collectLog(false)

@@ -158,11 +158,14 @@ const (
 	calmCalls   = 2 * splitFactor
 )
 
+// maxJoinedBytes bounds the output of all the parts, each of which may fill the
+// guest's memory. Beyond 2 GiB, offsets would overflow.
+func maxJoinedBytes(memory, input int64) int64 { return min(8*max(memory, input), math.MaxInt32) }
+
 // inParts maps a batch that has trapped, from left to right.
 func (m *mapper) inParts(ctx context.Context, arg *batch.Argument, trap error, stopAtError bool) (*Output, error) {
 	whole, failed := m.shape.Empty(), []RowError(nil)
-	// Each part may fill the guest's memory, so the host needs its own bound.
-	maxBytes := min(8*max(m.session.memory, int64(arg.Size())), math.MaxInt32)
+	maxBytes := maxJoinedBytes(m.session.memory, int64(arg.Size()))
 	var reply *batch.Reply
 	for start, rows, step, calm := 0, arg.Rows, arg.Rows, 0; ; {
 		switch {

@@ -86,3 +86,40 @@ func TestRestartsLeakNothing(t *testing.T) {
 		}
 	})
 }
+
+// Each instance reserves at least its limit, so one that is left shows in the address space.
+func TestInstancesAreFreed(t *testing.T) {
+	o := runtime.Options{Memory: 1 << 30, CallTimeout: time.Minute}
+	for _, engine := range runtime.Engines() {
+		r, before := open(t, engine, ""), measure(t)
+		wantNone := func(when string) {
+			t.Helper()
+			if left := measure(t).virtualKiB - before.virtualKiB; left > 1<<19 {
+				t.Fatalf("%s: %d KiB are still reserved %s", engine, left, when)
+			}
+		}
+		prepare(t, r, answering(t, "table", "drop_table: true"), oneNumber, o)
+		wantNone("for a transform that needs no rows")
+
+		m := must(r.Load(t.Context(), "guest.wasm", splice(t, "", ";; @rows", "(unreachable)")))(t)
+		must(m.Describe(t.Context(), "a", o))(t)
+		must(m.Describe(t.Context(), "", o))(t)
+		must(m.Describe(t.Context(), "b", o))(t)
+		tr := must(m.Prepare(t.Context(), request(t, oneNumber), o))(t)
+		wantOutput(t, tr, numbers(t, 1, 13, 3), "0:2 2:6 !1")
+		tr.Close()
+		wantNone("after spares were passed over, and a batch was split")
+
+		closing := o
+		closing.Log = func(string) { tr.Close() }
+		tr = prepare(t, r, splice(t, `(import "wasi_snapshot_preview1" "fd_write" (func $write (param i32 i32 i32 i32) (result i32)))
+			(data (i32.const 2048) "\08\08\00\00\01\00\00\00a")`,
+			";; @rows", "(drop (call $write (i32.const 1) (i32.const 2048) (i32.const 1) (i32.const 2100)))"), oneNumber, closing)
+		wantOutput(t, tr, numbers(t, 13), "0:26")
+		wantNone("for a transform that was closed during a call")
+
+		prepare(t, r, splice(t, ""), oneNumber, o)
+		r.Close()
+		wantNone("after the runtime was closed")
+	}
+}

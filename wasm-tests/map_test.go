@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"math/rand/v2"
+	"os"
 	"slices"
 	"strings"
 	"sync"
@@ -76,7 +77,9 @@ func TestWornOutInstanceIsNotTheRowsFault(t *testing.T) {
 
 func TestBatchTooBigForMemoryIsMappedInParts(t *testing.T) {
 	eachEngine(t, func(t *testing.T, r *runtime.Runtime) {
-		tr := prepare(t, r, splice(t, ""), oneNumber, runtime.Options{Memory: 128 << 10})
+		// The allocator is never asked for more than the limit.
+		wasm := splice(t, "", ";; @alloc", "(if (i32.gt_u (local.get $size) (i32.const 0x20000)) (then (return (i32.const 1))))")
+		tr := prepare(t, r, wasm, oneNumber, runtime.Options{Memory: 128 << 10})
 		// The first fits the limit but not the guest; the second fits neither.
 		for _, rows := range []int{10_000, 100_000} {
 			out := must(tr.Map(t.Context(), numbers(t, slices.Repeat([]any{21}, rows)...)))(t)
@@ -84,6 +87,17 @@ func TestBatchTooBigForMemoryIsMappedInParts(t *testing.T) {
 				t.Errorf("of %d rows, got %d and the errors %v", rows, out.Rows, out.Errors)
 			}
 		}
+	})
+}
+
+func TestPartsCannotAddUpWithoutEnd(t *testing.T) {
+	eachEngine(t, func(t *testing.T, r *runtime.Runtime) {
+		// It takes only one row at a time, and gives 256 KiB for each.
+		text := strings.Replace(string(must(os.ReadFile("dump.wat"))(t)), "(loop $next",
+			"(if (i32.gt_u (local.get $rows) (i32.const 1)) (then (unreachable))) (loop $next", 1)
+		tr := prepare(t, r, assemble(t, text), oneNumber, runtime.Options{Memory: 1 << 20})
+		_, err := tr.Map(t.Context(), numbers(t, slices.Repeat([]any{1}, 40)...))
+		wantError(t, err, runtime.ErrBadOutput, "one batch gives more than 8MiB of output")
 	})
 }
 

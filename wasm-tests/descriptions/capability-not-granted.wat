@@ -1,4 +1,5 @@
 ;; want: `allow: [clock]`
 ;; describe: name: a, capabilities: [clock]
 ;; error: not-allowed
-;; The job allows nothing.
+;; edit: ;; @table => (unreachable)
+;; The job allows nothing, so the guest is not even asked for its table.

@@ -16,7 +16,7 @@ import (
 var (
 	// a condition that leads to a new error, or to an error number,
 	refusal = regexp.MustCompile(`^.*\b(fail|failAt|unsupported|Errorf|errors\.New|suggest\.Unknown|closed|bad)\(|` +
-		`^return .*\b(Err[A-Z]\w+|errTooDeep|ctx\.Err|badAddress|badDescriptor|invalid|nil, false)\b`)
+		`^return .*\b(Err[A-Z]\w+|errTooDeep|ctx\.Err|badAddress|badDescriptor|invalid)\b`)
 	// a condition or a min that names a limit,
 	limit = regexp.MustCompile(`\b([mM]ax[A-Z]\w+|limit)\b`)
 	// a call that checks, counts or frees,
@@ -37,6 +37,7 @@ var others = map[string]string{
 	"t.grants() == grants":                 "Unless",
 	"s.grants.Clock":                       "Unless",
 	"s.grants.Random":                      "Unless",
+	"start+size > uint64(len(m))":          "If",
 	"hasTail(v)":                           "If",
 	"c.Len > items":                        "If",
 	"!blank(v, i)":                         "If",

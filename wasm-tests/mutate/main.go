@@ -1,7 +1,7 @@
 // Mutate turns off the sandbox's guards one at a time, and lists those that no
 // test misses. Run it from the top of the repository, on Unix:
 //
-//	go run ./wasm-tests/mutate [-only REGEXP] [-v]
+//	go run ./wasm-tests/mutate [-only REGEXP] [-run REGEXP] [-v]
 //
 // It builds the tests once, through an overlay that wraps each guard in a hook,
 // so the tree is not changed. A first run notes the tests in which each guard
@@ -26,15 +26,18 @@ const hookPackage = "github.com/millrace-project/millrace/wasm-tests/mutate/hook
 var (
 	// validators are the files outside runtime that check a guest's replies.
 	validators = []string{"abi/message.go", "abi/table.go", "abi/tree.go", "catalog/derive.go", "catalog/table.go", "catalog/type.go"}
-	tested     = []string{"./abi", "./catalog", "./runtime/...", "./wasm-tests"}
+	// speedUps have limits of their own, which choose between equally safe forms of code.
+	speedUps = regexp.MustCompile(`/rewrite/(data|dispatch|hot|loops|memchr|thread)\.go$`)
+	tested   = []string{"./abi", "./catalog", "./runtime/...", "./wasm-tests"}
 )
 
 func main() {
 	log.SetFlags(0)
 	only := flag.String("only", "", "turn off only the guards whose place or text matches this `regexp`")
+	run := flag.String("run", ".", "use only the tests whose names match this `regexp`")
 	verbose := flag.Bool("v", false, "name the test that misses each guard")
 	flag.Parse()
-	survivors, err := mutate(*only, *verbose)
+	survivors, err := mutate(*only, *run, *verbose)
 	if err != nil {
 		log.Fatal(err)
 	}
@@ -43,7 +46,7 @@ func main() {
 	}
 }
 
-func mutate(only string, verbose bool) (survivors int, err error) {
+func mutate(only, run string, verbose bool) (survivors int, err error) {
 	chosen, err := regexp.Compile(only)
 	if err != nil {
 		return 0, err
@@ -58,7 +61,7 @@ func mutate(only string, verbose bool) (survivors int, err error) {
 		return 0, err
 	}
 	log.Printf("found %d guards; running the tests with all of them on", len(guards))
-	trials, err := traceTests(dir)
+	trials, err := traceTests(dir, run)
 	if err != nil {
 		return 0, err
 	}
@@ -90,7 +93,7 @@ func build(dir string) ([]guard, error) {
 		return nil, err
 	}
 	w, overlay := &wrapper{}, map[string]string{}
-	for i, file := range append(files, validators...) {
+	for i, file := range append(slices.DeleteFunc(files, speedUps.MatchString), validators...) {
 		file = strings.TrimPrefix(file, top+"/")
 		source, err := w.wrap(file)
 		if err != nil {

@@ -3,9 +3,9 @@ package main
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"os"
 	"os/exec"
+	"path"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -31,12 +31,13 @@ func (t trial) command(variable string, args ...string) *exec.Cmd {
 
 var (
 	testName = regexp.MustCompile(`(?m)^(Test|Fuzz)\w+$`)
-	// corpusCase is the one sort of subtest that is known to stand alone.
-	corpusCase = regexp.MustCompile(`^=== RUN +(TestCorpus/[\w-]+/[\w-]+)$`)
+	// The cases of the corpus are the only subtests that are known to stand alone.
+	caseBegins = regexp.MustCompile(`^=== RUN +(TestCorpus/[\w-]+/[\w-]+)$`)
+	casePassed = regexp.MustCompile(`--- PASS: (TestCorpus/\S+) \((\S+)\)`)
 )
 
 // traceTests runs each test, and returns for each guard those in which it acts.
-func traceTests(dir string) (map[int][]trial, error) {
+func traceTests(dir, run string) (map[int][]trial, error) {
 	packages, err := goLines(append([]string{"list", "-f", "{{if or .TestGoFiles .XTestGoFiles}}{{.Dir}}{{end}}"}, tested...)...)
 	if err != nil {
 		return nil, err
@@ -44,7 +45,7 @@ func traceTests(dir string) (map[int][]trial, error) {
 	trials := map[int][]trial{}
 	for _, pkg := range packages {
 		t := trial{program: filepath.Join(dir, filepath.Base(pkg)+".test"), dir: pkg}
-		list, err := t.command(hook.OffVariable+"=", "-test.list", ".").Output()
+		list, err := t.command(hook.OffVariable+"=", "-test.list", run).Output()
 		if err != nil {
 			return nil, fmt.Errorf("list the tests of %s: %w", pkg, err)
 		}
@@ -58,41 +59,61 @@ func traceTests(dir string) (map[int][]trial, error) {
 	return trials, nil
 }
 
-func (t trial) trace(path string, trials map[int][]trial) error {
-	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC|os.O_APPEND, 0o600)
+func (t trial) trace(name string, trials map[int][]trial) error {
+	file, err := os.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_TRUNC|os.O_APPEND, 0o600)
 	if err != nil {
 		return err
 	}
 	defer file.Close()
-	cmd, start := t.command(hook.TraceVariable+"="+path, "-test.v"), time.Now()
+	cmd, start := t.command(hook.TraceVariable+"="+name, "-test.v"), time.Now()
 	cmd.Stdout, cmd.Stderr = file, file
 	failure := cmd.Run()
 	t.took = time.Since(start)
-	text, err := os.ReadFile(path)
+	text, err := os.ReadFile(name)
 	if err = cmp.Or(failure, err); err != nil {
 		return fmt.Errorf("%w\n%s", err, regexp.MustCompile(`(?m)^\s*(===|--- PASS).*\n+`).ReplaceAll(text, nil))
 	}
 
-	patterns, marks, running, cases := map[int]map[string]bool{}, map[int]int{}, t.pattern, 1
-	for line := range strings.SplitSeq(string(text), "\n") {
-		if match := corpusCase.FindStringSubmatch(line); match != nil {
-			running, cases = match[1]+"$", cases+1
+	t.split(string(text), trials)
+	return nil
+}
+
+// split adds t to the trials of each guard in its trace. The corpus is cut down
+// to the cases in which the guard acts, with a trial for each folder.
+func (t trial) split(trace string, trials map[int][]trial) {
+	type key struct {
+		guard  int
+		folder string
+	}
+	took := map[string]time.Duration{}
+	for _, match := range casePassed.FindAllStringSubmatch(trace, -1) {
+		took[match[1]], _ = time.ParseDuration(match[2])
+	}
+	cases, marks, running := map[key][]string{}, map[int]int{}, ""
+	for line := range strings.SplitSeq(trace, "\n") {
+		if match := caseBegins.FindStringSubmatch(line); match != nil {
+			running = match[1]
 		} else if number, ok := strings.CutPrefix(line, hook.Mark); ok {
 			n, _ := strconv.Atoi(number)
-			if marks[n]++; patterns[n] == nil {
-				patterns[n] = map[string]bool{}
+			if marks[n]++; running != "" {
+				k := key{n, path.Dir(running)}
+				cases[k] = append(cases[k], running)
 			}
-			patterns[n][running] = true
 		}
 	}
-	for n, set := range patterns {
-		part := t
-		part.pattern, part.took = strings.Join(slices.Sorted(maps.Keys(set)), "|"), t.took*time.Duration(len(set))/time.Duration(cases)
-		if trials[n] = append(trials[n], part); marks[n] >= hook.MaxMarks && cases > 1 {
-			trials[n] = append(trials[n], t) // it may have acted in later cases too
+	for k, names := range cases {
+		names = slices.Compact(names)
+		part := trial{t.program, t.dir, strings.Join(names, "$|") + "$", 0}
+		for _, name := range names {
+			part.took += took[name]
+		}
+		trials[k.guard] = append(trials[k.guard], part)
+	}
+	for n, count := range marks {
+		if running == "" || count >= hook.MaxMarks {
+			trials[n] = append(trials[n], t)
 		}
 	}
-	return nil
 }
 
 var firstFailure = regexp.MustCompile(`--- FAIL: \S+|panic: .*|fatal error: .*`)

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"encoding/binary"
 	"fmt"
-	"math"
 
 	"github.com/millrace-project/millrace/abi"
 	"github.com/millrace-project/millrace/catalog"
@@ -167,7 +166,7 @@ func (d *decoder) offsets(address uint32, n int64) []int32 {
 // argument's rows; with repeats, an input row may be behind several.
 func (d *decoder) rows(header []byte, columns []catalog.Column, inputs int, repeats bool) *Rows {
 	count := word(header, abi.HeaderRows)
-	out := &Rows{Len: int(min(count, math.MaxInt32))}
+	out := &Rows{Len: int(count)}
 	switch address := word(header, abi.HeaderSources); {
 	case count == 0:
 		out.Sources = []int32{}

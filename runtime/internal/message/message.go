@@ -139,9 +139,12 @@ func (d *decoder) value(depth int) (any, error) {
 	return nil, fmt.Errorf("it holds an extension or unknown type (0x%02x)", code)
 }
 
+// holds reports whether n bytes are left. In a 32-bit int, a huge n is negative.
+func (d *decoder) holds(n int) bool { return uint(n) <= uint(d.in.Len()) }
+
 func (d *decoder) bytes() ([]byte, error) {
 	n, err := d.DecodeBytesLen()
-	if err != nil || n < 0 || n > d.in.Len() {
+	if err != nil || !d.holds(n) {
 		return nil, io.ErrUnexpectedEOF
 	}
 	b := make([]byte, n)
@@ -154,7 +157,7 @@ func (d *decoder) admit(n, depth int) error {
 	switch {
 	case depth > abi.MaxMessageDepth:
 		return errTooDeep
-	case n < 0 || n > d.in.Len():
+	case !d.holds(n):
 		return io.ErrUnexpectedEOF
 	case d.budget < 0:
 		return fmt.Errorf("it holds more than %d values", maxValues)

@@ -1,6 +1,7 @@
 package message
 
 import (
+	"errors"
 	"math"
 	"reflect"
 	"strings"
@@ -43,6 +44,18 @@ func TestDecodeRefuses(t *testing.T) {
 	} {
 		if _, err := Decode([]byte(c[0])); err == nil || !strings.Contains(err.Error(), c[1]) {
 			t.Errorf("%.20q: got %v, want %q", c[0], err, c[1])
+		}
+	}
+}
+
+func TestEncodeRefusesDeepTrees(t *testing.T) {
+	var lists, maps any
+	for range abi.MaxMessageDepth {
+		lists, maps = []any{lists}, abi.Map{{Key: "k", Value: maps}}
+	}
+	for _, tree := range []any{lists, maps} {
+		if _, err := Encode(abi.Map{{Key: "k", Value: tree}}); !errors.Is(err, errTooDeep) {
+			t.Errorf("got %v", err)
 		}
 	}
 }
