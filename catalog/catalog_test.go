@@ -185,3 +185,22 @@ func TestDecArithmetic(t *testing.T) {
 		}
 	}
 }
+
+// No message can hold these faults, but a Go program can make them.
+func TestMalformedValuesAreRefused(t *testing.T) {
+	in := &Table{Columns: []Column{{Name: "a", Type: TypeOf(Int)}}}
+	for want, column := range map[string]DraftColumn{
+		"input column -2": {Column{Name: "a"}, -2},
+		"unknown type":    {Column{Name: "a", Type: TypeOf(Struct + 1)}, Computed},
+		"not UTF-8":       {Column{Name: "\xff"}, 0},
+	} {
+		if _, _, err := Derive(in, Draft{Columns: []DraftColumn{column}}, false); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want %q", err, want)
+		}
+	}
+	for _, path := range []string{"a.b.c.d", "a..c"} {
+		if id, err := ParseID(path); err == nil {
+			t.Errorf("%q was read as %+v", path, id)
+		}
+	}
+}

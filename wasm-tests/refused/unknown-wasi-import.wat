@@ -1,3 +1,3 @@
-;; want: sock_open
+;; want: it imports "wasi_snapshot_preview1.sock_open"
 ;; It is not in preview 1.
 (import "wasi_snapshot_preview1" "sock_open" (func))

@@ -58,3 +58,12 @@ func TestSameCallsGiveTheSameMemory(t *testing.T) {
 		t.Error("the shim is not deterministic, or wrote nothing")
 	}
 }
+
+func TestLongestSleepDoesNotTurnTheClocksBack(t *testing.T) {
+	s, mem := New(&bytes.Buffer{}, Grants{}), make([]byte, 128)
+	binary.LittleEndian.PutUint64(mem[24:], 1<<64-1)
+	call(s, "poll_oneoff", mem, 0, 64, 1, 96)
+	if wall, steady := s.now(wallClock), s.now(1); wall != virtualDate+maxSleep || steady != maxSleep+virtualStep {
+		t.Errorf("the clocks show %d and %d", wall, steady)
+	}
+}

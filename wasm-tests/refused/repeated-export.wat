@@ -1,0 +1,3 @@
+;; want: is exported twice
+;; The host could check one, and an engine call the other.
+(func (export "map_rows"))
