@@ -65,11 +65,15 @@ func New(ctx context.Context, o Options, runners ...*millrace.Runner) (*Fuzzer, 
 	if err := f.open(ctx, runners); err != nil {
 		return nil, err
 	}
+	wasm, err := f.pin()
+	if err != nil {
+		return nil, err
+	}
 	f.report.Guest, f.report.Warnings = f.stage.Guest, f.refusals
 	for _, c := range f.engines {
 		f.report.Engines = append(f.report.Engines, c.Runtime.Engine())
 	}
-	f.maker = newMaker(o.Seed, f.table, optionWords(f.stage.Options), mine(f.module()))
+	f.maker = newMaker(o.Seed, f.table, optionWords(f.stage.Options), mine(wasm))
 	return f, nil
 }
 

@@ -92,8 +92,8 @@ func mine(wasm []byte) (c constants) {
 	}
 	lastText := -maxGap
 	for i, l := range literals {
-		if i+1 < len(literals) {
-			add(&likely, l.value, literals[i+1].value)
+		for _, next := range literals[i+1 : min(i+3, len(literals))] {
+			add(&likely, l.value, next.value)
 		}
 		if l.value > 0 && l.value < int64(len(image)) {
 			add(&likely, l.value, int64(bytes.IndexByte(image[l.value:min(l.value+maxWordBytes, int64(len(image)))], 0)))

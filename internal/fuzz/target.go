@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
+	"strings"
 
 	"github.com/millrace-project/millrace"
 	"github.com/millrace-project/millrace/abi"
@@ -135,14 +137,29 @@ func transformOf(plan *pipeline.Plan) *runtime.Transform {
 	return nil
 }
 
-// module returns the bytes of the author's module, or nil: they only help to choose values.
-func (g *target) module() (wasm []byte) {
-	if guest := g.stage.Guest; guest.Stored != nil {
-		wasm, _ = guest.Stored.Read()
-	} else if !guest.Builtin {
-		wasm, _ = os.ReadFile(guest.Label)
+// pin returns the bytes of the author's module, and has later plans take them from memory.
+// Reading the file for each would double the cost of a run, and it may be rebuilt meanwhile.
+func (g *target) pin() (wasm []byte, err error) {
+	switch guest := g.stage.Guest; {
+	case guest.Builtin:
+		return nil, nil
+	case guest.Stored != nil:
+		wasm, err = guest.Stored.Read()
+	default:
+		wasm, err = os.ReadFile(guest.Label)
 	}
-	return wasm
+	// With a dot it would be taken for a path, and without the space, perhaps for a built-in.
+	name := "module " + strings.NewReplacer(".", "_", `\`, "_").Replace(strings.TrimSuffix(filepath.Base(g.stage.Guest.Label), ".wasm"))
+	if strings.EqualFold(g.Transform.Name, "Wasm") {
+		g.Transform.Options = g.Transform.Options.With("module", name)
+	} else {
+		g.Transform.Name = name
+	}
+	module := &pipeline.StoredModule{Name: name, SHA256: g.stage.Guest.Hash, Read: func() ([]byte, error) { return wasm, nil }}
+	for i := range g.engines {
+		g.engines[i].Modules = func(context.Context, string) (*pipeline.StoredModule, error) { return module, nil }
+	}
+	return wasm, err
 }
 
 // pipe is a source of one batch, and a sink that keeps its first stream.
