@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"time"
 
@@ -22,6 +23,15 @@ var (
 	errOutOfTime = errors.New("the time is up")
 	errCutOff    = fmt.Errorf("%w in the middle of a call", errOutOfTime)
 )
+
+// badValue matches the row errors that are the sandbox's and not the guest's: it gave a value
+// that its column cannot hold.
+var badValue = regexp.MustCompile(`column ".*": (a STRING is not UTF-8|NULL in a NOT NULL column|a MAP has a NULL key|` +
+	`a value has more digits than \S+ holds|a \w+ is outside the (day|years 0 to 9999))$`)
+
+type invalidRow struct{ error }
+
+func (invalidRow) Is(target error) bool { return target == runtime.ErrBadOutput }
 
 // way is how some rows are run. The plain way sets only the mode.
 type way struct {
@@ -120,7 +130,7 @@ func (l limits) within(ctx context.Context, f func(context.Context) error) error
 	return err
 }
 
-// call maps one batch, and fills in its outcomes. A trap on any row is its error.
+// call maps one batch, and fills in its outcomes. A trap or an invalid value on any row is its error.
 func call(ctx context.Context, t *runtime.Transform, in *changelog.Batch, outcomes []outcome) (err error) {
 	out := &runtime.Output{Rows: in.Len}
 	if t.NeedsRows() {
@@ -158,6 +168,9 @@ func call(ctx context.Context, t *runtime.Transform, in *changelog.Batch, outcom
 	for _, e := range out.Errors {
 		if errors.Is(e.Err, runtime.ErrTrap) {
 			return e.Err
+		}
+		if badValue.MatchString(e.Err.Error()) {
+			return invalidRow{e.Err}
 		}
 		outcomes[e.Row] = outcome{err: e.Err}
 	}

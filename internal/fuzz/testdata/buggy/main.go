@@ -42,6 +42,8 @@ func schema(t *guest.Table) (guest.RowFunc, error) {
 			}
 		})
 		return nil, nil
+	case "unset":
+		t.Output.Columns[len(t.Output.Columns)-1].NotNull = true
 	case "random":
 		t.Needs(abi.Random)
 	}
@@ -79,8 +81,12 @@ func schema(t *guest.Table) (guest.RowFunc, error) {
 		case "loop":
 			for strings.Contains(s, "@") { //nolint:staticcheck // on purpose
 			}
-		case "invalid":
+		case "half-letter":
 			s = s[:min(len(s), 1)]
+		case "unset":
+			if name.IsNull(r) {
+				return nil
+			}
 		case "counter":
 			s += strings.Repeat("+", min(calls-1, 3))
 		case "previous":
