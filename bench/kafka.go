@@ -8,6 +8,8 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"runtime"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"time"
@@ -46,6 +48,9 @@ func (b *bench) kafka() (err error) {
 	}
 	defer client.Close()
 	k.admin = kadm.NewClient(client)
+	// The copy runs in this process, with the same room for garbage as the command gives itself.
+	defer debug.SetGCPercent(debug.SetGCPercent(50))
+	defer runtime.KeepAlive(make([]byte, 128<<20))
 	return k.withTopic(func(input string) error {
 		k.input = input
 		if err := k.load(client); err != nil {

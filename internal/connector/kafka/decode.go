@@ -164,6 +164,13 @@ func checkText(s changelog.Stream) error {
 }
 
 func (s *source) decode(c *chunk) ([]changelog.Part, error) {
+	if s.links.letters == nil { // or else a dead letter may need them
+		defer func() {
+			for _, r := range c.records {
+				r.Recycle()
+			}
+		}()
+	}
 	switch {
 	case c.messages == 0:
 		return nil, nil

@@ -167,7 +167,7 @@ func newLines(e *json.Encoder, b *changelog.Batch) lines {
 	// The first rows show how much room the rest need.
 	head := min(b.Len, sizingRows)
 	room := len(e.Append(nil, b.Slice(0, head))) * b.Len / head
-	l := lines{e.Append(make([]byte, 0, min(room+room/16, 4*chunkBytes)+64), b), make([]int32, b.Len+1)}
+	l := lines{e.Append(bytePool.get(min(room+room/16, 4*chunkBytes)+64), b), make([]int32, b.Len+1)}
 	for i := range b.Len {
 		l.ends[i+1] = l.ends[i] + int32(bytes.IndexByte(l.text[l.ends[i]:], '\n')) + 1
 	}
@@ -182,8 +182,8 @@ func (l lines) at(row int) []byte {
 }
 
 // encode returns a batch's messages, and the rows that cannot be sent.
-func (e *encoder) encode(b *changelog.Batch, find func(string) (*target, error)) ([]kgo.Record, []changelog.Fault, error) {
-	z := &encoding{encoder: e, batch: b, find: find, targets: map[string]*target{}, records: make([]kgo.Record, 0, b.Len)}
+func (e *encoder) encode(b *changelog.Batch, find func(string) (*target, error)) (parcel, []changelog.Fault, error) {
+	z := &encoding{encoder: e, batch: b, find: find, targets: map[string]*target{}, records: recordPool.get(b.Len)}
 	if e.key != nil {
 		z.keyLines = newLines(e.keys, b.Project(e.key))
 	}
@@ -207,7 +207,7 @@ func (e *encoder) encode(b *changelog.Batch, find func(string) (*target, error))
 			z.fail(i, z.remove(i), false)
 		}
 	}
-	return z.records, z.faults, z.err
+	return parcel{z.records, [][]byte{z.keyLines.text, z.rowLines.text}}, z.faults, z.err
 }
 
 func (z *encoding) fail(row int, err error, deletes bool) {

@@ -119,7 +119,7 @@ func (d *letters) WriteLetter(ctx context.Context, origin string, position int64
 	if err := d.target.check(&r); err != nil {
 		return err
 	}
-	return d.producer.send(ctx, []kgo.Record{r})
+	return d.producer.sendOne(ctx, r)
 }
 
 // SyncLetters waits until the broker has them. Those in a sink's transaction commit with it.

@@ -23,7 +23,7 @@ import (
 var process = rand.Text()
 
 // consuming has the options of every client that reads.
-var consuming = []kgo.Opt{kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.ConsumeResetOffset(kgo.NoResetOffset()),
+var consuming = []kgo.Opt{kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.ConsumeResetOffset(kgo.NoResetOffset()), kgo.WithPools(fetchPools{}),
 	kgo.KeepControlRecords()} // a marker may be the last offset before a partition's end
 
 // identity is what the group knows a member by. It refuses the commits of one from an earlier generation.

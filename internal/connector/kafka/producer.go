@@ -187,14 +187,21 @@ func (p *producer) fault(err error) error {
 	return p.explain(err)
 }
 
-func (p *producer) delivered(r *kgo.Record, err error) {
-	if err != nil {
-		p.fail(p.fault(fmt.Errorf("topic %s: %w", r.Topic, err)))
-	}
+// sendOne queues a message, whose topic has been looked up.
+func (p *producer) sendOne(ctx context.Context, r kgo.Record) error {
+	return p.send(ctx, parcel{records: []kgo.Record{r}})
 }
 
-// send queues records, whose topics have been looked up.
-func (p *producer) send(ctx context.Context, records []kgo.Record) error {
+// send is sendOne for a parcel, which it releases once the broker has it.
+func (p *producer) send(ctx context.Context, sent parcel) error {
+	records, left := sent.records, len(sent.records)
+	delivered := func(r *kgo.Record, err error) { // the client makes these calls one at a time
+		if err != nil {
+			p.fail(p.fault(fmt.Errorf("topic %s: %w", r.Topic, err)))
+		} else if left--; left == 0 {
+			sent.release()
+		}
+	}
 	return p.within(ctx, func() error {
 		if len(records) > 0 && p.transaction != "" && !p.begun {
 			if err := p.client.BeginTransaction(); err != nil {
@@ -202,7 +209,7 @@ func (p *producer) send(ctx context.Context, records []kgo.Record) error {
 			}
 			p.begun = true
 		}
-		now, delivered := time.Now(), p.delivered
+		now := time.Now()
 		for i := range records {
 			records[i].Timestamp = now
 			p.client.Produce(p.life, &records[i], delivered)

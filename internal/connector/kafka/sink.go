@@ -10,8 +10,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kgo"
-
 	"github.com/millrace-project/millrace/catalog"
 	"github.com/millrace-project/millrace/changelog"
 	"github.com/millrace-project/millrace/pipeline"
@@ -150,11 +148,11 @@ func (r refused) Error() string             { return r[0].Err.Error() }
 func (r refused) Faults() []changelog.Fault { return r }
 
 func (k *sink) Encode(stream int, b *changelog.Batch) (func(context.Context) error, error) {
-	records, faults, err := k.encoders[stream].encode(b, k.target)
+	encoded, faults, err := k.encoders[stream].encode(b, k.target)
 	if err == nil && faults != nil {
 		err = refused(faults)
 	}
-	return func(ctx context.Context) error { return k.producer.send(ctx, records) }, err
+	return func(ctx context.Context) error { return k.producer.send(ctx, encoded) }, err
 }
 
 func (k *sink) Write(ctx context.Context, stream int, b *changelog.Batch) error {
@@ -181,7 +179,7 @@ func (k *sink) Checkpoint(ctx context.Context, checkpoint []byte) error {
 	if k.transactional && k.from == nil {
 		r, err := k.checkpointRecord(checkpoint)
 		if err == nil {
-			err = k.producer.send(ctx, []kgo.Record{r})
+			err = k.producer.sendOne(ctx, r)
 		}
 		if err != nil {
 			return err
