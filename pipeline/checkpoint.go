@@ -211,10 +211,18 @@ func (p *Plan) claim(ctx context.Context) (release func(), err error) {
 	return release, nil
 }
 
+// errMoved is transient, since after a lost connection the other run may be this job's last attempt, whose commit came late.
+type errMoved struct{}
+
+func (errMoved) Is(target error) bool { return target == ErrTransient }
+func (errMoved) Error() string {
+	return "another run of the job committed while this one was starting; run it again"
+}
+
 func (p *Plan) checkUnmoved(ctx context.Context) error {
 	_, now, err := p.loadCheckpoints(ctx)
 	if err == nil && !slices.EqualFunc(now, p.loaded, func(a, b checkpoint) bool { return a.Lineage == b.Lineage && a.Serial == b.Serial }) {
-		return errors.New("another run of the job committed while this one was starting; run it again")
+		return errMoved{}
 	}
 	return err
 }

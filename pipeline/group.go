@@ -17,9 +17,9 @@ import (
 type groupSource interface {
 	// CheckSharing says why several workers cannot feed these sinks, or returns nil.
 	CheckSharing(sinks []Sink) error
-	// Join is called before Resume. If shared, the group keeps the position, and admits only workers with
-	// the same code. If not, it fails while any other worker runs. generation is as in a JobRecord.
-	Join(ctx context.Context, shared bool, code string, generation int64, interval time.Duration) error
+	// Join is called before Resume. If alone is nil, the group keeps the position, and admits workers with the
+	// same code. If not, Join fails for that reason while another worker runs. generation is as in a JobRecord.
+	Join(ctx context.Context, alone error, code string, generation int64, interval time.Duration) error
 	// CommitWith gives Read a way to have all that it has emitted committed, if the job may commit.
 	CommitWith(commit func())
 	// Finished is called for each chunk in order, once its rows are written and its failures recorded.
@@ -168,11 +168,11 @@ func (p *Plan) join(ctx context.Context) error {
 		if !ok {
 			continue
 		}
-		err := source.Join(ctx, p.alone == nil, code, p.from.Generation, p.interval())
-		if err != nil && p.alone != nil && !errors.Is(err, ErrTransient) {
-			err = fmt.Errorf("%w; %w", err, p.noSecondWorker())
+		if rate := p.job.RowsPerSecond; rate > 0 {
+			// A commit waits for every chunk in the queue, and a transaction cannot wait long.
+			s.setup.BatchRows = min(s.setup.BatchRows, max(rate/(2*p.config.Workers+2), 1))
 		}
-		if err != nil {
+		if err := source.Join(ctx, p.noSecondWorker(), code, p.from.Generation, p.interval()); err != nil {
 			return s.named(err)
 		}
 	}
@@ -180,6 +180,9 @@ func (p *Plan) join(ctx context.Context) error {
 }
 
 func (p *Plan) noSecondWorker() error {
+	if p.alone == nil {
+		return nil
+	}
 	return fmt.Errorf("the job does not scale out, because %w", p.alone)
 }
 

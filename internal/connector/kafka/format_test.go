@@ -2,8 +2,11 @@ package kafka_test
 
 import (
 	"fmt"
+	"os"
 	"strings"
 	"testing"
+
+	"github.com/millrace-project/millrace/internal/testenv"
 )
 
 const changes = `_change_type,id,name
@@ -151,4 +154,15 @@ source { Kafka { bootstrap.servers = "%s", topic = "@in", format = text, field_d
 sink { Kafka { bootstrap.servers = "%[1]s", topic = "@${name}", semantics = EXACTLY_ONCE, kafka.config = { acks = "all" } } }`, r.address))
 	r.exits(r.start("run", "job.conf"), 0, "odd.one", "1 skipped")
 	r.equal(append(r.messages("@b"), r.messages("@d")...), `{"id":2,"name":"b"}`, `{"id":4,"name":"d"}`)
+}
+
+func TestTheExample(t *testing.T) {
+	r := newRig(t)
+	for _, name := range []string{"fill.yaml", "job.yaml", "read.yaml"} {
+		job, err := os.ReadFile(testenv.Root("examples", "kafka", name))
+		r.check(err)
+		r.write(name, strings.NewReplacer("topic: ", "topic: @", "name: ", "name: @").Replace(string(job)))
+		r.exits(r.start("run", name, "-i", "MODE=BATCH", "-i", "BROKERS="+r.address), 0)
+	}
+	r.equal(r.sql("SELECT count(*) FROM masked WHERE email LIKE '_***'"), "1000")
 }

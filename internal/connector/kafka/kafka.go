@@ -182,6 +182,9 @@ func flatten(value any, path string, into map[string]string) error {
 		return errors.New("it must be a map, such as {a: b}")
 	}
 	for _, e := range m {
+		if e.Value == nil || notInName.MatchString(e.Key) { // it may be a piece of a password, so it is not shown
+			return errors.New("an entry is not a name with a value; put a space after each colon, and quotes round a value that is empty or holds a comma")
+		}
 		if err := flatten(e.Value, strings.TrimPrefix(path+"."+e.Key, "."), into); err != nil {
 			return err
 		}

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"sync"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
@@ -24,6 +25,8 @@ type letters struct {
 	*cluster
 	links *links
 	name  string
+	// announce tells the user, at the first letter, where they go.
+	announce func()
 
 	// These are set by OpenLetters. The producer is a sink's if there is one on the cluster, and else its own.
 	producer *producer
@@ -42,7 +45,9 @@ func (l *links) planLetters(setup *pipeline.Setup, c *cluster) (*letters, error)
 	case l.letters != nil:
 		return nil, nil
 	}
-	l.letters = &letters{cluster: c, links: l, name: name}
+	l.letters = &letters{cluster: c, links: l, name: name, announce: sync.OnceFunc(func() {
+		setup.Warn(fmt.Errorf("rows that fail are skipped, and kept in topic %s", name))
+	})}
 	return l.letters, cmp.Or(checkTopic(name), l.checkLoop(c, name))
 }
 
@@ -119,6 +124,7 @@ func (d *letters) WriteLetter(ctx context.Context, origin string, position int64
 	if err := d.target.check(&r); err != nil {
 		return err
 	}
+	d.announce()
 	return d.producer.sendOne(ctx, r)
 }
 

@@ -75,17 +75,17 @@ func (s *source) CheckSharing(sinks []pipeline.Sink) error {
 	return nil
 }
 
-// Join enters the group: beside other workers if shared, and else alone.
-func (s *source) Join(ctx context.Context, shared bool, code string, generation int64, interval time.Duration) (err error) {
-	if s.shared, s.generation, s.interval = shared, generation, interval; s.group == "" {
+// Join enters the group: beside other workers, unless there is a reason to be alone.
+func (s *source) Join(ctx context.Context, alone error, code string, generation int64, interval time.Duration) (err error) {
+	if s.shared, s.generation, s.interval = alone == nil, generation, interval; s.group == "" {
 		return nil
 	}
-	m := &member{joined: make(chan struct{}), gone: make(chan struct{}), revoking: make(chan chan struct{})}
+	m := &member{joined: make(chan struct{}), gone: make(chan struct{}), revoking: make(chan chan struct{}, 1)}
 	name := fmt.Sprintf("millrace-alone-%.8x", sha256.Sum256([]byte(process+s.setup.Job)))
 	opts := []kgo.Opt{kgo.AdjustFetchOffsetsFn(func(context.Context, map[string]map[int32]kgo.Offset) (map[string]map[int32]kgo.Offset, error) {
 		return nil, nil // it reads through another client, whatever it is assigned
 	})}
-	if shared {
+	if s.shared {
 		if err := s.seed(ctx); err != nil {
 			return err
 		}
@@ -100,13 +100,13 @@ func (s *source) Join(ctx context.Context, shared bool, code string, generation 
 		return err
 	}
 	s.member = m
-	return s.awaitJoin(ctx)
+	return s.awaitJoin(ctx, alone)
 }
 
 // patience is how long a member that was killed may still hold the group.
 func (c *cluster) patience() time.Duration { return c.session + 2*time.Second }
 
-func (s *source) awaitJoin(ctx context.Context) error {
+func (s *source) awaitJoin(ctx context.Context, alone error) error {
 	m := s.member
 	var refused time.Time
 	for start := time.Now(); time.Since(start) < s.rebalanceTimeout+s.patience(); {
@@ -131,7 +131,7 @@ func (s *source) awaitJoin(ctx context.Context) error {
 			return fmt.Errorf("group %s is held by a job that cannot share it, by other transforms or by another program; "+
 				"stop that first, or set another consumer.group", s.group)
 		case time.Since(refused) > s.patience():
-			return fmt.Errorf("the job is running already, or another consumer is in its group %s; stop that first, or set another consumer.group", s.group)
+			return fmt.Errorf("the job is running already, or another consumer is in its group %s; stop that first, or set another consumer.group; %w", s.group, alone)
 		}
 	}
 	return transient{fmt.Errorf("group %s did not admit this worker within %s", s.group, s.rebalanceTimeout)}
@@ -216,6 +216,16 @@ func (m *member) news() (assigned offsets, err error) {
 	defer m.mu.Unlock()
 	assigned, m.assigned = m.assigned, nil
 	return assigned, m.err
+}
+
+// isOusted reports whether the partitions are to be given up, or are lost.
+func (m *member) isOusted() bool {
+	if m == nil {
+		return false
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return len(m.revoking) > 0 || m.err != nil
 }
 
 func (m *member) identity() identity {

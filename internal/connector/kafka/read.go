@@ -225,7 +225,7 @@ func (r *reading) take(ctx context.Context, fetches kgo.Fetches) (err error) {
 			}
 		case f.Err != nil:
 			err = r.explain(fmt.Errorf("%s: %w", p, f.Err))
-		case len(f.Records) == 0:
+		case len(f.Records) == 0, r.member.isOusted():
 		case !mine:
 			err = transient{fmt.Errorf("%s gave messages though it is not this worker's", p)}
 		case f.LogStartOffset > next && f.Records[0].Offset > next: // the client moves a first offset into range
@@ -252,7 +252,7 @@ func (r *reading) cut(p partition, records []*kgo.Record) error {
 		records, last = records[:n], end
 	}
 	rows := len(records)/(len(records)/r.setup.BatchRows+1) + 1
-	for {
+	for !r.member.isOusted() { // the rest would only hold up the rebalance, and is fetched again after it
 		c, n := &chunk{partition: p, next: last}, 0
 		for size := 0; n < len(records) && n < rows && size < chunkBytes; n++ {
 			if size += len(records[n].Value); !records[n].Attrs.IsControl() {
@@ -266,6 +266,7 @@ func (r *reading) cut(p partition, records []*kgo.Record) error {
 			return err
 		}
 	}
+	return nil
 }
 
 func (r *reading) send(c *chunk) error {

@@ -25,6 +25,7 @@ func TestSASLAndTLS(t *testing.T) {
 		"SCRAM over TLS":   {"_SASL_TLS", "security.protocol: SASL_SSL, " + trust + ", " + login("SCRAM-SHA-512", password), ""},
 		"mutual TLS":       {"_TLS", "security.protocol: SSL, ssl.keystore.location: own.pem, " + trust, ""},
 		"wrong password":   {"_SASL", "security.protocol: SASL_PLAINTEXT, " + login("SCRAM-SHA-512", password+"2"), "refused the login"},
+		"stray comma":      {"_SASL", "security.protocol: SASL_PLAINTEXT, sasl.password: a," + password, "holds a comma"},
 		"no login":         {"_SASL", "", "security.protocol"},
 		"no TLS":           {"_TLS", "", "security.protocol"},
 		"no client key":    {"_TLS", "security.protocol: SSL, " + trust, "kafka.config"},

@@ -107,7 +107,7 @@ func (k *sink) Open(ctx context.Context) (err error) {
 			id += "-" + rand.Text()[:12] // the group's generation fences, not the id
 		}
 		if k.from != nil {
-			timeout = sharedTimeout + k.from.interval
+			timeout = min(sharedTimeout+k.from.interval, soleTimeout)
 		}
 	}
 	if k.producer, err = k.newProducer(ctx, id, timeout); err != nil {

@@ -163,7 +163,7 @@ func TestBatchWorkersFinishForOneThatDies(t *testing.T) {
 	r.produce("@in", messages...)
 	r.write("slow.yaml", fmt.Sprintf(eventsJob, "checkpoint.interval: 100, read_limit.rows_per_second: 100", "EXACTLY_ONCE"))
 	r.write("job.yaml", fmt.Sprintf(eventsJob, "job.mode: BATCH", "EXACTLY_ONCE"))
-	slow := r.start("run", "slow.yaml", "--batch-rows", "10")
+	slow := r.start("run", "slow.yaml")
 	r.progress(jobGroup)
 	other := r.start("run", "job.yaml")
 	r.awaitMembers(jobGroup, 2)
