@@ -102,7 +102,7 @@ func TestRedirectionToTheInput(t *testing.T) {
 	for _, path := range []string{"in", "'in/*.csv'", "'-'"} {
 		setup, _ := j.setup(Source.Options, "path: "+path)
 		setup.Stdout = handle
-		if _, err := Source.Open(t.Context(), setup); err == nil || !strings.Contains(err.Error(), "also the input") {
+		if _, err := Source.Open(t.Context(), setup); err == nil || !strings.Contains(err.Error(), "standard output goes to") {
 			t.Errorf("%s: got %v", path, err)
 		}
 	}

@@ -42,7 +42,7 @@ func (s *source) checkStdout() error {
 			_, in = redirected(s.setup.Stdin)
 		}
 		if in != nil && os.SameFile(in, out) {
-			return fmt.Errorf("standard output goes to %s, which is also the input; write to another path, as the shell empties a file that follows >", f.name)
+			return fmt.Errorf("%s is the file that standard output goes to; write to another path, as the shell empties a file that follows >", f.name)
 		}
 	}
 	return nil

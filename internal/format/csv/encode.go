@@ -3,6 +3,7 @@ package csv
 import (
 	"fmt"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/millrace-project/millrace/abi"
 	"github.com/millrace-project/millrace/catalog"
@@ -117,8 +118,8 @@ func isFormula(s string) bool {
 	if s != "" && (s[0] == '\t' || s[0] == '\r' || s[0] == '\n') {
 		return true
 	}
-	s = strings.TrimLeft(s, " ")
-	return s != "" && strings.IndexByte("=+-@", s[0]) >= 0
+	first, _ := utf8.DecodeRuneInString(strings.TrimLeft(s, " "))
+	return strings.ContainsRune("=+-@＝＋－＠", first)
 }
 
 func (e *Encoder) needsQuotes(s string) bool {
