@@ -14,6 +14,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/millrace-project/millrace"
+	"github.com/millrace-project/millrace/internal/format/config"
 	"github.com/millrace-project/millrace/internal/registry"
 	"github.com/millrace-project/millrace/internal/report"
 	"github.com/millrace-project/millrace/internal/server"
@@ -134,7 +135,7 @@ func showModule(c *cli.Context, t *terminal, modules moduleStore, ref string) er
 	for _, v := range m.Versions {
 		row := []any{fmt.Sprintf("%s@%d", m.Name, v.Version), fmt.Sprintf("%.12s", v.SHA256), server.Size(v.Size), v.Added.Format(time.RFC3339)}
 		if v.Version == m.Version {
-			if err := json.Unmarshal(v.Description, &description); err != nil {
+			if description, err = readDescription(v.Description); err != nil {
 				return err
 			}
 			if strings.EqualFold(ref, m.Name) {
@@ -144,6 +145,26 @@ func showModule(c *cli.Context, t *terminal, modules moduleStore, ref string) er
 		rows = append(rows, row)
 	}
 	return showAs(c, t, m, description.String()+"\n"+columns(rows...))
+}
+
+func readDescription(text []byte) (report.Module, error) {
+	var d struct {
+		report.Module
+		Options []struct {
+			report.Option
+			Default json.RawMessage `json:"default"`
+		} `json:"options"`
+	}
+	if err := json.Unmarshal(text, &d); err != nil {
+		return d.Module, err
+	}
+	for _, o := range d.Options {
+		if value, err := config.ParseJSON(string(o.Default), nil); err == nil { // one too deep to read is not shown
+			o.Option.Default.Value = value.Root
+		}
+		d.Module.Options = append(d.Module.Options, o.Option)
+	}
+	return d.Module, nil
 }
 
 func rollbackModule(c *cli.Context, t *terminal, modules moduleStore, name string) error {

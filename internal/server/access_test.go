@@ -11,6 +11,7 @@ import (
 	"io/fs"
 	"net"
 	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"reflect"
@@ -57,6 +58,18 @@ func TestRoutesAreThoseSpecified(t *testing.T) {
 	for pattern := range wantRoles {
 		if roles[pattern] == nil {
 			t.Errorf("%s is only in openapi.yaml", pattern)
+		}
+	}
+}
+
+func TestSpecificationRefusesOtherAnswers(t *testing.T) {
+	for _, c := range []struct {
+		path, body string
+		status     int
+	}{{"/v1/modules/m", `{"name": "m"}`, 200}, {"/v1/modules", `[]`, 202}, {"/v1/jobs", `{"message": "no"}`, 400}, {"/v1/nothing", `{}`, 200}} {
+		response := &http.Response{StatusCode: c.status, Header: http.Header{"Content-Type": {"application/json"}}, Request: httptest.NewRequest("GET", c.path, nil)}
+		if conforms(response, []byte(c.body)) == nil {
+			t.Errorf("%v conforms", c)
 		}
 	}
 }

@@ -74,7 +74,7 @@ func TestApply(t *testing.T) {
 	has(t, skipped.Header.Get("Millrace-Rows-Failed")+skipped.Header.Get("Millrace-Warning"), "2skipped", "line 3")
 	r.do(admin, applying("t=probe {op: fail}", "max_errors=1"), numbers(5)).is(422, "maximum of 1")
 	lacks(t, r.do(admin, applying("t=probe {op: leak, token: hunter2}"), numbers(5)).is(422, "line 3", `"log":["[probe] token: [secret]"`).text, "hunter2")
-	r.do(admin, applying("t=probe {op: clock}"), numbers(1)).is(400, "clock")
+	r.do(admin, applying("t=probe {op: clock}"), numbers(1)).is(400, `\"clock\"; an admin can`)
 	r.do(admin, applying("t=probe {op: clock}", "allow=clock"), numbers(1)).is(200, `"now"`)
 	for _, fault := range [][2]string{{"t=prob", "prob"}, {"t=probe@2", "no version"}, {"t=probe {op: fail, m: 1}", `\"m\"`}, {"t=probe {", "YAML"},
 		{"sql=SELECT b", `\"b\"`}, {"schema=k WHAT", "WHAT"}, {"key=b", `\"b\"`}, {"to=xml", "xml"}, {"form=csv", "from"}, {"on_error=x", "fail or skip"}} {

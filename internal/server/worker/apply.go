@@ -18,6 +18,7 @@ import (
 	"github.com/millrace-project/millrace/internal/registry"
 	"github.com/millrace-project/millrace/internal/suggest"
 	"github.com/millrace-project/millrace/pipeline"
+	"github.com/millrace-project/millrace/runtime"
 )
 
 // Apply takes the task's input through transforms.
@@ -141,8 +142,12 @@ func (w *worker) apply(ctx context.Context, runner *millrace.Runner, a *Apply, i
 	if failure.Message = inRequest.Replace(failure.Message); summary == nil && failure.Fault == Failed {
 		failure.Fault = Refused
 	}
-	if errors.Is(err, pipeline.ErrRow) {
+	switch {
+	case errors.Is(err, pipeline.ErrRow):
 		failure.Message += "\nTo go on past such rows, add on_error=skip."
+	case errors.Is(err, runtime.ErrNotAllowed):
+		need, _, _ := strings.Cut(failure.Message, "; to grant that")
+		failure.Message = need + "; an admin can grant that, with allow= on a request or --allow on the server"
 	}
 	return summary, failure
 }
