@@ -161,8 +161,8 @@ func TestTheExample(t *testing.T) {
 	for _, name := range []string{"fill.yaml", "job.yaml", "read.yaml"} {
 		job, err := os.ReadFile(testenv.Root("examples", "kafka", name))
 		r.check(err)
-		r.write(name, strings.NewReplacer("topic: ", "topic: @", "name: ", "name: @").Replace(string(job)))
-		r.exits(r.start("run", name, "-i", "MODE=BATCH", "-i", "BROKERS="+r.address), 0)
+		r.write(name, strings.NewReplacer("${BROKERS}", r.address, "topic: ", "topic: @", "name: ", "name: @").Replace(string(job)))
+		r.exits(r.start("run", name, "-i", "MODE=BATCH"), 0)
 	}
 	r.equal(r.sql("SELECT count(*) FROM masked WHERE email LIKE '_***'"), "1000")
 }
