@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
-	"os"
 	"strings"
 	"time"
 )
@@ -77,53 +76,8 @@ func (b *bench) growth() error {
 		reportTimes(what+"time", times[1], "a tenth", times[0], 12)
 		report(what+"peak memory", fmt.Sprintf("%d MiB", peaks[1]>>20), fmt.Sprintf("a tenth %d MiB", peaks[0]>>20), float64(peaks[1])/float64(peaks[0]), 10)
 	}
-	return b.untouched()
-}
-
-// untouched compares the transform's time on orders alone, and with 200 more columns.
-// No order is cancelled: to drop a row, the host must copy the others' every column.
-func (b *bench) untouched() error {
-	const more = 200
-	rows, widths := max(b.rows/5, 1), []int{0, more}
-	for _, extra := range widths {
-		err := writeFile(b.path(fmt.Sprintf("wide%d.jsonl", extra)), func(w io.Writer) {
-			rest := strings.TrimSuffix(","+numbered(`"c%d":1`, extra), ",")
-			for o := range orders(rows) {
-				o.Status = "paid"
-				line, _ := json.Marshal(o) // an order has nothing that could fail
-				fmt.Fprintf(w, "%s%s}\n", line[:len(line)-1], rest)
-			}
-		})
-		if err != nil {
-			return err
-		}
+	if err := b.untouchedStage(); err != nil {
+		return err
 	}
-	var nanos [2][]float64
-	for range b.runs {
-		for i, extra := range widths {
-			seconds, err := b.transformSeconds(fmt.Sprintf("wide%d.jsonl", extra))
-			if err != nil {
-				return err
-			}
-			nanos[i] = append(nanos[i], seconds*1e9/float64(rows))
-		}
-	}
-	narrow, wide := median(nanos[0]), median(nanos[1])
-	report(fmt.Sprintf("The transform stage with %d untouched columns", more), fmt.Sprintf("%.0f ns a row", wide), fmt.Sprintf("without them %.0f ns", narrow), wide/narrow, 1.2)
-	return nil
-}
-
-func (b *bench) transformSeconds(input string) (float64, error) {
-	if _, err := b.run(b.millrace("apply", input, "-t", "orders.wasm", "-o", os.DevNull, "--workers", "1", "--summary", "summary.json")); err != nil {
-		return 0, err
-	}
-	text, err := os.ReadFile(b.path("summary.json"))
-	if err != nil {
-		return 0, err
-	}
-	var summary struct{ Stages []struct{ Seconds float64 } }
-	if err := json.Unmarshal(text, &summary); err != nil {
-		return 0, err
-	}
-	return summary.Stages[1].Seconds, nil
+	return b.untouchedSandbox()
 }
