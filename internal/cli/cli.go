@@ -78,7 +78,7 @@ func newApp(term *terminal) *cli.App {
 		ErrWriter:                 os.Stderr,
 		ExitErrHandler:            func(*cli.Context, error) {},
 		Commands: []*cli.Command{
-			applyCommand(term), runCommand(term), planCommand(term), jobsCommand(term), sqlCommand(term),
+			alsoApplyOnServer(term, applyCommand(term)), runCommand(term), planCommand(term), jobsCommand(term), sqlCommand(term),
 			newCommand(term), buildCommand(term), testCommand(term), inspectCommand(term), fuzzCommand(term),
 			moduleCommand(term), serveCommand(term), tokenCommand(term),
 			completionCommand(), compileCommand(),

@@ -5,13 +5,16 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"path/filepath"
 	"strings"
 	"text/tabwriter"
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/millrace-project/millrace/internal/atomicfile"
 	"github.com/millrace-project/millrace/internal/server/client"
 	"github.com/millrace-project/millrace/internal/store"
+	"github.com/millrace-project/millrace/pipeline"
 )
 
 // withServer adds the flags that send a command to a server.
@@ -44,6 +47,34 @@ func remoteError(err error) error {
 		return failed{err}
 	}
 	return err
+}
+
+var remoteFormats = map[string]string{".csv": "csv", ".tsv": "tsv", ".json": "json", ".jsonl": "json", ".ndjson": "json", ".parquet": "parquet"}
+
+// remoteFormat returns the format to ask a server for, for a sink from fileSink.
+func remoteFormat(c *cli.Context, sink pipeline.Plugin) (string, error) {
+	to := cmp.Or(sink.Options.String("file_format_type"), remoteFormats[strings.ToLower(filepath.Ext(sink.Options.String("path")))])
+	if to == "" {
+		return "", usageError(c, "with --server, -o takes a .csv, .tsv, .json, .jsonl or .parquet file, unless --to gives the format")
+	}
+	return to, nil
+}
+
+// download writes a server's answer where a sink from fileSink says. A file appears whole or not at all.
+func download(c *cli.Context, t *terminal, remote *client.Client, sink pipeline.Plugin, q client.Request) (said http.Header, err error) {
+	path := sink.Options.String("path")
+	if path == "-" {
+		return remote.Copy(c.Context, q, t.stdout())
+	}
+	f, err := atomicfile.Create(path, 0o666)
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	if said, err = remote.Copy(c.Context, q, f); err != nil {
+		return nil, err
+	}
+	return said, f.Commit()
 }
 
 func homeOf(c *cli.Context) *store.Home {

@@ -8,7 +8,6 @@ import (
 	"net/http"
 	"net/url"
 	"os"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -17,7 +16,6 @@ import (
 	"golang.org/x/term"
 
 	"github.com/millrace-project/millrace"
-	"github.com/millrace-project/millrace/internal/atomicfile"
 	"github.com/millrace-project/millrace/internal/format/config"
 	"github.com/millrace-project/millrace/internal/server/client"
 	"github.com/millrace-project/millrace/internal/sqlsyntax"
@@ -57,35 +55,19 @@ func remoteSQL(c *cli.Context, t *terminal, o millrace.SQLOptions) error {
 	if err != nil {
 		return err
 	}
-	path, to := o.Output.Options.String("path"), o.Output.Options.String("file_format_type")
-	if to == "" {
-		if to = remoteFormats[strings.ToLower(filepath.Ext(path))]; to == "" {
-			return usageError(c, "with --server, -o takes a .csv, .tsv, .json, .jsonl or .parquet file, unless --to gives the format")
-		}
+	to, err := remoteFormat(c, o.Output)
+	if err != nil {
+		return err
 	}
 	query := url.Values{"to": {to}, "route": {o.Route}, "single": {strconv.FormatBool(o.OneResult)}, "plain": {strconv.FormatBool(o.Plain)}}
-	return remoteError(runStatements(c, t, func(script string) (err error) {
-		out, commit := t.stdout(), func() error { return nil }
-		if path != "-" {
-			f, err := atomicfile.Create(path, 0o666)
-			if err != nil {
-				return err
-			}
-			defer f.Close()
-			out, commit = f, f.Commit
-		}
-		notices, err := remote.Copy(c.Context, client.Request{Method: http.MethodPost, Path: []string{"sql"}, Query: query, Body: []byte(script)}, out)
-		if err != nil {
-			return err
-		}
-		for _, notice := range notices {
+	return remoteError(runStatements(c, t, func(script string) error {
+		said, err := download(c, t, remote, o.Output, client.Request{Method: http.MethodPost, Path: []string{"sql"}, Query: query, Body: []byte(script)})
+		for _, notice := range said.Values("Millrace-Notice") {
 			o.Notice(notice)
 		}
-		return commit()
+		return err
 	}))
 }
-
-var remoteFormats = map[string]string{".csv": "csv", ".tsv": "tsv", ".json": "json", ".jsonl": "json", ".ndjson": "json", ".parquet": "parquet"}
 
 func resultFlags() []cli.Flag {
 	return []cli.Flag{

@@ -32,9 +32,10 @@ type operator struct {
 
 func TestLifeOfAModuleFromTheCommandLine(t *testing.T) {
 	r := serve(t)
+	r.write("in.csv", []byte(numbers(1)))
 	checkLife(r, operator{
 		upload:   func(file string) { has(t, r.remote("module", "add", file, "--name", "tag"), "tag@") },
-		apply:    func() string { return r.do(admin, applying("t=tag"), numbers(1)).is(200).text },
+		apply:    func() string { return r.remote("apply", "in.csv", "-t", "tag", "--sql", "SELECT v") },
 		submit:   func() { has(t, r.remote("job", "submit", "job.yaml", "--name", "copy"), "copy\n") },
 		rollback: func() { has(t, r.remote("module", "rollback", "tag"), "tag@1") },
 		swap:     func() { has(t, r.remote("job", "swap", "copy", "--json"), `"swap": "hot"`) },

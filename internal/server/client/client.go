@@ -72,7 +72,9 @@ type Request struct {
 	// Path has the parts after /v1, as they are.
 	Path  []string
 	Query url.Values
-	// Body is bytes, or a value to send as JSON, or nil.
+	// Ordered has further parameters, each encoded as name=value, whose order matters.
+	Ordered []string
+	// Body is bytes, an io.Reader, a value to send as JSON, or nil.
 	Body any
 }
 
@@ -82,19 +84,25 @@ func (c *Client) Open(ctx context.Context, q Request) (*http.Response, error) {
 	for _, part := range q.Path {
 		target += "/" + url.PathEscape(part)
 	}
-	if len(q.Query) > 0 {
-		target += "?" + q.Query.Encode()
+	if query := strings.Join(append([]string{q.Query.Encode()}, q.Ordered...), "&"); query != "" {
+		target += "?" + query
 	}
-	body, raw := q.Body.([]byte)
+	var body io.Reader
 	contentType := "application/octet-stream"
-	if q.Body != nil && !raw {
-		var err error
-		if body, err = json.Marshal(q.Body); err != nil {
+	switch given := q.Body.(type) {
+	case nil:
+	case io.Reader:
+		body = given
+	case []byte:
+		body = bytes.NewReader(given)
+	default:
+		text, err := json.Marshal(given)
+		if err != nil {
 			return nil, err
 		}
-		contentType = "application/json"
+		body, contentType = bytes.NewReader(text), "application/json"
 	}
-	request, err := http.NewRequestWithContext(ctx, q.Method, target, bytes.NewReader(body))
+	request, err := http.NewRequestWithContext(ctx, q.Method, target, body)
 	if err != nil {
 		return nil, err
 	}
@@ -129,8 +137,8 @@ func (c *Client) Do(ctx context.Context, q Request, reply any) (status int, err 
 	return response.StatusCode, nil
 }
 
-// Copy writes a successful answer to out as it comes, and returns the server's notices.
-func (c *Client) Copy(ctx context.Context, q Request, out io.Writer) (notices []string, err error) {
+// Copy writes a successful answer to out as it comes, and returns its headers and trailers together.
+func (c *Client) Copy(ctx context.Context, q Request, out io.Writer) (said http.Header, err error) {
 	response, err := c.Open(ctx, q)
 	if err != nil {
 		return nil, err
@@ -145,8 +153,10 @@ func (c *Client) Copy(ctx context.Context, q Request, out io.Writer) (notices []
 	if err != nil {
 		return nil, err
 	}
-	const name = "Millrace-Notice"
-	return append(response.Header.Values(name), response.Trailer.Values(name)...), nil
+	for name, values := range response.Trailer {
+		response.Header[name] = append(response.Header[name], values...)
+	}
+	return response.Header, nil
 }
 
 // answer tells the faults of reading from those of writing.
