@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -234,20 +235,26 @@ func (c *cluster) fetch(ctx context.Context, topic kadm.TopicDetail, p partition
 	if err != nil {
 		return nil, 0, c.explain(err)
 	}
-	for _, t := range response.Topics {
-		for i := range t.Partitions {
-			got, next := kgo.ProcessFetchPartition(kgo.ProcessFetchPartitionOpts{Offset: from, IsolationLevel: kgo.ReadCommitted(),
-				Topic: p.topic, Partition: p.id}, &t.Partitions[i], kgo.DefaultDecompressor(), nil)
-			switch {
-			case got.Err != nil:
-				return nil, 0, c.explain(fmt.Errorf("%s: offset %d: %w", p, from, got.Err))
-			case next == from: // the log has nothing more that is committed
-				next = max(got.LastStableOffset, from+1)
-			}
-			return got.Records, next, nil
-		}
+	if len(response.Topics) == 0 || len(response.Topics[0].Partitions) == 0 {
+		return nil, 0, transient{fmt.Errorf("%s: the broker sent nothing for offset %d", p, from)}
 	}
-	return nil, 0, transient{fmt.Errorf("%s: the broker sent nothing for offset %d", p, from)}
+	got, next := kgo.ProcessFetchPartition(kgo.ProcessFetchPartitionOpts{Offset: from, IsolationLevel: kgo.ReadCommitted(),
+		Topic: p.topic, Partition: p.id}, &response.Topics[0].Partitions[0], kgo.DefaultDecompressor(), nil)
+	switch {
+	case got.Err != nil:
+		return nil, 0, c.explain(fmt.Errorf("%s: offset %d: %w", p, from, got.Err))
+	case next > from:
+		return got.Records, next, nil
+	case got.LastStableOffset <= from: // as from a new leader, which has yet to learn what is committed
+		return nil, 0, transient{fmt.Errorf("%s: offset %d is not readable yet", p, from)}
+	case len(response.Topics[0].Partitions[0].RecordBatches) > 0:
+		return nil, 0, transient{fmt.Errorf("%s: the broker sent no whole batch for offset %d", p, from)}
+	}
+	// Compaction has left nothing; or else a quota holds the answer back, which must not pass for that.
+	if response.ThrottleMillis > 0 {
+		return nil, from, c.explain(sleep(ctx, time.Duration(response.ThrottleMillis)*time.Millisecond))
+	}
+	return nil, got.LastStableOffset, nil
 }
 
 // maxBytes returns the size of the largest batch that a topic takes. If the broker will not say, it is Kafka's default.
