@@ -25,7 +25,7 @@ var layers = [][]string{
 	{"internal/database", "internal/report"},
 	{"internal/connector", "internal/store", "internal/aliases", "internal/registry"},
 	{"internal/query"},
-	{"router"},
+	{"internal/router"},
 	{"internal/statement"},
 	{""},
 	{"internal/metrics", "internal/project"},

@@ -12,9 +12,9 @@ import (
 
 	"github.com/millrace-project/millrace/abi"
 	"github.com/millrace-project/millrace/internal/format/config"
+	"github.com/millrace-project/millrace/internal/router"
 	"github.com/millrace-project/millrace/internal/server/token"
 	"github.com/millrace-project/millrace/internal/server/worker"
-	"github.com/millrace-project/millrace/router"
 )
 
 // ParseAllow reads a list of capabilities, such as clock,random. name is what errors call it.

@@ -6,10 +6,10 @@ import (
 	"io"
 
 	"github.com/millrace-project/millrace/changelog"
+	"github.com/millrace-project/millrace/internal/router"
 	"github.com/millrace-project/millrace/internal/sqleval"
 	"github.com/millrace-project/millrace/internal/sqlsyntax"
 	"github.com/millrace-project/millrace/internal/store"
-	"github.com/millrace-project/millrace/router"
 )
 
 // scope returns what an expression that names no table may refer to.

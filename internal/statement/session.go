@@ -8,10 +8,10 @@ import (
 	"runtime"
 
 	"github.com/millrace-project/millrace/internal/aliases"
+	"github.com/millrace-project/millrace/internal/router"
 	"github.com/millrace-project/millrace/internal/sqlsyntax"
 	"github.com/millrace-project/millrace/internal/store"
 	"github.com/millrace-project/millrace/pipeline"
-	"github.com/millrace-project/millrace/router"
 )
 
 // ErrFailed marks the error of a statement that was accepted, and failed as it ran.

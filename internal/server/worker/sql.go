@@ -6,9 +6,9 @@ import (
 
 	"github.com/millrace-project/millrace"
 	"github.com/millrace-project/millrace/abi"
+	"github.com/millrace-project/millrace/internal/router"
 	"github.com/millrace-project/millrace/internal/statement"
 	"github.com/millrace-project/millrace/pipeline"
-	"github.com/millrace-project/millrace/router"
 )
 
 // SQL is a script of statements that only read.

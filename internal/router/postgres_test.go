@@ -9,8 +9,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/millrace-project/millrace/internal/router"
 	"github.com/millrace-project/millrace/internal/testenv"
-	"github.com/millrace-project/millrace/router"
 )
 
 // Orders come an hour apart for 250 days. Of each 100, late are paid up to 40 days late, and never are never paid.

@@ -62,7 +62,7 @@ func (j *jobLink) load() (pipeline.Job, error) {
 }
 
 func (j *jobLink) chainOf(job *pipeline.Job) pipeline.Job {
-	only := pipeline.Job{Path: job.Path, SeaTunnel: job.SeaTunnel, Errors: pipeline.ErrorPolicy{Skip: job.Errors.Skip}}
+	only := pipeline.Job{Path: job.Path, SeaTunnel: job.SeaTunnel, Pins: job.Pins, Errors: pipeline.ErrorPolicy{Skip: job.Errors.Skip}}
 	for _, i := range j.Transforms {
 		p := job.Transforms[i]
 		only.Transforms = append(only.Transforms, pipeline.Plugin{Name: p.Name, Options: p.Options, Line: p.Line})
@@ -79,7 +79,11 @@ func (r *Router) mapFromJob(ctx context.Context, view *store.View, m *mapping, t
 	if err != nil {
 		return err
 	}
-	job.Rebuild = true // its tables as they are now, whatever it last committed
+	status, _, err := r.lastCommit(ctx, job.ID())
+	if err != nil {
+		return err
+	}
+	job.Rebuild, job.Pins = true, status.Pins // its tables as they are now, with the versions that filled the table
 	plan, err := r.Config.Plan(ctx, job)
 	if err != nil {
 		return err
@@ -134,7 +138,7 @@ func (r *Router) pinJob(ctx context.Context, m *mapping, job *pipeline.Job, sour
 			}
 		}
 	}
-	m.Code, m.Stream = codeOf(plan), slices.Index(source.stage.Tables, source.table)
+	m.Code, m.Pins, m.Stream = codeOf(plan), plan.Pins(), slices.Index(source.stage.Tables, source.table)
 	return errors.Join(m.setTables(tables), m.keepTypes(r.Config.Types, aliases))
 }
 

@@ -2,10 +2,12 @@ package router
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 	"time"
 
+	"github.com/millrace-project/millrace/internal/registry"
 	"github.com/millrace-project/millrace/internal/sqlsyntax"
 	"github.com/millrace-project/millrace/internal/store"
 )
@@ -88,7 +90,7 @@ func dropMapping(ctx context.Context, tx *store.Tx, st *sqlsyntax.Drop) (string,
 	case m == nil:
 		return "", fmt.Errorf("table %s has no mapping", name)
 	}
-	return fmt.Sprintf("Dropped the mapping for %s.", name), mappings.Delete(ctx, tx, name)
+	return fmt.Sprintf("Dropped the mapping for %s.", name), errors.Join(registry.Hold(ctx, tx, holder(name), nil, nil), mappings.Delete(ctx, tx, name))
 }
 
 func (m *mapping) summary(t *store.Table) string {

@@ -120,7 +120,7 @@ func (r *Router) traceModules(ctx context.Context, m *mapping, source *catalog.T
 	if err != nil {
 		return nil, err
 	}
-	m.Code, m.Guests = codeOf(plan), len(plugins)
+	m.Code, m.Guests, m.Pins = codeOf(plan), len(plugins), plan.Pins()
 	return r.traceLineage(path)
 }
 

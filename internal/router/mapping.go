@@ -3,12 +3,14 @@ package router
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 
 	"github.com/millrace-project/millrace/catalog"
 	"github.com/millrace-project/millrace/internal/format/config"
 	"github.com/millrace-project/millrace/internal/query"
+	"github.com/millrace-project/millrace/internal/registry"
 	"github.com/millrace-project/millrace/internal/sqlsyntax"
 	"github.com/millrace-project/millrace/internal/store"
 )
@@ -35,6 +37,8 @@ type mapping struct {
 	Modules []moduleCall `json:"modules,omitempty"`
 	Code    string       `json:"code,omitempty"`
 	Guests  int          `json:"guests,omitempty"`
+	// Pins are as in pipeline.Job.
+	Pins map[string]string `json:"pins,omitempty"`
 
 	Filter   string          `json:"filter,omitempty"`
 	Columns  []*mappedColumn `json:"columns"`
@@ -145,8 +149,11 @@ func (r *Router) createMapping(ctx context.Context, tx *store.Tx, st *sqlsyntax.
 	if len(m.Columns) == 0 {
 		return "", fmt.Errorf("no column of %s follows from the source", t.Name)
 	}
-	return m.summary(t), mappings.Put(ctx, tx, t.Name, t, m)
+	return m.summary(t), errors.Join(registry.Hold(ctx, tx, holder(t.Name), t, m.Pins), mappings.Put(ctx, tx, t.Name, t, m))
 }
+
+// holder is what a table's mapping holds its stored modules as.
+func holder(table string) string { return "the mapping for " + table }
 
 // describeSource sets a mapping's source table, and returns its definition.
 func (m *mapping) describeSource(ctx context.Context, c *externalCatalog, path []string) (*catalog.Table, error) {

@@ -111,22 +111,26 @@ func (d *derivation) loadChain(ctx context.Context) (err error) {
 		}
 		c.streams = append(c.streams, changelog.Stream{Table: t, Mode: abi.Append})
 	}
-	d.chain = c
+	d.chain, c.job.Pins = c, m.Pins
 	return nil
 }
 
 // checkJob notices a table that has since been filled by other code, which may mask or drop more.
 func (d *derivation) checkJob(ctx context.Context) error {
 	job := d.mapping.Job
-	record, err := d.router.Config.Ledger.Load(ctx, job.ID)
-	if err != nil {
-		return err
-	}
-	status, _, err := pipeline.ReadStatus(record.Checkpoint)
-	if err == nil && record.Checkpoint != nil && status.Code != job.Code {
+	status, found, err := d.router.lastCommit(ctx, job.ID)
+	if err == nil && found && status.Code != job.Code {
 		return errStale
 	}
 	return err
+}
+
+func (r *Router) lastCommit(ctx context.Context, job string) (status pipeline.Status, found bool, err error) {
+	record, err := r.Config.Ledger.Load(ctx, job)
+	if err == nil {
+		status, _, err = pipeline.ReadStatus(record.Checkpoint)
+	}
+	return status, record.Checkpoint != nil, err
 }
 
 // apply takes rows of the source, with the columns read, and returns the table's.
