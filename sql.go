@@ -8,10 +8,10 @@ import (
 
 	"github.com/millrace-project/millrace/abi"
 	"github.com/millrace-project/millrace/catalog"
+	"github.com/millrace-project/millrace/internal/router"
 	"github.com/millrace-project/millrace/internal/statement"
 	"github.com/millrace-project/millrace/internal/store"
 	"github.com/millrace-project/millrace/pipeline"
-	"github.com/millrace-project/millrace/router"
 )
 
 // ErrStatementFailed marks the error of a statement that was accepted, and failed as it ran.
