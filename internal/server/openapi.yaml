@@ -11,6 +11,22 @@ info:
 security:
   - token: []
 paths:
+  /:
+    get:
+      operationId: page
+      summary: The web page, which asks for a token
+      security: []
+      responses:
+        "200": {description: The page, content: {text/html: {}}}
+  /web/{file}:
+    parameters: [{name: file, in: path, required: true, schema: {type: string}}]
+    get:
+      operationId: pageFile
+      summary: The page's scripts and styles
+      security: []
+      responses:
+        "200": {description: The file, content: {"*/*": {}}}
+        4XX: {$ref: "#/components/responses/Refused"}
   /healthz:
     get:
       operationId: health
@@ -184,6 +200,42 @@ paths:
         content: {"*/*": {schema: {type: string, format: binary}}}
       responses:
         "200": {$ref: "#/components/responses/Rows"}
+        4XX: {$ref: "#/components/responses/Refused"}
+        5XX: {$ref: "#/components/responses/Failed"}
+  /v1/preview:
+    post:
+      operationId: preview
+      summary: Shows what transforms do to a sample, with lineage, failed rows and timing; stores nothing
+      description: The parameters are those of /v1/apply that say how to read and transform. Rows that fail are always skipped.
+      x-roles: [admin, author]
+      parameters:
+        - {name: t, in: query, description: "As for /v1/apply; the module that is sent goes by its file's name, less .wasm", schema: {type: array, items: {type: string}}}
+        - {name: schema, in: query, schema: {type: string}}
+        - {name: key, in: query, schema: {type: string}}
+      requestBody:
+        content:
+          multipart/form-data:
+            schema: {type: object, properties: {module: {type: string, format: binary}, sample: {type: string, format: binary, description: Up to 8 MiB}}}
+      responses:
+        "200":
+          description: The report, as far as the run came
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [transforms, before, after, failures, log]
+                additionalProperties: false
+                properties:
+                  transforms: {type: array, items: {$ref: "#/components/schemas/Description"}}
+                  before: {type: array, items: {$ref: "#/components/schemas/ShownTable"}}
+                  after: {type: array, items: {$ref: "#/components/schemas/ShownTable"}}
+                  failures:
+                    type: array
+                    maxItems: 100
+                    items: {type: object, required: [position, stage, reason], properties: {position: {type: integer}, stage: {type: string}, reason: {type: string}}}
+                  log: {type: array, maxItems: 100, items: {type: string}}
+                  summary: {$ref: "#/components/schemas/Summary"}
+                  error: {type: string, description: What ended the run}
         4XX: {$ref: "#/components/responses/Refused"}
         5XX: {$ref: "#/components/responses/Failed"}
   /v1/sql:
@@ -565,6 +617,23 @@ components:
               rows_in: {type: integer}
               rows_out: {type: integer}
               rows_failed: {type: integer}
+    ShownTable:
+      type: object
+      description: A table as in `plan --json`, with its first rows
+      required: [name, changelog, columns, primary_key, origins, rows, total_rows]
+      properties:
+        origins:
+          type: array
+          description: For each column, the input column that it is, or the transform that computed it and what that read
+          items: {type: object, additionalProperties: false, properties: {column: {type: string}, computed_by: {type: string}, reads: {type: array, items: {type: string}}}}
+        rows:
+          type: array
+          maxItems: 200
+          items:
+            type: object
+            required: [kind, position, cells]
+            properties: {kind: {type: string, enum: [+I, -U, +U, -D]}, position: {type: integer}, cells: {type: array, items: {type: string, nullable: true}}}
+        total_rows: {type: integer}
     LogLine:
       type: object
       required: [number, time, level, text]

@@ -47,6 +47,8 @@ var ownParameters = []string{"*"}
 
 func (s *Server) routes() []route {
 	return []route{
+		{"GET /", open, noBody, page, ownParameters},
+		{"GET /web/{file}", open, noBody, page, ownParameters},
 		{"GET /healthz", open, noBody, func(c *call) error { return c.reply(http.StatusOK, map[string]string{"status": "ok"}) }, ownParameters},
 		{"GET /metrics", open, noBody, handler(s.metrics.handler()), ownParameters},
 		{"GET /openapi.yaml", open, noBody, func(c *call) error { return c.send(http.StatusOK, "application/yaml", specification) }, ownParameters},
@@ -64,6 +66,7 @@ func (s *Server) routes() []route {
 		{"POST /v1/modules/{name}/rollback", authors, smallBody, s.rollbackModule, []string{"version"}},
 
 		{"POST /v1/apply", authors, s.Limits.BodyBytes, s.apply, ownParameters},
+		{"POST /v1/preview", authors, s.Limits.ModuleBytes + sampleBytes + smallBody, s.preview, ownParameters},
 		{"POST /v1/sql", readers, smallBody, s.sql, []string{"to", "route", "single", "plain"}},
 		{"GET /v1/failures/{request}", anyRole, noBody, s.failures.show, nil},
 
@@ -106,6 +109,9 @@ func (s *Server) newMux() *http.ServeMux {
 	mux := http.NewServeMux()
 	mux.HandleFunc("/", s.notFound)
 	for path, methods := range paths {
+		if path == "/" {
+			path += "{$}" // and not all that is below it
+		}
 		mux.HandleFunc(path, func(w http.ResponseWriter, r *http.Request) {
 			found, ok := methods[r.Method]
 			if !ok {

@@ -15,6 +15,7 @@ import (
 	"github.com/millrace-project/millrace/internal/router"
 	"github.com/millrace-project/millrace/internal/server/token"
 	"github.com/millrace-project/millrace/internal/server/worker"
+	"github.com/millrace-project/millrace/pipeline"
 )
 
 // ParseAllow reads a list of capabilities, such as clock,random. name is what errors call it.
@@ -25,32 +26,41 @@ func ParseAllow(name, list string) ([]string, error) {
 }
 
 func (s *Server) apply(c *call) error {
-	job, err := worker.ParseApply(c.r.URL.RawQuery)
-	asked, allowErr := ParseAllow("allow", c.query.Get("allow"))
-	if err = cmp.Or(err, allowErr); err != nil {
-		return failure(http.StatusBadRequest, "%v", err)
-	}
-	for _, capability := range asked {
-		if c.who.Role != token.Admin && !slices.Contains(s.Allow, capability) {
-			return failure(http.StatusForbidden, "only an admin can grant %s", capability)
-		}
-	}
 	if strings.HasPrefix(c.r.Header.Get("Content-Type"), "multipart/") {
 		return failure(http.StatusBadRequest, "the body must be the rows themselves, not a form; with curl, use --data-binary @FILE")
 	}
-	share, err := s.admit(c, len(job.Transforms))
+	task, job, err := s.applyTask(c)
 	if err != nil {
 		return err
 	}
+	out := job.Sinks[0].Options
+	return s.run(c.ctx, c, task, contentOf(out.String("file_format_type"), out.String("compress_codec")), true)
+}
+
+// applyTask reads the parameters of an apply, and waits for room to run it.
+func (s *Server) applyTask(c *call) (*worker.Task, *pipeline.Job, error) {
+	job, err := worker.ParseApply(c.r.URL.RawQuery)
+	asked, allowErr := ParseAllow("allow", c.query.Get("allow"))
+	if err = cmp.Or(err, allowErr); err != nil {
+		return nil, nil, failure(http.StatusBadRequest, "%v", err)
+	}
+	for _, capability := range asked {
+		if c.who.Role != token.Admin && !slices.Contains(s.Allow, capability) {
+			return nil, nil, failure(http.StatusForbidden, "only an admin can grant %s", capability)
+		}
+	}
+	share, err := s.admit(c, len(job.Transforms))
+	if err != nil {
+		return nil, nil, err
+	}
 	for _, p := range job.Transforms {
 		if err := s.compileFirst(c, p); err != nil {
-			return err
+			return nil, nil, err
 		}
 	}
 	task := &worker.Task{Workers: share.workers, Memory: int64(share.memory), Apply: &worker.Apply{
 		Query: []byte(c.r.URL.RawQuery), Owner: s.modules(c).Owner, Allow: slices.Concat(s.Allow, asked), MaxBytes: int64(s.Limits.BodyBytes)}}
-	out := job.Sinks[0].Options
-	return s.run(c.ctx, c, task, contentOf(out.String("file_format_type"), out.String("compress_codec")), true)
+	return task, job, nil
 }
 
 func (s *Server) sql(c *call) error {

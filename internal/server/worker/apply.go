@@ -30,6 +30,7 @@ type Apply struct {
 	Allow []string
 	// MaxBytes caps the input once it is decompressed.
 	MaxBytes int64
+	Preview  *Preview
 }
 
 // The options of LocalFile that only say how bytes become rows, or rows bytes.
@@ -118,23 +119,32 @@ var inRequest = strings.NewReplacer("source LocalFile: standard input", "the bod
 	"source LocalFile", "input", "sink LocalFile", "output", "standard output", "the response",
 	"--schema", "schema=", "--key", "key=", "--from ", "from=", "--table", "table=", "raise --", "ask the server's admin to raise --", "; a dead-letter file keeps them all", "")
 
-func (w *worker) apply(ctx context.Context, runner *millrace.Runner, a *Apply, input io.Reader) (*pipeline.Summary, *Error) {
+// confine returns an apply's job, and a runner that can reach only its input.
+func (w *worker) confine(runner *millrace.Runner, a *Apply, input io.Reader) (*millrace.Runner, *pipeline.Job, error) {
 	job, err := ParseApply(string(a.Query))
 	if err != nil {
-		return nil, fault(Refused, err)
+		return nil, nil, err
 	}
 	source := &job.Sources[0]
 	encoding, err := format.Encoding(source.Options.String("encoding"))
 	if err != nil {
-		return nil, fault(Refused, err)
+		return nil, nil, err
 	}
 	source.Options = source.Options.Without("encoding")
-	summary, err := runner.With(func(c *pipeline.Config) {
+	return runner.With(func(c *pipeline.Config) {
 		Confine(c, registry.Registry{Home: w.types.Home, Owner: a.Owner}, a.Allow)
 		c.Stdin = &expanded{Reader: bufio.NewReader(format.Plain(input, encoding)), limit: a.MaxBytes}
 		c.Warn = func(err error) { w.note(Warning, inRequest.Replace(err.Error())) }
 		c.Log = func(stage, line string) { w.note(Log, "["+stage+"] "+line) }
-	}).Run(ctx, job)
+	}), job, nil
+}
+
+func (w *worker) apply(ctx context.Context, runner *millrace.Runner, a *Apply, input io.Reader) (*pipeline.Summary, *Error) {
+	runner, job, err := w.confine(runner, a, input)
+	if err != nil {
+		return nil, fault(Refused, err)
+	}
+	summary, err := runner.Run(ctx, job)
 	if err == nil {
 		return summary, nil
 	}

@@ -68,9 +68,12 @@ func (w *worker) answer(task *Task, input io.ReadCloser) {
 		c.Warn, c.Log = nil, nil
 	})
 	var r result
-	if task.SQL != nil {
+	switch {
+	case task.SQL != nil:
 		r.Error = w.sql(context.Background(), runner, task.SQL)
-	} else {
+	case task.Apply.Preview != nil:
+		r.Error = w.preview(context.Background(), runner, task.Apply, input)
+	default:
 		r.Summary, r.Error = w.apply(context.Background(), runner, task.Apply, input)
 	}
 	_ = input.Close()

@@ -15,7 +15,7 @@ var (
 
 func init() {
 	letter := variant[len(variant)-1:]
-	t := guest.Transform{Name: "versioned", Options: []guest.Declared{token}}
+	t := guest.Transform{Name: "versioned", Help: "<img src=x onerror=document.title=1><b id=injected>", Options: []guest.Declared{token}}
 	if letter == "T" {
 		t.Types = []string{"ADDRESS"}
 	}
