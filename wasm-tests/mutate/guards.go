@@ -45,6 +45,12 @@ var others = map[string]string{
 	"length%8 != 0":                        "If",
 }
 
+// unreachable are the guards that cannot act in this build, each with the proof.
+// One that is only hard to test does not belong here.
+var unreachable = map[string]string{
+	`i < 0 && c.Engine == "wasmtime"`: "the corpus needs a build with wasmtime; TestWasmtimeIsThereOrExplained covers the others",
+}
+
 type guard struct {
 	number      int
 	place, text string

@@ -66,8 +66,14 @@ func mutate(only, run string, verbose bool) (survivors int, err error) {
 		return 0, err
 	}
 	guards = slices.DeleteFunc(guards, func(g guard) bool { return !chosen.MatchString(g.String()) })
+	listed := 0
 	for _, g := range guards {
-		switch verdict := try(g, trials[g.number]); {
+		switch verdict, reason := try(g, trials[g.number]), unreachable[g.text]; {
+		case reason != "" && len(trials[g.number]) > 0:
+			return 0, fmt.Errorf("a test reaches %v; take it off the list in guards.go", g)
+		case reason != "":
+			listed++
+			fmt.Printf("listed      %v: %s\n", g, reason)
 		case len(trials[g.number]) == 0:
 			survivors++
 			fmt.Printf("never acts  %v\n", g)
@@ -78,7 +84,7 @@ func mutate(only, run string, verbose bool) (survivors int, err error) {
 			fmt.Printf("ok          %v: %s\n", g, verdict)
 		}
 	}
-	fmt.Printf("%d guards, %d survivors\n", len(guards), survivors)
+	fmt.Printf("%d guards: %d caught, %d listed, %d survivors\n", len(guards), len(guards)-listed-survivors, listed, survivors)
 	return survivors, nil
 }
 
@@ -107,6 +113,11 @@ func build(dir string) ([]guard, error) {
 	for text := range others {
 		if !slices.ContainsFunc(w.guards, func(g guard) bool { return g.text == text }) {
 			return nil, fmt.Errorf("the guard %q is gone; update the list in guards.go", text)
+		}
+	}
+	for text := range unreachable {
+		if n := len(slices.DeleteFunc(slices.Clone(w.guards), func(g guard) bool { return g.text != text })); n != 1 {
+			return nil, fmt.Errorf("%d guards read %q, not one; update the list in guards.go", n, text)
 		}
 	}
 	list, _ := json.Marshal(map[string]any{"Replace": overlay}) // strings always encode

@@ -23,8 +23,9 @@ type trial struct {
 }
 
 // command limits the tests' memory, since some guards do just that.
+// There is room for a guest of 4 GiB on each engine.
 func (t trial) command(variable string, args ...string) *exec.Cmd {
-	cmd := exec.Command("sh", append([]string{"-c", `ulimit -d 6000000; exec "$@"`, "sh", t.program, "-test.run", t.pattern}, args...)...)
+	cmd := exec.Command("sh", append([]string{"-c", `ulimit -d 10000000; exec "$@"`, "sh", t.program, "-test.run", t.pattern}, args...)...)
 	cmd.Dir, cmd.Env = t.dir, append(os.Environ(), variable)
 	return cmd
 }
@@ -116,26 +117,40 @@ func (t trial) split(trace string, trials map[int][]trial) {
 	}
 }
 
-var firstFailure = regexp.MustCompile(`--- FAIL: \S+|panic: .*|fatal error: .*`)
+var firstFailure = regexp.MustCompile(`--- FAIL: \S+|panic: .*|fatal error: .*|(?m)^SIG(SEGV|BUS|ABRT|ILL): .*`)
 
 // try runs the tests with a guard off, the quickest first. It returns how one
-// failed, or "". A guest that nothing stops fails by the test's timeout.
+// failed, or "". It must fail twice, since a busy machine can fail a test too.
 func try(g guard, trials []trial) string {
 	slices.SortFunc(trials, func(a, b trial) int { return cmp.Compare(a.took, b.took) })
 	for _, t := range trials {
-		timeout := 20*time.Second + 5*t.took
-		cmd := t.command(fmt.Sprintf("%s=%d", hook.OffVariable, g.number), "-test.failfast", "-test.timeout", timeout.String())
-		var out strings.Builder
-		cmd.Stdout, cmd.Stderr, cmd.WaitDelay = &out, &out, time.Second
-		if err := cmd.Start(); err != nil {
+		if t.without(g, 2*time.Second+2*t.took) == "" {
 			continue
 		}
-		// Such a guest can also stop Go's collector, and the timeout with it.
-		kill := time.AfterFunc(timeout+5*time.Second, func() { _ = cmd.Process.Kill() })
-		err := cmd.Wait()
-		if kill.Stop(); err != nil {
-			return cmp.Or(firstFailure.FindString(out.String()), err.Error())
+		if failure := t.without(g, 10*time.Second+5*t.took); failure != "" {
+			return failure
 		}
 	}
 	return ""
+}
+
+// without runs t with a guard off. A guest that nothing stops fails by the timeout.
+func (t trial) without(g guard, timeout time.Duration) (failure string) {
+	cmd := t.command(fmt.Sprintf("%s=%d", hook.OffVariable, g.number), "-test.failfast", "-test.timeout", timeout.String())
+	var out strings.Builder
+	cmd.Stdout, cmd.Stderr, cmd.WaitDelay = &out, &out, time.Second
+	if err := cmd.Start(); err != nil {
+		return ""
+	}
+	// Such a guest can also stop Go's collector, and the timeout with it.
+	kill := time.AfterFunc(timeout+2*time.Second, func() { _ = cmd.Process.Kill() })
+	err := cmd.Wait()
+	switch hung := !kill.Stop(); {
+	case err == nil:
+		return ""
+	case hung:
+		return "it hung"
+	}
+	// A test that is ended from outside says nothing, and proves nothing.
+	return firstFailure.FindString(out.String())
 }
