@@ -9,7 +9,7 @@ import (
 )
 
 // pool keeps slices for reuse, by the power of two that their capacity reaches. Messages
-// pass by the gigabyte, and the collector would otherwise take a sixth of a job's time.
+// pass by the gigabyte, and would otherwise keep the collector busy.
 type pool[T any] [25]sync.Pool
 
 // get returns an empty slice with room for n.
