@@ -94,3 +94,16 @@ func TestLargeProgramIsFreedUnasked(t *testing.T) {
 	}
 	eventually(t, "the older is freed", func() bool { return s.count() == 1 })
 }
+
+func TestCloseFreesCodeThatIsStillReferredTo(t *testing.T) {
+	r, code := newRuntime(t, Config{}), watchedCode{closed: make(chan struct{})}
+	p := &program{hash: "held", code: code}
+	r.programs.add(p)
+	r.Close()
+	select {
+	case <-code.closed:
+	default:
+		t.Error("the code outlived its runtime")
+	}
+	goruntime.KeepAlive(p)
+}

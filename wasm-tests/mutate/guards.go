@@ -21,7 +21,7 @@ var (
 	limit = regexp.MustCompile(`\b([mM]ax[A-Z]\w+|limit)\b`)
 	// a call that checks, counts or frees,
 	action = regexp.MustCompile(`^([cC]heck\w*|[vV]alidate|grant|exists|spend|charge\w*|clear|remove|close|BeginCall|Limiter|SetPrimaryKey|` +
-		`names|notes|value|typ|table|eachString)$`)
+		`names|notes|value|typ|table|eachString|need)$`)
 	// or a call that cleans its first argument.
 	cleaner = regexp.MustCompile(`(Printable|Redact|\.Scrub|[cC]lean\.(Line|Block)|\.Message)$`)
 
