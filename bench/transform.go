@@ -88,7 +88,7 @@ func orderBatches(table *catalog.Table) (all []*changelog.Batch, err error) {
 
 func (b *bench) transform() error {
 	for _, engine := range runtime.Engines() {
-		target := map[string]float64{"wasmtime": 4, "wazero": 10}[engine]
+		target := map[string]float64{"wasmtime": 3, "wazero": 10}[engine]
 		if err := b.againstNative("The Go transform alone, on "+engine, engine, "orders.wasm", target); err != nil {
 			return err
 		}

@@ -3,6 +3,7 @@ package guest
 import (
 	"errors"
 	"fmt"
+	"strings"
 	"unsafe"
 
 	"github.com/millrace-project/millrace/abi"
@@ -24,8 +25,11 @@ func abiVersion() {}
 //
 //go:wasmexport millrace_alloc
 func alloc(size uint32) uint32 {
-	words := make([]uint64, (size+7)/8+short/8)
-	argument = unsafe.Slice((*byte)(unsafe.Pointer(&words[0])), size)
+	// Unlike make, a Builder does not clear what the host is about to fill.
+	var b strings.Builder
+	b.Grow(int(size+7)&^7 + short)
+	b.WriteByte(0)
+	argument = unsafe.Slice(unsafe.StringData(b.String()), size)
 	readable = max(readable, int(address(argument)+size))
 	return address(argument)
 }

@@ -36,12 +36,11 @@ func unfit(s string) int {
 	return (short - len(s)) | (readable - at) | (at - 1)
 }
 
+// chunk is a struct because Go copies an array with a call.
+type chunk struct{ bytes [short]byte }
+
 func copyShort(to unsafe.Pointer, s string) {
-	d, w := (*[short / 8]uint64)(to), (*[short / 8]uint64)(unsafe.Pointer(unsafe.StringData(s)))
-	d[0] = w[0]
-	d[1] = w[1]
-	d[2] = w[2]
-	d[3] = w[3]
+	*(*chunk)(to) = *(*chunk)(unsafe.Pointer(unsafe.StringData(s)))
 }
 
 // end completes value number row, for which Data and Offsets have room.
@@ -56,12 +55,12 @@ func (c *StringOut) end(row, used int) {
 func (c *StringOut) Set(r *Row, s string) {
 	data, row := c.data(), r.out
 	used := data.len
-	if differ(c.vec.Len, row)|(data.cap-used-short)|(c.offsets().cap-row-2)|unfit(s) < 0 {
-		c.setSlowly(r, s)
+	if differ(c.vec.Len, row)|(data.cap-used-short)|(c.offsets().cap-row-2)|unfit(s) >= 0 {
+		copyShort(unsafe.Add(data.data, used), s)
+		c.end(row, used+len(s))
 		return
 	}
-	copyShort(unsafe.Add(data.data, used), s)
-	c.end(row, used+len(s))
+	c.setSlowly(r, s)
 }
 
 // Concat sets the row's value to the parts joined, without the allocation that + makes.
@@ -100,12 +99,12 @@ func (c *StringOut) setSlowly(r *Row, parts ...string) {
 //go:nosplit
 func (c *IntOut) Set(r *Row, n int64) {
 	data, row := c.data(), r.out
-	if differ(c.vec.Len, row)|(data.cap-row*8-8) < 0 {
-		c.setSlowly(r, n)
+	if differ(c.vec.Len, row)|(data.cap-row*8-8) >= 0 {
+		*(*int64)(unsafe.Add(data.data, row*8)) = n
+		c.vec.Len, data.len = row+1, row*8+8
 		return
 	}
-	*(*int64)(unsafe.Add(data.data, row*8)) = n
-	c.vec.Len, data.len = row+1, row*8+8
+	c.setSlowly(r, n)
 }
 
 //go:noinline

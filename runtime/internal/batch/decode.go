@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/binary"
 	"fmt"
+	"unsafe"
 
 	"github.com/millrace-project/millrace/abi"
 	"github.com/millrace-project/millrace/catalog"
@@ -44,9 +45,11 @@ func (d *decoder) spend(size int64) {
 
 func (d *decoder) int32s(what string, address uint32, n int64) []int32 {
 	b := d.view(what, address, 4*n)
-	out := make([]int32, len(b)/4)
-	copy(bytesOf(out), b)
-	return littleEndian(out)
+	if len(b) == 0 {
+		return []int32{}
+	}
+	// Unlike make, Clone does not clear first. What it allocates is aligned to 8.
+	return littleEndian(unsafe.Slice((*int32)(unsafe.Pointer(&bytes.Clone(b)[0])), len(b)/4))
 }
 
 func word(b []byte, at int) uint32 { return binary.LittleEndian.Uint32(b[at:]) }

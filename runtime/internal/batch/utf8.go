@@ -31,12 +31,28 @@ var transitions = func() (t [256]uint64) {
 	return t
 }()
 
+// skipASCII returns b from its first byte that is not ASCII.
+func skipASCII(b []byte) []byte {
+	for len(b) >= 32 && isASCII((*[32]byte)(b)) {
+		b = b[32:]
+	}
+	for len(b) > 0 && b[0] < 0x80 {
+		b = b[1:]
+	}
+	return b
+}
+
+func isASCII(b *[32]byte) bool {
+	le := binary.LittleEndian
+	return (le.Uint64(b[:])|le.Uint64(b[8:])|le.Uint64(b[16:])|le.Uint64(b[24:]))&0x8080808080808080 == 0
+}
+
 // validUTF8 is utf8.Valid with no branch for each character. In a column of
 // names, where accents come at random, those branches are mostly mispredicted.
 func validUTF8(b []byte) bool {
-	state, le := uint64(accept), binary.LittleEndian
+	state := uint64(accept)
 	for ; len(b) >= 32; b = b[32:] {
-		if (le.Uint64(b)|le.Uint64(b[8:])|le.Uint64(b[16:])|le.Uint64(b[24:]))&0x8080808080808080 == 0 && state&63 == accept {
+		if isASCII((*[32]byte)(b)) && state&63 == accept {
 			continue
 		}
 		for i := 0; i < 32; i += 4 {

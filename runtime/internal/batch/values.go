@@ -88,7 +88,7 @@ func byOwner(v *abi.Vector, report reporter) reporter {
 // checkText looks at single values only if the whole buffer is not UTF-8, or
 // some value starts inside a character.
 func checkText(v *abi.Vector, bad reporter) {
-	if validUTF8(v.Data) && cutsBetweenRunes(v.Data, v.Offsets) {
+	if rest := skipASCII(v.Data); len(rest) == 0 || validUTF8(rest) && cutsBetweenRunes(v.Data, v.Offsets) {
 		return
 	}
 	for i := range v.Len {

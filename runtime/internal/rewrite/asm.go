@@ -52,6 +52,12 @@ func (a *asm) i64(v int64) *asm      { return a.op(wasm.I64Const).signed(v) }
 func (a *asm) get(local uint32) *asm { return a.op(wasm.LocalGet, local) }
 func (a *asm) set(local uint32) *asm { return a.op(wasm.LocalSet, local) }
 
+// zeros has the instruction that gives 0, for each type of number.
+var zeros = map[byte]string{
+	wasm.I32: "\x41\x00", wasm.I64: "\x42\x00",
+	wasm.F32: "\x43\x00\x00\x00\x00", wasm.F64: "\x44\x00\x00\x00\x00\x00\x00\x00\x00",
+}
+
 // access writes a load or store that assumes no alignment.
 func (a *asm) access(op wasm.Op, offset uint32) *asm { return a.op(op, 0, offset) }
 

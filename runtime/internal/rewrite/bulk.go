@@ -9,46 +9,55 @@ import "github.com/millrace-project/millrace/runtime/internal/wasm"
 
 const maxInlineBytes = 96
 
-// wordOffsets covers the constant length that ends code with words, the last
-// of which may overlap. It gives nil if the length is unknown or does not suit.
-func wordOffsets(code []wasm.Instr) []uint32 {
+// shortLength returns the constant length that ends code, or 0 if it is unknown
+// or does not suit.
+func shortLength(code []wasm.Instr) uint32 {
 	if len(code) == 0 {
-		return nil
+		return 0
 	}
 	last := code[len(code)-1]
 	if last.Op != wasm.I32Const || last.Value < 8 || last.Value > maxInlineBytes {
-		return nil
+		return 0
 	}
-	var offsets []uint32
-	for at := uint32(0); at+8 < uint32(last.Value); at += 8 {
+	return uint32(last.Value)
+}
+
+// cover returns the offsets of the pieces of a length. The last may overlap.
+func cover(length, width uint32) (offsets []uint32) {
+	for at := uint32(0); at+width < length; at += width {
 		offsets = append(offsets, at)
 	}
-	return append(offsets, uint32(last.Value)-8)
+	return append(offsets, length-width)
 }
 
 // shortCopy replaces a memory.copy of a short, constant length.
 func (b *body) shortCopy(before []wasm.Instr) bool {
-	offsets := wordOffsets(before)
-	if offsets == nil {
+	length := shortLength(before)
+	if length == 0 {
 		return false
+	}
+	offsets, load, store := cover(length, 8), wasm.I64Load, wasm.I64Store
+	if length >= 32 {
+		offsets, load, store = cover(length, 16), wasm.V128Load, wasm.V128Store
 	}
 	to, from := b.scratch, b.scratch+1
 	b.op(wasm.Drop).set(from).set(to)
 	for _, at := range offsets {
-		b.get(to).get(from).access(wasm.I64Load, at)
+		b.get(to).get(from).access(load, at)
 	}
 	for i := range offsets {
-		b.access(wasm.I64Store, offsets[len(offsets)-1-i])
+		b.access(store, offsets[len(offsets)-1-i])
 	}
 	return true
 }
 
 // shortFill replaces a memory.fill of a short, constant length and value.
 func (b *body) shortFill(before []wasm.Instr) bool {
-	offsets := wordOffsets(before)
-	if offsets == nil || len(before) < 2 || before[len(before)-2].Op != wasm.I32Const {
+	length := shortLength(before)
+	if length == 0 || len(before) < 2 || before[len(before)-2].Op != wasm.I32Const {
 		return false
 	}
+	offsets := cover(length, 8)
 	word := int64(uint64(byte(before[len(before)-2].Value)) * 0x0101010101010101)
 	b.op(wasm.Drop).op(wasm.Drop).set(b.scratch)
 	for i := range offsets {

@@ -20,6 +20,18 @@ var hotNames = []string{
 	"internal_stringslite.", "strings.Index", "unicode_utf8.",
 }
 
+// inlinedNames are small, and called for every row. The author's functions are
+// not among them, so that the frames of a timeout still name them.
+var inlinedNames = []string{
+	sdk + "StringOut_.Set", sdk + "StringOut_.Concat", sdk + "IntOut_.Set",
+	"internal_stringslite.Cut", "internal_stringslite.Index", "internal_bytealg.IndexByteString", "memchr",
+	"runtime.memequal", "memeqbody",
+}
+
+// unwinders are what Go calls on a nil pointer and on a full stack. They always
+// have their caller unwind. A module in which they do not gets a trap there.
+var unwinders = []string{"runtime.sigpanic", "runtime.morestack", "runtime.morestack_noctxt"}
+
 const sdk = "github.com_millrace_project_millrace_guest_sdk_go.__"
 
 // hotFunctions guesses which of m's own functions are worth writing twice. A

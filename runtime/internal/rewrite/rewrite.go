@@ -1,7 +1,8 @@
 // Package rewrite turns an admitted module into the one that an engine runs.
 // The result computes the same, but reports to the host at bounded intervals,
 // has a bounded table, runs no code while it is instantiated, and is faster if
-// it came from Go's compiler.
+// it came from Go's compiler. Functions that bear the names of Go's are trusted
+// to keep two of its habits, on pain of a trap: see unwinders and foldAddresses.
 package rewrite
 
 import (
@@ -13,7 +14,7 @@ import (
 
 // Version is part of the compile cache's key. It must rise whenever admission
 // or the rewrite changes.
-const Version = 4
+const Version = 5
 
 // A rewritten module imports one more function, (event i32) -> (), after its
 // own imports; and exports its start function instead of running it.
@@ -60,17 +61,18 @@ func Module(m *wasm.Module, opts Options) (*wasm.Module, error) {
 	out.Imports = append(slices.Clone(m.Imports), wasm.Import{Module: HostModule, Name: HostFunc, Type: w.signature(1, 0)})
 
 	var code []wasm.Instr
-	hot := hotFunctions(m)
-	for i, f := range m.Funcs {
-		if isMemchr(f, m.Types[f.Type]) {
-			f = vectorMemchr(f)
-		}
+	hot, t := hotFunctions(m), newTuner(m)
+	for i, f := range t.Funcs {
 		var err error
 		if code, err = wasm.Decode(code[:0], f.Code); err == nil {
-			if threaded, ok := thread(f, len(m.Types[f.Type].Params), code, hot[i]); ok {
+			if threaded, ok := thread(f, len(m.Types[f.Type].Params), code, false); ok {
 				f = threaded
 				code, err = wasm.Decode(code[:0], f.Code)
 			}
+		}
+		if err == nil && hot[i] {
+			f = t.tune(i, f)
+			code, err = wasm.Decode(code[:0], f.Code)
 		}
 		if err != nil {
 			return nil, fmt.Errorf("rewrite function %d: %w", len(m.Imports)+i, err)

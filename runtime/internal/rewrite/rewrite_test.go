@@ -6,6 +6,7 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"testing"
 
 	"github.com/tetratelabs/wazero"
@@ -50,6 +51,7 @@ func newPair(t *testing.T, m *wasm.Module) pair {
 	}
 	parsed, err := wasm.Parse(Encode(m))
 	check(err)
+	parsed.Names = m.Names // which Encode leaves out
 	rewritten, err := Module(parsed, Options{LimitDepth: true})
 	check(err)
 	return pair{t, start(wazero.NewRuntimeConfigInterpreter(), m), start(wazero.NewRuntimeConfig(), rewritten)}
@@ -71,7 +73,8 @@ func (p pair) compare(function int, args ...uint64) {
 
 // randomDispatcher returns a function of Go's shape with any graph of jumps. Its
 // result is a hash of the segments that it ran, and of pc as they saw it.
-func randomDispatcher(rng *rand.Rand) wasm.Func {
+// Each segment has what extra writes.
+func randomDispatcher(rng *rand.Rand, extra func(*asm)) wasm.Func {
 	const pc, hash, steps, count, i32Mul, i32And = 0, 3, 4, 5, 0x6c, 0x71
 	n, looped := 1+rng.IntN(14), rng.IntN(8) > 0
 	var table []uint32
@@ -101,6 +104,7 @@ func randomDispatcher(rng *rand.Rand) wasm.Func {
 		a.end().get(count).i32(1).op(wasm.I32Add).set(count)
 		a.get(hash).i32(31).op(i32Mul).i32(int32(s)).op(wasm.I32Add).get(pc).op(wasm.I32Add).get(count).op(wasm.I32Add).set(hash)
 		a.get(steps).i32(1).op(wasm.I32Sub).op(wasm.LocalTee, steps).op(wasm.I32Eqz).op(wasm.BrIf, loop+1)
+		extra(a)
 		for range rng.IntN(3) {
 			a.get(hash).i32(1 << rng.IntN(5)).op(i32And).open(wasm.If)
 			switch rng.IntN(40) {
@@ -126,7 +130,7 @@ func randomDispatcher(rng *rand.Rand) wasm.Func {
 func randomDispatchers(n int) (funcs []wasm.Func) {
 	rng := rand.New(rand.NewPCG(1, 1))
 	for range n {
-		funcs = append(funcs, randomDispatcher(rng))
+		funcs = append(funcs, randomDispatcher(rng, func(*asm) {}))
 	}
 	return funcs
 }
@@ -206,8 +210,11 @@ func TestJoinedDataKeepsMemory(t *testing.T) {
 }
 
 func TestVersionFollowsOutput(t *testing.T) {
-	const version, hash = 4, "57e949e8116c5888"
-	m, err := Module(module(append(randomDispatchers(20), bulkFuncs()...)...), Options{LimitDepth: true})
+	const version, hash = 5, "682d7763c4a1f17a"
+	in := callingModule(rand.New(rand.NewPCG(3, 3)))
+	in.Funcs = slices.Concat(in.Funcs, randomDispatchers(20), bulkFuncs())
+	in.Names = append(in.Names, make([]string, len(in.Funcs)-len(in.Names))...)
+	m, err := Module(in, Options{LimitDepth: true})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -13,10 +13,8 @@ const maxZeroed = 64
 // result behaves the same for every argument. It reports false for a function
 // of any other shape. Metering comes afterwards and does not rely on it.
 //
-// With twice, the body is written once for resuming and once for an ordinary
-// call. In the second nothing jumps in after a call, so the engine can keep
-// values in registers there.
-func thread(f wasm.Func, params int, code []wasm.Instr, twice bool) (wasm.Func, bool) {
+// With direct, the result is right only when pc starts at 0.
+func thread(f wasm.Func, params int, code []wasm.Instr, direct bool) (wasm.Func, bool) {
 	first, at, ok := findSwitch(code)
 	if !ok {
 		return f, false
@@ -26,7 +24,7 @@ func thread(f wasm.Func, params int, code []wasm.Instr, twice bool) (wasm.Func, 
 		if first > 0 && code[first-1].Op == wasm.Loop {
 			return f, false
 		}
-		f.Code = shortenEntry(code, at)
+		f.Code = shortenEntry(code, at, direct)
 		return f, true
 	}
 	entry := d.segmentAt(0)
@@ -34,28 +32,15 @@ func thread(f wasm.Func, params int, code []wasm.Instr, twice bool) (wasm.Func, 
 	if !ok {
 		return f, false
 	}
-	t := &threader{dispatcher: d, leaves: n.leaves, target: uint32(params + len(f.Locals))}
+	t := &threader{dispatcher: d, leaves: n.leaves, neverResumes: direct, target: uint32(params + len(f.Locals))}
 	t.zero = zeroLocals(f, params, d.prologue)
 
 	t.instrs(d.prologue)
 	exit := t.push(wasm.Block)
-	resume := func(open int) {
-		t.search(d.pc, runs(d.table), open, func(segment, open int) { t.jump(segment, open, false) })
-	}
-	if twice {
-		t.get(d.pc)
-		t.push(wasm.If)
-		t.openBlocks(top.children)
-		resume(0)
-		t.writeNodes(top.children, exit)
-		t.pop()
-		n, top, _ = newNest(d.segments, entry)
-		t.leaves, t.neverResumes = n.leaves, true
-		t.openBlocks(top.children)
-	} else {
-		t.openBlocks(top.children)
+	t.openBlocks(top.children)
+	if !direct {
 		t.get(d.pc).open(wasm.If)
-		resume(1)
+		t.search(d.pc, runs(d.table), 1, func(segment, open int) { t.jump(segment, open, false) })
 		t.end()
 	}
 	t.jump(entry, 0, true)
@@ -66,12 +51,15 @@ func thread(f wasm.Func, params int, code []wasm.Instr, twice bool) (wasm.Func, 
 }
 
 // shortenEntry spares a function with no jumps the indirect branch on entry.
-func shortenEntry(code []wasm.Instr, at int) []byte {
+func shortenEntry(code []wasm.Instr, at int, direct bool) []byte {
 	pc, table := code[at-1].Index, code[at].Labels
 	a := new(asm).instrs(code[:at-1])
-	a.get(pc).open(wasm.If)
-	a.search(pc, runs(table), 1, func(label, open int) { a.op(wasm.Br, uint32(label+open)) })
-	return a.end().op(wasm.Br, table[0]).instrs(code[at+1:]).buf
+	if !direct {
+		a.get(pc).open(wasm.If)
+		a.search(pc, runs(table), 1, func(label, open int) { a.op(wasm.Br, uint32(label+open)) })
+		a.end()
+	}
+	return a.op(wasm.Br, table[0]).instrs(code[at+1:]).buf
 }
 
 // zeroLocals returns code that clears the locals that are still zero after the
@@ -86,17 +74,8 @@ func zeroLocals(f wasm.Func, params int, prologue []wasm.Instr) []byte {
 	}
 	a := new(asm)
 	for i, typ := range f.Locals[:min(len(f.Locals), maxZeroed)] {
-		local := uint32(params + i)
-		switch {
-		case written[local]:
-		case typ == wasm.I32:
-			a.i32(0).set(local)
-		case typ == wasm.I64:
-			a.i64(0).set(local)
-		case typ == wasm.F32:
-			a.op(wasm.F32Const).raw(0, 0, 0, 0).set(local)
-		case typ == wasm.F64:
-			a.op(wasm.F64Const).raw(0, 0, 0, 0, 0, 0, 0, 0).set(local)
+		if local := uint32(params + i); !written[local] && zeros[typ] != "" {
+			a.raw([]byte(zeros[typ])...).set(local)
 		}
 	}
 	return a.buf

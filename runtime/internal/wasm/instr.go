@@ -58,7 +58,9 @@ const (
 	I32Sub        Op = 0x6b
 	I32Shl        Op = 0x74
 	I32ShrU       Op = 0x76
+	I64Add        Op = 0x7c
 	I64Sub        Op = 0x7d
+	I32WrapI64    Op = 0xa7
 	I64ExtendI32U Op = 0xad
 	I64Extend32S  Op = 0xc4
 	RefNull       Op = 0xd0
@@ -75,6 +77,7 @@ const (
 	TableSize     Op = 0xfc10
 	TableFill     Op = 0xfc11
 	V128Load      Op = 0xfd00
+	V128Store     Op = 0xfd0b
 	V128Const     Op = 0xfd0c
 	I8x16Shuffle  Op = 0xfd0d
 	I8x16Splat    Op = 0xfd0f
