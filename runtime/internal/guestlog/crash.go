@@ -98,6 +98,6 @@ func isMachinery(frame string) bool {
 	name := strings.NewReplacer("/", "_", "-", "_").Replace(frame)
 	return strings.Contains(name, "millrace_guest_sdk") || slices.ContainsFunc([]string{
 		"runtime.", "internal_runtime_", "panic (", "wasm_pc_f_loop", "_rt0_",
-		"core::", "std::", "alloc::", "_ZN4core", "_ZN3std", "_ZN5alloc", "__rust", "rust_",
+		"core::", "std::", "alloc::", "_ZN4core", "_ZN3std", "_ZN5alloc", "_R", "__rust", "rust_",
 	}, func(prefix string) bool { return strings.HasPrefix(name, prefix) })
 }

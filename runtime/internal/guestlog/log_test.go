@@ -79,3 +79,9 @@ func TestFewFramesAreShown(t *testing.T) {
 		t.Errorf("got %q", got)
 	}
 }
+
+func TestRustsOwnFramesAreHidden(t *testing.T) {
+	if got := Choose([]string{"_RNvCs1a_7___rustc12rust_panic", "_ZN4core9panicking5panic", "mask"}); strings.Join(got, " ") != "mask" {
+		t.Errorf("got %q", got)
+	}
+}
