@@ -17,7 +17,7 @@ var (
 	ErrNotAllowed = errors.New("capability not allowed")
 	// ErrTimeout marks a call that ran past Options.CallTimeout.
 	ErrTimeout = errors.New("timed out")
-	// ErrBadOutput marks a reply that breaks the ABI.
+	// ErrBadOutput marks a reply that breaks the ABI, or a row with a value that its column cannot hold.
 	ErrBadOutput = errors.New("bad output")
 	// ErrTrap marks a guest that panicked, exited, or ran out of stack or memory.
 	ErrTrap = errors.New("trap")

@@ -39,7 +39,8 @@ type Output struct {
 }
 
 // RowError is an input row that failed. Err is an ErrTrap if the guest trapped
-// on it; its first line is the message, and any further lines are frames.
+// on it; its first line is the message, and any further lines are frames. It is
+// an ErrBadOutput if the guest gave a value that its column cannot hold.
 type RowError struct {
 	Row int
 	Err error
@@ -197,7 +198,11 @@ func (m *mapper) inParts(ctx context.Context, arg *batch.Argument, trap error, s
 // rowErrors appends the errors in the reply to the rows from start on.
 func (t *Transform) rowErrors(list []RowError, reply *batch.Reply, start int) []RowError {
 	for _, e := range reply.Errors {
-		list = append(list, RowError{start + e.Row, t.session.failAt(nil, e.Message, nil)})
+		var kind error
+		if e.Invalid {
+			kind = ErrBadOutput
+		}
+		list = append(list, RowError{start + e.Row, t.session.failAt(kind, e.Message, nil)})
 	}
 	return list
 }

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"time"
 
@@ -23,15 +22,6 @@ var (
 	errOutOfTime = errors.New("the time is up")
 	errCutOff    = fmt.Errorf("%w in the middle of a call", errOutOfTime)
 )
-
-// badValue matches the row errors that are the sandbox's and not the guest's: it gave a value
-// that its column cannot hold.
-var badValue = regexp.MustCompile(`column ".*": (a STRING is not UTF-8|NULL in a NOT NULL column|a MAP has a NULL key|` +
-	`a value has more digits than \S+ holds|a \w+ is outside the (day|years 0 to 9999))$`)
-
-type invalidRow struct{ error }
-
-func (invalidRow) Is(target error) bool { return target == runtime.ErrBadOutput }
 
 // way is how some rows are run. The plain way sets only the mode.
 type way struct {
@@ -166,11 +156,8 @@ func call(ctx context.Context, t *runtime.Transform, in *changelog.Batch, outcom
 		}
 	}
 	for _, e := range out.Errors {
-		if errors.Is(e.Err, runtime.ErrTrap) {
+		if errors.Is(e.Err, runtime.ErrTrap) || errors.Is(e.Err, runtime.ErrBadOutput) {
 			return e.Err
-		}
-		if badValue.MatchString(e.Err.Error()) {
-			return invalidRow{e.Err}
 		}
 		outcomes[e.Row] = outcome{err: e.Err}
 	}

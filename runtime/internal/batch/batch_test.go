@@ -115,7 +115,7 @@ func TestBadValueFailsItsRow(t *testing.T) {
 		t.Errorf("a character cut between two rows left %v", r.Sources)
 	}
 	r, _ = newEcho(t, "INT NOT NULL", nil, 1, nil).read()
-	if fmt.Sprint(r.Errors) != `[{1 column "c": NULL in a NOT NULL column}]` {
+	if fmt.Sprint(r.Errors) != `[{1 column "c": NULL in a NOT NULL column true}]` {
 		t.Errorf("got %v", r.Errors)
 	}
 }

@@ -41,6 +41,8 @@ func (r *Rows) source(i int) int {
 type RowError struct {
 	Row     int
 	Message string
+	// Invalid says that the guest did not fail the row, but gave a value that its column cannot hold.
+	Invalid bool
 }
 
 // Reply is a checked reply. It holds no output of a row that failed.
@@ -81,13 +83,14 @@ func (s *Shape) Read(mem, header []byte, arg *Argument) (*Reply, error) {
 	}
 	r.Bytes = s.MaxBytes - d.budget
 
+	refused := maps.Clone(failed)
 	r.check(s.Columns, "", failed)
 	for i, side := range r.Side {
 		side.check(s.Side[i].Columns, fmt.Sprintf("side table %.100q, ", s.Side[i].ID), failed)
 	}
 	if len(failed) > 0 {
 		for _, row := range slices.Sorted(maps.Keys(failed)) {
-			r.Errors = append(r.Errors, RowError{row, failed[row]})
+			r.Errors = append(r.Errors, RowError{row, failed[row], refused[row] == ""})
 		}
 		r.remove(failed)
 		for _, side := range r.Side {
