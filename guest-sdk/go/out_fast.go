@@ -69,7 +69,23 @@ func (c *StringOut) Set(r *Row, s string) {
 func (c *StringOut) Concat(r *Row, parts ...string) {
 	data, row := c.data(), r.out
 	used := data.len
-	if differ(c.vec.Len, row)|(data.cap-used-short*len(parts))|(c.offsets().cap-row-2) < 0 {
+	room := differ(c.vec.Len, row) | (data.cap - used - short*len(parts)) | (c.offsets().cap - row - 2)
+	// The usual numbers of parts need no loop, each turn of which is metered.
+	if len(parts) == 2 || len(parts) == 3 {
+		first, second, last := parts[0], parts[1], parts[len(parts)-1]
+		if room|unfit(first)|unfit(second)|unfit(last) >= 0 {
+			to, length := unsafe.Add(data.data, used), len(first)+len(second)
+			copyShort(to, first)
+			copyShort(unsafe.Add(to, len(first)), second)
+			if len(parts) == 3 {
+				copyShort(unsafe.Add(to, length), last)
+				length += len(last)
+			}
+			c.end(row, used+length)
+			return
+		}
+	}
+	if room < 0 {
 		c.setSlowly(r, parts...)
 		return
 	}
