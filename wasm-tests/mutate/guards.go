@@ -45,15 +45,21 @@ var others = map[string]string{
 	"length%8 != 0":                        "If",
 }
 
-// unreachable are the guards that cannot act in this build, each with the proof.
-// One that is only hard to test does not belong here.
-var unreachable = map[string]string{
-	`i < 0 && c.Engine == "wasmtime"`: "the corpus needs a build with wasmtime; TestWasmtimeIsThereOrExplained covers the others",
+// excused are the guards that cannot act in this build, or that another check
+// fully doubles. One that is only hard to test does not belong here.
+var excused = []excuse{
+	{`i < 0 && c.Engine == "wasmtime"`, "case", "the corpus needs a build with wasmtime; TestWasmtimeIsThereOrExplained covers the others"},
+	{"!ok", "e.Kind != KindMemory", "a missing export has the kind of a function, which the same line refuses"},
 }
 
+// excuse names a guard by its text, and by more text on its line.
+type excuse struct{ text, near, reason string }
+
+func (e excuse) covers(g guard) bool { return g.text == e.text && strings.Contains(g.line, e.near) }
+
 type guard struct {
-	number      int
-	place, text string
+	number            int
+	place, text, line string
 }
 
 func (g guard) String() string { return fmt.Sprintf("%s: %.100s", g.place, g.text) }
@@ -176,7 +182,8 @@ func (w *wrapper) around(n ast.Node, before, after string) {
 
 func (w *wrapper) add(n ast.Node) int {
 	at := w.files.Position(n.Pos())
-	w.guards = append(w.guards, guard{len(w.guards) + 1, fmt.Sprintf("%s:%d", at.Filename, at.Line), strings.Join(strings.Fields(w.text(n)), " ")})
+	line, _, _ := strings.Cut(w.source[at.Offset-at.Column+1:], "\n")
+	w.guards = append(w.guards, guard{len(w.guards) + 1, fmt.Sprintf("%s:%d", at.Filename, at.Line), strings.Join(strings.Fields(w.text(n)), " "), line})
 	return len(w.guards)
 }
 

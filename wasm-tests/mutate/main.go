@@ -66,14 +66,15 @@ func mutate(only, run string, verbose bool) (survivors int, err error) {
 		return 0, err
 	}
 	guards = slices.DeleteFunc(guards, func(g guard) bool { return !chosen.MatchString(g.String()) })
-	listed := 0
+	listed, known := 0, catchers{}
 	for _, g := range guards {
-		switch verdict, reason := try(g, trials[g.number]), unreachable[g.text]; {
-		case reason != "" && len(trials[g.number]) > 0:
-			return 0, fmt.Errorf("a test reaches %v; take it off the list in guards.go", g)
-		case reason != "":
+		excuse := slices.IndexFunc(excused, func(e excuse) bool { return e.covers(g) })
+		switch verdict := known.try(g, trials[g.number]); {
+		case excuse >= 0 && verdict != "":
+			return 0, fmt.Errorf("a test misses %v; take it off the list in guards.go", g)
+		case excuse >= 0:
 			listed++
-			fmt.Printf("listed      %v: %s\n", g, reason)
+			fmt.Printf("listed      %v: %s\n", g, excused[excuse].reason)
 		case len(trials[g.number]) == 0:
 			survivors++
 			fmt.Printf("never acts  %v\n", g)
@@ -115,9 +116,9 @@ func build(dir string) ([]guard, error) {
 			return nil, fmt.Errorf("the guard %q is gone; update the list in guards.go", text)
 		}
 	}
-	for text := range unreachable {
-		if n := len(slices.DeleteFunc(slices.Clone(w.guards), func(g guard) bool { return g.text != text })); n != 1 {
-			return nil, fmt.Errorf("%d guards read %q, not one; update the list in guards.go", n, text)
+	for _, e := range excused {
+		if n := len(slices.DeleteFunc(slices.Clone(w.guards), func(g guard) bool { return !e.covers(g) })); n != 1 {
+			return nil, fmt.Errorf("%d guards read %q, not one; update the list in guards.go", n, e.text)
 		}
 	}
 	list, _ := json.Marshal(map[string]any{"Replace": overlay}) // strings always encode

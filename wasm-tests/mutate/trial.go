@@ -20,6 +20,7 @@ import (
 type trial struct {
 	program, dir, pattern string
 	took                  time.Duration
+	name                  string // of the test, or of the corpus's folder
 }
 
 // command limits the tests' memory, since some guards do just that.
@@ -37,6 +38,9 @@ var (
 	casePassed = regexp.MustCompile(`--- PASS: (TestCorpus/\S+) \((\S+)\)`)
 )
 
+// fingerprint fails on any change to the rewrite's output, so it vouches for no guard.
+const fingerprint = "TestVersionFollowsOutput"
+
 // traceTests runs each test, and returns for each guard those in which it acts.
 func traceTests(dir, run string) (map[int][]trial, error) {
 	packages, err := goLines(append([]string{"list", "-f", "{{if or .TestGoFiles .XTestGoFiles}}{{.Dir}}{{end}}"}, tested...)...)
@@ -51,7 +55,10 @@ func traceTests(dir, run string) (map[int][]trial, error) {
 			return nil, fmt.Errorf("list the tests of %s: %w", pkg, err)
 		}
 		for _, name := range testName.FindAllString(string(list), -1) {
-			t.pattern = "^" + name + "$"
+			if name == fingerprint {
+				continue
+			}
+			t.name, t.pattern = name, "^"+name+"$"
 			if err := t.trace(filepath.Join(dir, "trace"), trials); err != nil {
 				return nil, fmt.Errorf("%s, with every guard on: %w", name, err)
 			}
@@ -104,7 +111,7 @@ func (t trial) split(trace string, trials map[int][]trial) {
 	}
 	for k, names := range cases {
 		names = slices.Compact(names)
-		part := trial{t.program, t.dir, strings.Join(names, "$|") + "$", 0}
+		part := trial{t.program, t.dir, strings.Join(names, "$|") + "$", 0, k.folder}
 		for _, name := range names {
 			part.took += took[name]
 		}
@@ -119,15 +126,27 @@ func (t trial) split(trace string, trials map[int][]trial) {
 
 var firstFailure = regexp.MustCompile(`--- FAIL: \S+|panic: .*|fatal error: .*|(?m)^SIG(SEGV|BUS|ABRT|ILL): .*`)
 
-// try runs the tests with a guard off, the quickest first. It returns how one
-// failed, or "". It must fail twice, since a busy machine can fail a test too.
-func try(g guard, trials []trial) string {
-	slices.SortFunc(trials, func(a, b trial) int { return cmp.Compare(a.took, b.took) })
+// catchers holds, for each file, the names of the trials that caught its guards.
+type catchers map[[2]string]bool
+
+// try runs the tests with a guard off: first those that caught its neighbours,
+// then the quickest. It returns how one failed, or "". It must fail twice, since
+// a busy machine can fail a test too.
+func (c catchers) try(g guard, trials []trial) string {
+	file, _, _ := strings.Cut(g.place, ":")
+	cost := func(t trial) time.Duration {
+		if c[[2]string{file, t.name}] {
+			return t.took / 100
+		}
+		return t.took
+	}
+	slices.SortFunc(trials, func(a, b trial) int { return cmp.Compare(cost(a), cost(b)) })
 	for _, t := range trials {
 		if t.without(g, 2*time.Second+2*t.took) == "" {
 			continue
 		}
 		if failure := t.without(g, 10*time.Second+5*t.took); failure != "" {
+			c[[2]string{file, t.name}] = true
 			return failure
 		}
 	}
