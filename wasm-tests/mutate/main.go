@@ -27,7 +27,7 @@ var (
 	// validators are the files outside runtime that check a guest's replies.
 	validators = []string{"abi/message.go", "abi/table.go", "abi/tree.go", "catalog/derive.go", "catalog/table.go", "catalog/type.go"}
 	// speedUps have limits of their own, which choose between equally safe forms of code.
-	speedUps = regexp.MustCompile(`/rewrite/(data|dispatch|hot|loops|memchr|thread)\.go$`)
+	speedUps = regexp.MustCompile(`/rewrite/(address|data|dispatch|hot|inline|loops|memchr|thread)\.go$`)
 	tested   = []string{"./abi", "./catalog", "./runtime/...", "./wasm-tests"}
 )
 
