@@ -29,7 +29,7 @@ var layers = [][]string{
 	{"internal/statement"},
 	{""},
 	{"internal/metrics", "internal/project"},
-	{"internal/fuzz", "internal/preview", "internal/supervisor"},
+	{"internal/fuzz", "internal/supervisor"},
 	{"internal/cli", "internal/server"},
 	{"cmd", "bench", "examples", "wasm-tests", "internal/testenv"},
 }

@@ -105,7 +105,11 @@ func (s *step) call(ctx context.Context, in *changelog.Batch, stop bool) (*runti
 
 // rowsOf returns a batch of its own with b's row behind each output row.
 func rowsOf(b *changelog.Batch, result *runtime.Output) *changelog.Batch {
-	if result.Sources == nil && result.Rows == b.Len {
+	same := result.Rows == b.Len
+	for i := 0; same && i < len(result.Sources); i++ {
+		same = int(result.Sources[i]) == i
+	}
+	if same {
 		return new(*b)
 	}
 	return b.Take(result.Sources)

@@ -16,6 +16,7 @@ install_tools() {
       clang) from_debian clang lld ;;
       chromium) from_debian chromium fonts-dejavu-core ;;
       java) from_debian default-jre-headless ;;
+      curl) from_debian curl ;;
       mvn) from_debian maven ;;
       duckdb) from_conda_forge "$program" duckdb-cli ;;
       golangci-lint) from_conda_forge "$program" golangci-lint ;;

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"os"
 	"os/exec"
@@ -22,21 +23,25 @@ func TestMain(m *testing.M) {
 // TestScripts runs the command line as a user would. In a script, $PROBE is the
 // test guest, and `exits N PROGRAM ...` expects that exit code. `await TEXT
 // GLOB` waits until a file holds the text.
-func TestScripts(t *testing.T) {
+func TestScripts(t *testing.T) { testscript.Run(t, scripts(t, "testdata")) }
+
+func scripts(t *testing.T, dir string) testscript.Params {
 	probe := testenv.Guest(t, "internal/testenv/guest")
 	goCache, err := exec.CommandContext(t.Context(), "go", "env", "GOCACHE").Output()
 	if err != nil {
 		t.Fatal(err)
 	}
-	testscript.Run(t, testscript.Params{
-		Dir: "testdata",
+	return testscript.Params{
+		Dir: dir,
 		Setup: func(env *testscript.Env) error {
 			env.Vars = append(env.Vars, "PROBE="+probe, "ROOT="+testenv.Root(), "MILLRACE_CACHE="+testenv.Cache(),
-				"MILLRACE_HOME="+env.WorkDir+"/home", "GOCACHE="+strings.TrimSpace(string(goCache)), "GOPROXY=off", "TZ=UTC")
+				"MILLRACE_HOME="+env.WorkDir+"/home", "GOCACHE="+strings.TrimSpace(string(goCache)), "GOPROXY=off", "TZ=UTC",
+				"RUSTUP_HOME="+cmp.Or(os.Getenv("RUSTUP_HOME"), filepath.Join(os.Getenv("HOME"), ".rustup")),
+				"CARGO_HOME="+env.WorkDir+"/cargo", "CARGO_NET_OFFLINE=true")
 			return nil
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){"exits": exits, "await": await},
-	})
+	}
 }
 
 func await(ts *testscript.TestScript, _ bool, args []string) {

@@ -19,12 +19,16 @@ var (
 	prompted = regexp.MustCompile(`(?m)^\$ ((?:'[^']*'|\\\n|[^'\n])*)\n`)
 )
 
-// TestDocExamples runs the console blocks of some pages. In them, `cat` shows
+// TestDocExamples runs the console blocks of the manual. In them, `cat` shows
 // an input file, and any other command is followed by its standard output.
 func TestDocExamples(t *testing.T) {
 	dir := t.TempDir()
-	for _, page := range []string{"transforms", "connectors", "seatunnel"} {
-		text, err := os.ReadFile(testenv.Root("docs", page+".md"))
+	pages, err := filepath.Glob(testenv.Root("docs", "*.md"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, page := range pages {
+		text, err := os.ReadFile(page)
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -41,14 +45,11 @@ func TestDocExamples(t *testing.T) {
 			}
 		}
 		if script == "" {
-			t.Errorf("%s.md has no example", page)
+			continue
 		}
-		if err := os.WriteFile(filepath.Join(dir, page+".txtar"), []byte(script+files), 0o600); err != nil {
+		if err := os.WriteFile(filepath.Join(dir, filepath.Base(page)+".txtar"), []byte(script+files), 0o600); err != nil {
 			t.Fatal(err)
 		}
 	}
-	testscript.Run(t, testscript.Params{Dir: dir, Setup: func(env *testscript.Env) error {
-		env.Vars = append(env.Vars, "MILLRACE_CACHE="+testenv.Cache(), "MILLRACE_HOME="+env.WorkDir+"/home", "TZ=UTC")
-		return nil
-	}})
+	testscript.Run(t, scripts(t, dir))
 }

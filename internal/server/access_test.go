@@ -55,6 +55,14 @@ func TestRoutesAreThoseSpecified(t *testing.T) {
 			t.Errorf("%s takes %v, but in openapi.yaml %v", pattern, got, wantParameters[pattern])
 		}
 	}
+	var promised []string
+	for pattern, names := range wantParameters {
+		promised = append(promised, pattern)
+		for _, name := range names {
+			promised = append(promised, pattern+" ?"+name)
+		}
+	}
+	testenv.Record(t, "routes.txt", promised)
 	for pattern := range wantRoles {
 		if roles[pattern] == nil {
 			t.Errorf("%s is only in openapi.yaml", pattern)
@@ -76,7 +84,7 @@ func TestSpecificationRefusesOtherAnswers(t *testing.T) {
 
 func TestRoleMatrix(t *testing.T) {
 	r := serve(t)
-	tokens := map[string]string{"admin": admin, "author": r.token("ann", "author"), "reader": r.token("rex", "reader"),
+	tokens := map[string]string{"admin": admin, "author": r.token("team", "author"), "reader": r.token("viewer", "reader"),
 		"none": "", "wrong": admin + "x", "revoked": r.token("old", "admin")}
 	r.do(admin, "DELETE /v1/tokens/old", "").is(204)
 	roles, _ := specified()
@@ -103,9 +111,9 @@ func TestRoleMatrix(t *testing.T) {
 		t.Errorf("Allow: %s", allow)
 	}
 	r.do(admin, "GET /v1/jobs?all=1", "").is(400, `no parameter \"all\"`)
-	r.do(tokens["reader"], "GET /v1/whoami", "").is(200, `"name":"rex","role":"reader"`, `"max_requests":16`)
+	r.do(tokens["reader"], "GET /v1/whoami", "").is(200, `"name":"viewer","role":"reader"`, `"max_requests":16`)
 	r.do(tokens["reader"], "GET /v1/transforms", "").is(200, `"name":"Split"`)
-	lacks(t, r.do("", "GET /metrics", "").is(200, `millrace_http_requests_total{code="401",route="POST /v1/apply"} 3`).text, "rex", "absent", r.dir, admin)
+	lacks(t, r.do("", "GET /metrics", "").is(200, `millrace_http_requests_total{code="401",route="POST /v1/apply"} 3`).text, "viewer", "absent", r.dir, admin)
 }
 
 func TestTokens(t *testing.T) {
@@ -119,35 +127,35 @@ func TestTokens(t *testing.T) {
 	r.restart(os.Interrupt)
 	lacks(t, r.log(), "mr_")
 
-	ann := strings.TrimSpace(r.local("token", "create", "ann", "--role", "author"))
-	rex := strings.TrimSpace(r.remote("token", "create", "rex", "--role", "reader", "--token", first))
-	if here, there := r.local("token", "list"), r.remote("token", "list", "--token", first); here != there || !strings.Contains(here, "rex    reader") {
+	team := strings.TrimSpace(r.local("token", "create", "team", "--role", "author"))
+	viewer := strings.TrimSpace(r.remote("token", "create", "viewer", "--role", "reader", "--token", first))
+	if here, there := r.local("token", "list"), r.remote("token", "list", "--token", first); here != there || !strings.Contains(here, "viewer    reader") {
 		t.Errorf("the tokens here:\n%s\nand on the server:\n%s", here, there)
 	}
-	r.do(first, "POST /v1/tokens", `{"name": "ANN", "role": "reader"}`).is(409)
-	r.do(first, "POST /v1/tokens", `{"name": "bob", "role": "root"}`).is(400, "admin, author or reader")
-	r.do(first, "POST /v1/tokens", `{"name": "ann#2", "role": "author"}`).is(400)
+	r.do(first, "POST /v1/tokens", `{"name": "TEAM", "role": "reader"}`).is(409)
+	r.do(first, "POST /v1/tokens", `{"name": "rival", "role": "root"}`).is(400, "admin, author or reader")
+	r.do(first, "POST /v1/tokens", `{"name": "team#2", "role": "author"}`).is(400)
 	r.do(first, "POST /v1/tokens", `{"name": 1}`).is(400)
 	r.ok(filepath.WalkDir(r.path("home"), func(path string, _ fs.DirEntry, err error) error {
-		if content, _ := os.ReadFile(path); strings.Contains(string(content), ann) || strings.Contains(string(content), first) {
+		if content, _ := os.ReadFile(path); strings.Contains(string(content), team) || strings.Contains(string(content), first) {
 			t.Errorf("%s holds a token", path)
 		}
 		return err
 	}))
 
-	r.do(ann, "PUT /v1/modules/tag", string(testenv.Versions(t)("A"))).is(201, `"owner":"ann"`)
-	open := r.openApply(ann)
-	r.local("token", "revoke", "ann")
-	r.do(ann, "GET /v1/modules", "").is(401)
+	r.do(team, "PUT /v1/modules/tag", string(testenv.Versions(t)("A"))).is(201, `"owner":"team"`)
+	open := r.openApply(team)
+	r.local("token", "revoke", "team")
+	r.do(team, "GET /v1/modules", "").is(401)
 	if a := r.read(open.response); a.broken == nil {
 		t.Errorf("a stream outlived its token: %s", a.text)
 	}
-	r.remote("token", "revoke", "rex", "--token", first)
-	r.do(rex, "GET /v1/whoami", "").is(401)
+	r.remote("token", "revoke", "viewer", "--token", first)
+	r.do(viewer, "GET /v1/whoami", "").is(401)
 
-	r.do(strings.TrimSpace(r.local("token", "create", "ann", "--role", "author", "--inherit")), "GET /v1/modules/tag", "").is(200)
-	r.local("token", "revoke", "ann")
-	stranger := strings.TrimSpace(r.local("token", "create", "ann", "--role", "author"))
+	r.do(strings.TrimSpace(r.local("token", "create", "team", "--role", "author", "--inherit")), "GET /v1/modules/tag", "").is(200)
+	r.local("token", "revoke", "team")
+	stranger := strings.TrimSpace(r.local("token", "create", "team", "--role", "author"))
 	r.do(stranger, "GET /v1/modules/tag", "").is(404)
 
 	// A token from the environment takes the place of the one that was made.

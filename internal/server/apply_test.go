@@ -103,7 +103,7 @@ func TestStreams(t *testing.T) {
 	}
 	why := "GET /v1/failures/" + failed.Header.Get("Millrace-Request")
 	r.do(admin, why, "").is(200, fmt.Sprint("line ", rows+2))
-	r.do(r.token("ann", "author"), why, "").is(404)
+	r.do(r.token("team", "author"), why, "").is(404)
 	r.sendFirst("HTTP/1.0", admin, typed, bad, len(bad)).is(422, fmt.Sprint("line ", rows+2))
 	r.do(admin, typed, numbers(10_000)+"x,y\n").is(422, "line 10002")
 
@@ -129,22 +129,22 @@ func TestAuthorIsConfined(t *testing.T) {
 	r := newRig(t)
 	r.env = append(r.env, "SERVER_SECRET=hunter2")
 	r.start()
-	ann, bob, version := r.token("ann", "author"), r.token("bob", "author"), testenv.Versions(t)
+	team, rival, version := r.token("team", "author"), r.token("rival", "author"), testenv.Versions(t)
 	r.write("tag.wasm", version("A"))
 	r.write("private.csv", []byte("k\nhunter2\n"))
-	hash := r.do(bob, "PUT /v1/modules/tag", string(version("A"))).is(201).field("sha256")
-	r.uploadProbe(ann)
-	r.do(bob, applying("t="+hash), numbers(1)).is(200, `"v":"A"`)
+	hash := r.do(rival, "PUT /v1/modules/tag", string(version("A"))).is(201).field("sha256")
+	r.uploadProbe(team)
+	r.do(rival, applying("t="+hash), numbers(1)).is(200, `"v":"A"`)
 	r.do(admin, applying("t=tag"), numbers(1)).is(200, `"v":"A"`)
 
-	lacks(t, r.do(ann, "GET /v1/modules", "").is(200, "probe").text, "tag")
+	lacks(t, r.do(team, "GET /v1/modules", "").is(200, "probe").text, "tag")
 	for _, route := range []string{"GET /v1/modules/tag", "GET /v1/modules/" + hash, "DELETE /v1/modules/tag", "POST /v1/modules/tag/rollback"} {
-		r.do(ann, route, "").is(404)
+		r.do(team, route, "").is(404)
 	}
-	r.do(ann, "PUT /v1/modules/TAG", string(version("B"))).is(403)
-	r.do(ann, "PUT /v1/modules/..%2Fx", string(version("B"))).is(400)
-	r.do(ann, "PUT /v1/modules/junk", "not a module").is(400, "junk")
-	r.do(ann, applying("t=probe {op: clock}", "allow=clock"), numbers(1)).is(403)
+	r.do(team, "PUT /v1/modules/TAG", string(version("B"))).is(403)
+	r.do(team, "PUT /v1/modules/..%2Fx", string(version("B"))).is(400)
+	r.do(team, "PUT /v1/modules/junk", "not a module").is(400, "junk")
+	r.do(team, applying("t=probe {op: clock}", "allow=clock"), numbers(1)).is(403)
 	for _, parameter := range []string{
 		"t=tag", "t=tag@1", "t=" + hash, "t=tag.wasm", "t=./tag.wasm", "t=" + r.path("tag.wasm"), "t=Wasm {module: tag.wasm}", "t=Wasm {module: tag}",
 		"t=probe {op: clock}", "sql=SELECT now()", "sql=SELECT uuid()", "t=LocalFile {path: private.csv}",
@@ -153,9 +153,9 @@ func TestAuthorIsConfined(t *testing.T) {
 		"read={path: private.csv}", "read={target: {table: t}}", "write={path: out.csv}", "write={partition_by: [k]}",
 		"dead_letter=out.csv", "into=t", "o=out.csv", "schema=${SERVER_SECRET}", "t=${SERVER_SECRET}", "t=probe {op: '${SERVER_SECRET}'}",
 	} {
-		lacks(t, r.do(ann, applying(parameter), numbers(1)).is(400).text, "hunter2", r.path("home"))
+		lacks(t, r.do(team, applying(parameter), numbers(1)).is(400).text, "hunter2", r.path("home"))
 	}
-	r.do(ann, applying("sql=SELECT '${SERVER_SECRET}' AS s"), numbers(1)).is(200, "${SERVER_SECRET}")
+	r.do(team, applying("sql=SELECT '${SERVER_SECRET}' AS s"), numbers(1)).is(200, "${SERVER_SECRET}")
 	if _, err := os.Stat(r.path("out.csv")); err == nil {
 		t.Error("an author wrote a file")
 	}

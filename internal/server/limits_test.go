@@ -13,18 +13,18 @@ import (
 
 func TestSizeLimits(t *testing.T) {
 	r := serve(t, "--max-body", "1MiB", "--max-module", "8MiB", "--max-transforms", "3", "--max-versions", "1", "--max-memory", "1GiB")
-	ann, big := r.token("ann", "author"), "k\n"+strings.Repeat("1\n", 1<<20)
+	team, big := r.token("team", "author"), "k\n"+strings.Repeat("1\n", 1<<20)
 	quiet := applying("schema=k INT", "sql=SELECT k WHERE k = 0")
-	r.do(ann, quiet, big).is(413, "1MiB")
-	response, err := r.http.Do(r.request(ann, quiet, io.MultiReader(strings.NewReader(big)))) // of no stated length
+	r.do(team, quiet, big).is(413, "1MiB")
+	response, err := r.http.Do(r.request(team, quiet, io.MultiReader(strings.NewReader(big)))) // of no stated length
 	r.ok(err)
 	r.read(response).is(413, "1MiB")
-	r.do(ann, quiet, gzipped(big)).is(413, "decompressed")
-	r.do(ann, applying(), gzipped("PAR1\x15"+big)).is(413, "decompressed")
-	r.do(ann, quiet, gzipped(gzipped(big))).is(400, "twice")
+	r.do(team, quiet, gzipped(big)).is(413, "decompressed")
+	r.do(team, applying(), gzipped("PAR1\x15"+big)).is(413, "decompressed")
+	r.do(team, quiet, gzipped(gzipped(big))).is(400, "twice")
 	r.do(admin, "POST /v1/sql", big).is(413)
-	r.do(ann, applying("t=a", "t=b", "t=c", "t=d"), "").is(413, "3 transforms")
-	r.do(ann, applying("t=a", "t=b", "t=c"), "").is(413, "one token may use 512MiB")
+	r.do(team, applying("t=a", "t=b", "t=c", "t=d"), "").is(413, "3 transforms")
+	r.do(team, applying("t=a", "t=b", "t=c"), "").is(413, "one token may use 512MiB")
 
 	// A small Parquet file with very many keys, each of which an upsert must remember.
 	var keys strings.Builder
@@ -33,13 +33,13 @@ func TestSizeLimits(t *testing.T) {
 	}
 	r.write("keys.csv", []byte(keys.String()))
 	parquet := r.local("apply", "keys.csv", "--schema", "k INT, a STRING", "--to", "parquet", "--write", "{compress_codec: brotli}")
-	r.do(ann, applying("key=k", "changelog=upsert", "sql=SELECT k WHERE k < 0"), parquet).is(413, "temporary files")
+	r.do(team, applying("key=k", "changelog=upsert", "sql=SELECT k WHERE k < 0"), parquet).is(413, "temporary files")
 
 	version := testenv.Versions(t)
-	r.do(ann, "PUT /v1/modules/tag", strings.Repeat(big, 4)).is(413, "8MiB")
-	r.do(ann, "PUT /v1/modules/tag", string(version("A"))).is(201)
-	r.do(ann, "PUT /v1/modules/tag", string(version("A"))).is(200)
-	r.do(ann, "PUT /v1/modules/other", string(version("B"))).is(413, "remove some")
+	r.do(team, "PUT /v1/modules/tag", strings.Repeat(big, 4)).is(413, "8MiB")
+	r.do(team, "PUT /v1/modules/tag", string(version("A"))).is(201)
+	r.do(team, "PUT /v1/modules/tag", string(version("A"))).is(200)
+	r.do(team, "PUT /v1/modules/other", string(version("B"))).is(413, "remove some")
 
 	_, said := r.exits(2, "serve", "--listen", "127.0.0.1:0", "--max-memory", "512MiB")
 	has(t, said, "raise it to 768MiB")
@@ -47,11 +47,11 @@ func TestSizeLimits(t *testing.T) {
 
 func TestOneTokenCannotTakeEverySlot(t *testing.T) {
 	r := serve(t, "--max-requests", "2", "--max-requests-per-token", "9", "--queue-timeout", "1ms")
-	ann, bob := r.token("ann", "author"), r.token("bob", "author")
-	first := r.openApply(ann)
-	r.do(ann, applying(), numbers(1)).is(429, "this token")
-	r.do(ann, "GET /v1/modules", "").is(200)
-	r.openApply(bob)
+	team, rival := r.token("team", "author"), r.token("rival", "author")
+	first := r.openApply(team)
+	r.do(team, applying(), numbers(1)).is(429, "this token")
+	r.do(team, "GET /v1/modules", "").is(200)
+	r.openApply(rival)
 	r.do(admin, applying(), numbers(1)).is(429, "the server")
 	first.body.Close()
 	r.read(first.response).is(200)

@@ -53,7 +53,7 @@ func checkReader(t *testing.T, address, password, source string) (r *rig, reader
 		CREATE EXTERNAL CATALOG shop PROPERTIES ('jdbc_uri' = '%s', 'password' = '${SHOP_PASSWORD}', 'max_keys_per_query' = '2', 'timeout' = '1m');
 		CREATE MAPPING FOR payment FROM %s`, values, address, source))
 	r.start()
-	reader = r.token("rex", "reader")
+	reader = r.token("viewer", "reader")
 	r.env = append(r.env, "SHOP_PASSWORD=", "MILLRACE_TOKEN="+reader)
 
 	// Only the source has this row.

@@ -8,16 +8,22 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime"
 	"testing"
 
 	"github.com/millrace-project/millrace/internal/toolchain"
 )
 
+// start is the tested package's folder, taken before a test can leave it.
+var start, _ = os.Getwd()
+
 // Root returns a path under the repository's root.
 func Root(elements ...string) string {
-	_, file, _, _ := runtime.Caller(0)
-	return filepath.Join(append([]string{filepath.Dir(file), "..", ".."}, elements...)...)
+	for dir := start; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		if _, err := os.Stat(filepath.Join(dir, "go.mod")); err == nil {
+			return filepath.Join(append([]string{dir}, elements...)...)
+		}
+	}
+	panic("tests must run inside the repository")
 }
 
 // Shared returns a path among the public test files, and skips the test if it is absent.

@@ -4,13 +4,18 @@ package table_test
 
 import (
 	"archive/zip"
+	"compress/gzip"
+	"errors"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
 
 	"github.com/millrace-project/millrace/internal/store"
+	"github.com/millrace-project/millrace/internal/supervisor"
+	"github.com/millrace-project/millrace/internal/testenv"
 	"github.com/millrace-project/millrace/pipeline"
 )
 
@@ -52,7 +57,52 @@ func (b *bench) readFixture() string {
 			all = append(all, statement, b.millrace("sql", statement, "--to", "json"))
 		}
 	}
+	b.write("a.csv", "a\n21\n")
+	for _, command := range []string{"sql SHOW CATALOGS; SHOW MAPPINGS", "module list", "token list", "apply a.csv"} {
+		args := strings.SplitN(command, " ", 2)
+		if args[0] == "apply" {
+			args = append(args, "-t", "twice@1 {column: a}")
+		}
+		all = append(all, command, b.millrace(args...))
+	}
+	b.supervise(func(s *supervisor.Supervisor) {
+		for _, job := range s.List(b.t.Context()) {
+			all = append(all, fmt.Sprint("the server's job ", job.Name, " is ", job.State, " with ", job.Modules[0].SHA256))
+		}
+	})
 	return strings.Join(all, "\n")
+}
+
+func (b *bench) supervise(use func(*supervisor.Supervisor)) {
+	home := &store.Home{Dir: filepath.Join(b.dir, "home")}
+	s, err := supervisor.Open(b.t.Context(), b.runner, home)
+	check(b.t, err)
+	use(s)
+	check(b.t, errors.Join(s.Close(), home.Close()))
+}
+
+// writeDefinitions stores one of each thing that is not a table.
+func (b *bench) writeDefinitions() {
+	guest, err := os.Open(testenv.Root("wasm-tests", "conformance", "testdata", "v1-wat.wasm.gz"))
+	check(b.t, err)
+	defer guest.Close()
+	plain, err := gzip.NewReader(guest)
+	check(b.t, err)
+	wasm, err := io.ReadAll(plain)
+	check(b.t, err)
+	b.write("twice.wasm", string(wasm))
+	b.millrace("module", "add", "twice.wasm", "--name", "twice")
+	b.millrace("token", "create", "reports", "--role", "reader")
+	b.write("shop.yaml", "source: [FakeSource: {schema: {fields: {n: int}}}]\nsink: [Jdbc: {url: 'jdbc:sqlite:shop.db', table: events}]")
+	b.millrace("run", "shop.yaml")
+	b.millrace("sql", "CREATE EXTERNAL CATALOG shop PROPERTIES ('type' = 'jdbc', 'jdbc_uri' = '${SHOP_URL}'); CREATE MAPPING FOR events FROM shop.main.events (n)")
+	b.supervise(func(s *supervisor.Supervisor) {
+		_, err := s.Submit(b.t.Context(), supervisor.Submission{Name: "served", Dir: "/",
+			Text: "source: [FakeSource: {row.num: 0, schema: {fields: {a: bigint}}}]\ntransform: [twice: {column: a}]\nsink: [Console]"}, false)
+		check(b.t, err)
+		_, err = s.Stop(b.t.Context(), "served")
+		check(b.t, err)
+	})
 }
 
 // writeFixture writes the store of a format that has none yet.
@@ -65,6 +115,7 @@ func writeFixture(b *bench, path string) {
 	job := b.alteredJob("")
 	job.Path = ""
 	check(b.t, b.run(job))
+	b.writeDefinitions()
 	check(b.t, os.WriteFile(path+".txt", []byte(b.readFixture()), 0o600))
 	out, err := os.Create(path + ".zip")
 	check(b.t, err)
@@ -78,7 +129,9 @@ func TestStoresOfEveryFormatOpen(t *testing.T) {
 	for version := 1; version <= store.FormatVersion; version++ {
 		path := filepath.Join("testdata", fmt.Sprint("format", version))
 		if _, err := os.Stat(path + ".zip"); err != nil && version == store.FormatVersion {
-			writeFixture(openBench(t, t.TempDir()), path)
+			b := openBench(t, t.TempDir())
+			t.Setenv("SHOP_URL", "jdbc:sqlite:"+filepath.Join(b.dir, "shop.db"))
+			writeFixture(b, path)
 			t.Fatalf("wrote %s.zip; check %[1]s.txt, and commit both", path)
 		}
 		archive, err := zip.OpenReader(path + ".zip")
