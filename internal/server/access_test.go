@@ -129,7 +129,7 @@ func TestTokens(t *testing.T) {
 
 	team := strings.TrimSpace(r.local("token", "create", "team", "--role", "author"))
 	viewer := strings.TrimSpace(r.remote("token", "create", "viewer", "--role", "reader", "--token", first))
-	if here, there := r.local("token", "list"), r.remote("token", "list", "--token", first); here != there || !strings.Contains(here, "viewer    reader") {
+	if here, there := r.local("token", "list"), r.remote("token", "list", "--token", first); here != there || !strings.Contains(here, "viewer  reader") {
 		t.Errorf("the tokens here:\n%s\nand on the server:\n%s", here, there)
 	}
 	r.do(first, "POST /v1/tokens", `{"name": "TEAM", "role": "reader"}`).is(409)
