@@ -60,7 +60,7 @@ func (b *bench) kafka() (err error) {
 	})
 }
 
-// options are the connector's defaults, as far as they bear on speed or on guarantees.
+// options are the connector's guarantees and its compression. The fetches are larger, since small ones would not help the copy.
 func (k *topics) options(more ...kgo.Opt) []kgo.Opt {
 	return append(more, kgo.SeedBrokers(k.address), kgo.MetadataMinAge(100*time.Millisecond),
 		kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.FetchMaxBytes(8<<20), kgo.FetchMaxWait(500*time.Millisecond),

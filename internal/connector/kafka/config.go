@@ -95,6 +95,8 @@ func readConfig(setup *pipeline.Setup) (*config, error) {
 		maxRequest:         int(s.number("max.request.size", 0)),
 		offsetReset:        s.choice("auto.offset.reset", earliest, latest, "none"),
 	}
+	// A whole fetch is decompressed at once, so a small one saves much memory, and is decoded while it is still in the cache.
+	partitionBytes := s.number("max.partition.fetch.bytes", 1<<20)
 	c.client = append(s.security(setup),
 		kgo.SeedBrokers(setup.Options.List("bootstrap.servers")...),
 		kgo.ClientID(cmp.Or(s.text("client.id"), "millrace")),
@@ -106,8 +108,8 @@ func readConfig(setup *pipeline.Setup) (*config, error) {
 		kgo.MetadataMaxAge(s.millis("metadata.max.age.ms", time.Minute)),
 		kgo.HeartbeatInterval(s.millis("heartbeat.interval.ms", 500*time.Millisecond)),
 		kgo.FetchMinBytes(s.number("fetch.min.bytes", 1)),
-		kgo.FetchMaxBytes(s.number("fetch.max.bytes", 8<<20)),
-		kgo.FetchMaxPartitionBytes(s.number("max.partition.fetch.bytes", 1<<20)),
+		kgo.FetchMaxBytes(s.number("fetch.max.bytes", max(partitionBytes, 1<<20))),
+		kgo.FetchMaxPartitionBytes(partitionBytes),
 		kgo.FetchMaxWait(s.millis("fetch.max.wait.ms", 500*time.Millisecond)),
 		kgo.ProducerLinger(s.millis("linger.ms", 10*time.Millisecond)),
 		kgo.ProducerBatchCompression(codecs[s.choice("compression.type", "snappy", "none", "gzip", "lz4", "zstd")]))

@@ -18,6 +18,8 @@ const (
 	minBatchBytes, maxBatchBytes = 512, 64 << 20
 	// batchOverhead is more than a batch of one message adds to its key, value and headers.
 	batchOverhead = 100
+	// markerWait is the pause before a transaction asks again, while the brokers still end the one before it.
+	markerWait = 5 * time.Millisecond
 )
 
 // producer sends messages, in a transaction if it has an id. After a fault it sends nothing more.
@@ -92,7 +94,8 @@ func (c *cluster) newProducer(ctx context.Context, transaction string, timeout t
 			return minBatchBytes
 		})}
 	if transaction != "" {
-		opts = append(opts, kgo.TransactionalID(transaction), kgo.TransactionTimeout(cmp.Or(c.transactionTimeout, timeout)))
+		opts = append(opts, kgo.TransactionalID(transaction), kgo.TransactionTimeout(cmp.Or(c.transactionTimeout, timeout)),
+			kgo.ConcurrentTransactionsBackoff(markerWait))
 	}
 	if p.client, err = c.newClient(opts...); err != nil {
 		return nil, err
