@@ -100,7 +100,7 @@ func testCommand(t *terminal) *cli.Command {
 		ArgsUsage: "[DIR]",
 		Description: "Each input file in DIR/testdata, such as sample.csv, is a case. Its output must equal\n" +
 			"sample.expected.jsonl. An optional sample.yaml gives schema, key, changelog, options,\n" +
-			"allow and on_error, or expect_error: words that the run must fail with.",
+			"allow, on_error, batch_rows and engine, or expect_error: words that the run must fail with.",
 		Flags: []cli.Flag{&cli.BoolFlag{Name: "update", Usage: "rewrite the expected output", DisableDefaultText: true}},
 		Action: func(c *cli.Context) error {
 			dir, err := argument(c, ".")
@@ -121,17 +121,28 @@ func testCommand(t *terminal) *cli.Command {
 				return err
 			}
 			var output bytes.Buffer
-			return withRunner(c, t, func(r *millrace.Runner) error { return runCases(c, r, cases, module, &output) },
-				func(o *millrace.Options) { o.Stdout, o.Progress = &output, nil })
+			capture := func(o *millrace.Options) { o.Stdout, o.Progress = &output, nil }
+			return withRunner(c, t, func(usual *millrace.Runner) error {
+				return runCases(c, cases, &output, func(tc *project.Case) error {
+					run := func(r *millrace.Runner) error {
+						_, err := r.With(tc.Configure).Run(c.Context, tc.Job(module))
+						return err
+					}
+					if tc.Engine == "" {
+						return run(usual)
+					}
+					return withRunner(c, t, run, capture, func(o *millrace.Options) { o.Engine = tc.Engine })
+				})
+			}, capture)
 		},
 	}
 }
 
-func runCases(c *cli.Context, r *millrace.Runner, cases []*project.Case, module string, output *bytes.Buffer) error {
+func runCases(c *cli.Context, cases []*project.Case, output *bytes.Buffer, run func(*project.Case) error) error {
 	failures := 0
 	for _, tc := range cases {
 		output.Reset()
-		_, err := r.Run(c.Context, tc.Job(module))
+		err := run(tc)
 		verdict := "ok  "
 		if c.Bool("update") && err == nil && tc.ExpectError == "" {
 			verdict, err = "wrote", writeFile(tc.Expected, output.Bytes())

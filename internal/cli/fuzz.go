@@ -164,11 +164,11 @@ func saveFailure(c *cli.Context, report *fuzz.Report) error {
 		command = append(command, home)
 	}
 	for _, flag := range []string{"engine", "extension-dir", "memory", "call-timeout"} {
-		if c.IsSet(flag) && !slices.Contains(f.Flags, "--"+flag) {
+		if c.IsSet(flag) {
 			command = append(command, "--"+flag, c.String(flag))
 		}
 	}
-	next := fmt.Sprintf("%s`%s` fails until the bug is fixed", where, strings.Join(append(command, f.Flags...), " "))
+	next := fmt.Sprintf("%s`%s` fails until the bug is fixed", where, strings.Join(command, " "))
 	if !f.HasExpected() {
 		next += "; then accept the output with --update"
 	}

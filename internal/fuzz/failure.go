@@ -24,8 +24,6 @@ type Failure struct {
 	Cause string
 	// Rows is the input, as JSON Lines.
 	Rows string
-	// Flags are those that `millrace test` needs to show it.
-	Flags []string
 	// Secrets are the options that the test lacks the values of.
 	Secrets []string
 
@@ -66,9 +64,9 @@ func (g *target) explain(ctx context.Context, f *fault, end time.Time) (*Failure
 	switch {
 	case shownPlainly:
 	case f.way.rows > 0:
-		x.Flags = []string{"--workers", "1", "--batch-rows", strconv.Itoa(f.way.rows)}
+		x.settings = x.settings.With("batch_rows", int64(f.way.rows))
 	case f.way.engine > 0:
-		x.Flags = []string{"--engine", g.engines[f.way.engine].Runtime.Engine()}
+		x.settings = x.settings.With("engine", g.engines[f.way.engine].Runtime.Engine())
 	}
 	if f.class == falseKey {
 		mode = g.showKey(x, right, changes)
@@ -199,9 +197,6 @@ func (x *Failure) Save(dir string) (string, error) {
 	cause, _, _ := strings.Cut(x.Cause, "\n")
 	cause, _, _ = strings.Cut(cause, ". ")
 	fmt.Fprintf(&settings, "# Found by millrace fuzz: %s\n", strings.Trim(strconv.Quote(cause), `"`))
-	if x.Flags != nil {
-		fmt.Fprintf(&settings, "# It shows with: millrace test %s\n", strings.Join(x.Flags, " "))
-	}
 	comments := settings.Len()
 	for _, e := range x.settings {
 		value, err := json.Marshal(config.Tree{Value: e.Value})

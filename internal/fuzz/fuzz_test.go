@@ -70,7 +70,7 @@ func runCase(t *testing.T, x *Failure, module string, o millrace.Options) (withB
 	c := must[[]*project.Case](t)(project.Cases(dir))[0]
 	var output bytes.Buffer
 	o.Stdout = &output
-	r := newRunner(t, o)
+	r := newRunner(t, o).With(c.Configure)
 	_, err := r.Run(t.Context(), c.Job(module))
 	if withBug = err; x.HasExpected() {
 		withBug = c.Check(output.String(), err)
@@ -122,11 +122,6 @@ func TestPlantedBugs(t *testing.T) {
 				if x == nil || !strings.Contains(x.Cause, c.cause) || x.Rows != c.rows {
 					t.Fatalf("seed %d: got %+v, want %q for\n%s", seed, x, c.cause, c.rows)
 				}
-				if c.bug == "batches" {
-					if o.Workers, o.BatchRows = 1, 1; strings.Join(x.Flags, " ") != "--workers 1 --batch-rows 1" {
-						t.Errorf("the test needs the flags %q", x.Flags)
-					}
-				}
 				if withBug, without := runCase(t, x, module, o); withBug == nil || without != nil {
 					t.Fatalf("seed %d: the saved test gives %v with the bug, and %v without", seed, withBug, without)
 				}
@@ -152,7 +147,7 @@ func TestEnginesAreCompared(t *testing.T) {
 	r := newRunner(t, millrace.Options{})
 	inZone := func(zone string) *millrace.Runner { return r.With(func(c *pipeline.Config) { c.TimeZone = zone }) }
 	x := search(t, "Sql {query: 'select cast(t as timestamp) as t'}", Options{Schema: "t TIMESTAMP_LTZ", Rows: 100}, inZone("UTC"), inZone("+01:00")).Failure
-	if x == nil || !strings.Contains(x.Cause, "between engines") || x.Rows != `{"t":"1970-01-01T00:00:00Z"}`+"\n" || x.Flags[0] != "--engine" {
+	if x == nil || !strings.Contains(x.Cause, "between engines") || x.Rows != `{"t":"1970-01-01T00:00:00Z"}`+"\n" || x.settings.String("engine") == "" {
 		t.Errorf("got %+v", x)
 	}
 }

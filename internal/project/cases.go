@@ -18,6 +18,7 @@ const (
 	expectedSuffix = ".expected.jsonl"
 	// maxDifferences is how many differing rows a failed case shows.
 	maxDifferences = 5
+	maxBatchRows   = 1 << 24
 )
 
 var (
@@ -30,6 +31,8 @@ var (
 		{Name: "allow", Type: abi.ListOption},
 		{Name: "on_error", Type: abi.StringOption, Choices: []string{"fail", "skip"}},
 		{Name: "expect_error", Type: abi.StringOption},
+		{Name: "batch_rows", Type: abi.IntOption},
+		{Name: "engine", Type: abi.StringOption, Choices: []string{"wasmtime", "wazero"}},
 	}
 )
 
@@ -40,6 +43,8 @@ type Case struct {
 	Expected string
 	// ExpectError, if set, is text that the run must fail with.
 	ExpectError string
+	// Engine, if set, is the one that it must run on.
+	Engine string
 
 	input    string
 	settings abi.Map
@@ -63,7 +68,8 @@ func Cases(dir string) ([]*Case, error) {
 		if c.settings, err = readSettings(stem + ".yaml"); err != nil {
 			return nil, fmt.Errorf("%s.yaml: %w", stem, err)
 		}
-		c.ExpectError, cases = c.settings.String("expect_error"), append(cases, c)
+		c.ExpectError, c.Engine = c.settings.String("expect_error"), c.settings.String("engine")
+		cases = append(cases, c)
 	}
 	if cases == nil {
 		return nil, fmt.Errorf("%s has no cases; put an input file there, and run `millrace test --update`", dir)
@@ -82,7 +88,20 @@ func readSettings(path string) (abi.Map, error) {
 	if err != nil {
 		return nil, err
 	}
-	return abi.CheckOptions(caseOptions, settings, nil)
+	if settings, err = abi.CheckOptions(caseOptions, settings, nil); err != nil {
+		return nil, err
+	}
+	if rows := settings.Int("batch_rows"); settings.Get("batch_rows") != nil && (rows < 1 || rows > maxBatchRows) {
+		return nil, fmt.Errorf("batch_rows: %d is not a number from 1 to %d", rows, maxBatchRows)
+	}
+	return settings, nil
+}
+
+// Configure applies the case's batch size, with one worker so that one instance gets every batch.
+func (c *Case) Configure(config *pipeline.Config) {
+	if rows := c.settings.Int("batch_rows"); rows > 0 {
+		config.BatchRows, config.Workers = int(rows), 1
+	}
 }
 
 // Job returns the job that runs the case through a module, to standard output.
