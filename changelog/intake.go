@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/millrace-project/millrace/abi"
+	"github.com/millrace-project/millrace/internal/fault"
 )
 
 var (
@@ -13,10 +14,6 @@ var (
 	errNoBefore = errors.New("half an update: this +U has no -U before it; " +
 		"if the input holds only new images, read it with --changelog upsert and a key")
 )
-
-func errNull(column string) error {
-	return fmt.Errorf("column %q is NOT NULL, but has no value", column)
-}
 
 // Fault is a row that failed.
 type Fault struct {
@@ -178,7 +175,7 @@ func (a *admission) check(i int, nullable []int) error {
 	keyOnly := a.stream.Mode == abi.Upsert && !kind.Adds()
 	for _, c := range nullable {
 		if a.batch.Columns[c].IsNull(i) && (!keyOnly || slices.Contains(a.key, c)) {
-			return errNull(a.stream.Table.Columns[c].Name)
+			return fault.Null(a.stream.Table.Columns[c].Name)
 		}
 	}
 	return nil

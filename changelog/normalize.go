@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/millrace-project/millrace/abi"
+	"github.com/millrace-project/millrace/internal/fault"
 )
 
 var errNeedsKey = errors.New("the change does not carry the whole old and new row, and the table has no key " +
@@ -107,7 +108,7 @@ func (z *normalization) checkNulls(row int) error {
 	b, i := z.locate(row)
 	for c, v := range b.Columns {
 		if v.IsNull(i) && z.Stream.Table.Columns[c].NotNull {
-			return errNull(z.Stream.Table.Columns[c].Name)
+			return fault.Null(z.Stream.Table.Columns[c].Name)
 		}
 	}
 	return nil

@@ -10,6 +10,7 @@ import (
 	"github.com/millrace-project/millrace/abi"
 	"github.com/millrace-project/millrace/catalog"
 	"github.com/millrace-project/millrace/changelog"
+	"github.com/millrace-project/millrace/internal/fault"
 	"github.com/millrace-project/millrace/runtime"
 )
 
@@ -169,7 +170,7 @@ func (s *step) check(out *changelog.Batch, result *runtime.Output) *changelog.Ba
 	for _, c := range s.tightened {
 		for row := range out.Len {
 			if out.Columns[c].IsNull(row) {
-				fail(row, fmt.Errorf("column %q is NOT NULL, but has no value", s.out.Table.Columns[c].Name))
+				fail(row, fault.Null(s.out.Table.Columns[c].Name))
 			}
 		}
 	}

@@ -1,4 +1,4 @@
-// Package fault classifies errors without changing what they say.
+// Package fault classifies errors without changing what they say, and words those that many packages give.
 package fault
 
 import "fmt"
@@ -15,3 +15,6 @@ func Mark(err, kind error) error { return marked{err, kind} }
 func Newf(kind error, format string, args ...any) error {
 	return Mark(fmt.Errorf(format, args...), kind)
 }
+
+// Null is the error of a row that breaks a column's NOT NULL.
+func Null(column string) error { return fmt.Errorf("column %q is NOT NULL, but has no value", column) }

@@ -8,6 +8,7 @@ import (
 	"github.com/millrace-project/millrace/abi"
 	"github.com/millrace-project/millrace/catalog"
 	"github.com/millrace-project/millrace/changelog"
+	"github.com/millrace-project/millrace/internal/fault"
 	"github.com/millrace-project/millrace/internal/query"
 	"github.com/millrace-project/millrace/internal/sqleval"
 	"github.com/millrace-project/millrace/internal/sqlsyntax"
@@ -66,7 +67,7 @@ func values(scope sqleval.Scope, table *catalog.Table, st *sqlsyntax.Insert) (*c
 	for i := 0; err == nil && i < len(table.Columns); i++ {
 		for row := 0; table.Columns[i].NotNull && row < b.Len; row++ {
 			if b.Columns[i].IsNull(row) {
-				return nil, sqlsyntax.Errorf(st.Rows[row], "column %q is NOT NULL, but has no value", table.Columns[i].Name)
+				return nil, sqlsyntax.Errorf(st.Rows[row], "%w", fault.Null(table.Columns[i].Name))
 			}
 		}
 	}

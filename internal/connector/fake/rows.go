@@ -8,6 +8,7 @@ import (
 	"github.com/millrace-project/millrace/abi"
 	"github.com/millrace-project/millrace/catalog"
 	"github.com/millrace-project/millrace/changelog"
+	"github.com/millrace-project/millrace/internal/fault"
 	"github.com/millrace-project/millrace/internal/text"
 	"github.com/millrace-project/millrace/pipeline"
 )
@@ -51,7 +52,7 @@ func appendRow(setup *pipeline.Setup, t *catalog.Table, b *changelog.Batch, valu
 	for i, c := range t.Columns {
 		// A delete by key may leave the other columns out; the job knows whether it can.
 		if values[i] == nil && c.NotNull && (kind != abi.Delete || slices.Contains(t.PrimaryKey.Columns, c.Name)) {
-			return fmt.Errorf("column %q is NOT NULL, but has no value", c.Name)
+			return fault.Null(c.Name)
 		}
 		if err := appendTree(b.Columns[i], values[i]); err != nil {
 			return fmt.Errorf("column %q: %w", c.Name, err)

@@ -14,6 +14,7 @@ import (
 	"github.com/millrace-project/millrace/abi"
 	"github.com/millrace-project/millrace/catalog"
 	"github.com/millrace-project/millrace/changelog"
+	"github.com/millrace-project/millrace/internal/connector/plugin"
 	"github.com/millrace-project/millrace/internal/format"
 	"github.com/millrace-project/millrace/internal/format/cdc"
 	"github.com/millrace-project/millrace/internal/format/json"
@@ -114,7 +115,7 @@ func (e *encoder) chooseFormat(setup *pipeline.Setup, keyed bool) (err error) {
 			return errors.New(`option "tombstones" needs messages that are keyed by the primary key`)
 		}
 		e.changes, err = cdc.NewEncoder(f, s, o)
-		return cmp.Or(err, refuse(setup, "the "+string(f)+" format", "changelog"))
+		return cmp.Or(err, plugin.Refuse(setup, "the "+string(f)+" format", "changelog"))
 	}
 	mode := abi.Mode(o.String("changelog"))
 	if e.tombstones = keyed && s.Mode != abi.Raw && mode != abi.Retract; mode == abi.Upsert && !e.tombstones {

@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"github.com/millrace-project/millrace/abi"
+	"github.com/millrace-project/millrace/internal/connector/plugin"
 	"github.com/millrace-project/millrace/internal/format/cdc"
 	"github.com/millrace-project/millrace/pipeline"
 )
@@ -129,21 +130,6 @@ func checkTopic(name string) error {
 	return nil
 }
 
-// refuse reports the first of the named options that is given, though it would have no effect.
-func refuse(s *pipeline.Setup, where string, names ...string) error {
-	for _, name := range names {
-		if s.Options.Get(name) == nil {
-			continue
-		}
-		err := fmt.Errorf("option %q does not apply to %s", name, where)
-		if !s.SeaTunnel {
-			return err
-		}
-		s.Warn(err)
-	}
-	return nil
-}
-
 func isCDC(o abi.Map) bool { return slices.Contains(cdc.Formats, cdc.Format(o.String("format"))) }
 
 // checkFormat refuses the options that the format has no use for.
@@ -159,7 +145,7 @@ func checkFormat(s *pipeline.Setup) error {
 	if cdc.Format(format) != cdc.Debezium {
 		names = append(names, "decimal_encoding", "unavailable_value_placeholder", "schema_include")
 	}
-	return refuse(s, "the "+format+" format", names...)
+	return plugin.Refuse(s, "the "+format+" format", names...)
 }
 
 func delimiter(o abi.Map) string {

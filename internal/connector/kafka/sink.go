@@ -12,6 +12,7 @@ import (
 
 	"github.com/millrace-project/millrace/catalog"
 	"github.com/millrace-project/millrace/changelog"
+	"github.com/millrace-project/millrace/internal/connector/plugin"
 	"github.com/millrace-project/millrace/pipeline"
 )
 
@@ -46,7 +47,7 @@ func planSink(ctx context.Context, setup *pipeline.Setup, streams []changelog.St
 	case setup.Options.Int("partition") < 0:
 		err = errors.New(`option "partition" cannot be negative`)
 	case !k.transactional:
-		err = refuse(setup, "semantics other than "+exactlyOnce, "transaction_prefix")
+		err = plugin.Refuse(setup, "semantics other than "+exactlyOnce, "transaction_prefix")
 	}
 	for i := 0; err == nil && i < len(streams); i++ {
 		var e *encoder

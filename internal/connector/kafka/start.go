@@ -11,13 +11,15 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
+
+	"github.com/millrace-project/millrace/internal/connector/plugin"
 )
 
 func (s *source) readStartMode() error {
 	o, listed := s.setup.Options, map[string]string{}
 	for mode, option := range map[string]string{timestamp: "start_mode.timestamp", specificOffsets: "start_mode.offsets"} {
 		if o.String("start_mode") != mode {
-			if err := refuse(s.setup, "the start_mode "+o.String("start_mode"), option); err != nil {
+			if err := plugin.Refuse(s.setup, "the start_mode "+o.String("start_mode"), option); err != nil {
 				return err
 			}
 		} else if o.Get(option) == nil {

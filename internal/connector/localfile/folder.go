@@ -16,6 +16,7 @@ import (
 	"github.com/millrace-project/millrace/catalog"
 	"github.com/millrace-project/millrace/changelog"
 	"github.com/millrace-project/millrace/internal/atomicfile"
+	"github.com/millrace-project/millrace/internal/connector/plugin"
 	"github.com/millrace-project/millrace/internal/format"
 	"github.com/millrace-project/millrace/pipeline"
 )
@@ -91,7 +92,7 @@ func (t *folder) planNames(stream changelog.Stream) error {
 	pattern := cmp.Or(o.String("file_name_expression"), "${transactionId}")
 	if !flag(o, "custom_filename", !t.setup.SeaTunnel) {
 		t.stem = run
-		return refuse(t.setup, "a folder without custom_filename: true", "file_name_expression")
+		return plugin.Refuse(t.setup, "a folder without custom_filename: true", "file_name_expression")
 	}
 	if o.Bool("is_enable_transaction") && !strings.Contains(pattern, "${transactionId}") {
 		pattern = "${transactionId}_" + pattern

@@ -12,6 +12,7 @@ import (
 
 	"github.com/millrace-project/millrace/catalog"
 	"github.com/millrace-project/millrace/changelog"
+	"github.com/millrace-project/millrace/internal/connector/plugin"
 	"github.com/millrace-project/millrace/internal/format"
 	"github.com/millrace-project/millrace/pipeline"
 )
@@ -42,7 +43,7 @@ func (k *sink) planFile(s *pipeline.Setup, path string, stream changelog.Stream)
 	if err := f.check(true); err != nil {
 		return nil, err
 	}
-	err := cmp.Or(f.refuseOptions(s), refuse(s, "one file; for a folder, give a path without an extension",
+	err := cmp.Or(f.refuseOptions(s), plugin.Refuse(s, "one file; for a folder, give a path without an extension",
 		"partition_by", "partition_dir_expression", "file_name_expression", "batch_size"))
 	if err != nil {
 		return nil, err

@@ -11,6 +11,7 @@ import (
 
 	"github.com/millrace-project/millrace/abi"
 	"github.com/millrace-project/millrace/catalog"
+	"github.com/millrace-project/millrace/internal/connector/plugin"
 	"github.com/millrace-project/millrace/internal/format"
 	"github.com/millrace-project/millrace/internal/format/cdc"
 	"github.com/millrace-project/millrace/internal/suggest"
@@ -144,21 +145,6 @@ func (f fileFormat) check(writing bool) error {
 	return fmt.Errorf("the format %q is not supported; use %s%s", f, suggest.List(known), suggest.Hint(string(f), known))
 }
 
-// refuse reports the first of the named options that is given, though it would have no effect.
-func refuse(s *pipeline.Setup, where string, names ...string) error {
-	for _, name := range names {
-		if s.Options.Get(name) == nil {
-			continue
-		}
-		err := fmt.Errorf("option %q does not apply to %s", name, where)
-		if !s.SeaTunnel {
-			return err
-		}
-		s.Warn(err)
-	}
-	return nil
-}
-
 // refuseOptions reports options that the format has no use for.
 func (f fileFormat) refuseOptions(s *pipeline.Setup) error {
 	var names []string
@@ -176,7 +162,7 @@ func (f fileFormat) refuseOptions(s *pipeline.Setup) error {
 	if cdc.Format(f) != cdc.Debezium {
 		names = append(names, "decimal_encoding", "unavailable_value_placeholder", "schema_include")
 	}
-	return refuse(s, "the "+string(f)+" format", names...)
+	return plugin.Refuse(s, "the "+string(f)+" format", names...)
 }
 
 // unescape reads the escapes that quoting in a job file or a shell leaves as they are.

@@ -7,6 +7,7 @@ import (
 
 	"github.com/millrace-project/millrace/abi"
 	"github.com/millrace-project/millrace/changelog"
+	"github.com/millrace-project/millrace/internal/connector/plugin"
 	"github.com/millrace-project/millrace/internal/text"
 )
 
@@ -37,7 +38,7 @@ func (t *folder) planPartitions(stream changelog.Stream) ([]string, error) {
 	keys := o.List("partition_by")
 	switch on := flag(o, "have_partition", len(keys) > 0 && !t.setup.SeaTunnel); {
 	case !on:
-		return nil, refuse(t.setup, "a folder without have_partition: true and partition_by", "partition_by", "partition_dir_expression")
+		return nil, plugin.Refuse(t.setup, "a folder without have_partition: true and partition_by", "partition_by", "partition_dir_expression")
 	case len(keys) == 0:
 		return nil, errors.New(`option "have_partition" needs "partition_by"`)
 	case stream.Mode != abi.Append:

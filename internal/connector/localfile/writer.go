@@ -14,6 +14,7 @@ import (
 	"github.com/millrace-project/millrace/abi"
 	"github.com/millrace-project/millrace/catalog"
 	"github.com/millrace-project/millrace/changelog"
+	"github.com/millrace-project/millrace/internal/connector/plugin"
 	"github.com/millrace-project/millrace/internal/format"
 	"github.com/millrace-project/millrace/internal/format/cdc"
 	"github.com/millrace-project/millrace/internal/format/csv"
@@ -109,7 +110,7 @@ func (st *style) configureText(s *pipeline.Setup, names []string) (err error) {
 			return err
 		}
 		st.encode = func(b []byte, batch *changelog.Batch) ([]byte, error) { return st.changes.Append(b, batch), nil }
-		return refuse(s, "the "+string(st.format)+" format", "date_format", "time_format", "datetime_format")
+		return plugin.Refuse(s, "the "+string(st.format)+" format", "date_format", "time_format", "datetime_format")
 	}
 	if st.format == jsonFormat {
 		e := json.NewEncoder(names, newline)
