@@ -31,7 +31,7 @@ const admin = "the-admin-token-of-the-tests"
 
 // TestMain makes the test binary millrace itself, when it is given a command.
 func TestMain(m *testing.M) {
-	if len(os.Args) > 1 && !strings.HasPrefix(os.Args[1], "-") {
+	if testenv.IsCommand() {
 		os.Exit(cli.Main(os.Args))
 	}
 	os.Exit(m.Run())

@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/millrace-project/millrace/internal/toolchain"
@@ -67,3 +68,7 @@ func Guest(t testing.TB, dir string) string {
 	}
 	return path
 }
+
+// IsCommand reports whether the test binary was started as millrace. It goes by
+// the arguments, since the compiler's process has no environment.
+func IsCommand() bool { return len(os.Args) > 1 && !strings.HasPrefix(os.Args[1], "-") }

@@ -22,11 +22,8 @@ import (
 	"github.com/millrace-project/millrace/internal/testenv"
 )
 
-// With commandVariable set, the test binary is the command.
-const commandVariable = "KAFKA_TEST_COMMAND"
-
 func TestMain(m *testing.M) {
-	if os.Getenv(commandVariable) != "" {
+	if testenv.IsCommand() {
 		os.Exit(cli.Main(os.Args))
 	}
 	os.Exit(m.Run())
@@ -209,7 +206,7 @@ func (r *rig) start(args ...string) *process {
 	r.check(err)
 	p := &process{Cmd: exec.CommandContext(r.Context(), program, args...)}
 	p.Dir, p.Stdout, p.Stderr = r.dir, &p.stdout, &p.stderr
-	p.Env = append(os.Environ(), commandVariable+"=1", "MILLRACE_HOME=home", "MILLRACE_CACHE="+testenv.Cache(), "MILLRACE_CALL_TIMEOUT=2m")
+	p.Env = append(os.Environ(), "MILLRACE_HOME=home", "MILLRACE_CACHE="+testenv.Cache(), "MILLRACE_CALL_TIMEOUT=2m")
 	r.check(p.Start())
 	r.Cleanup(func() {
 		if _ = p.Wait(); r.Failed() { // the test's context has killed it

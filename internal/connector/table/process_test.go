@@ -22,15 +22,14 @@ import (
 	"github.com/millrace-project/millrace/internal/testenv"
 )
 
-// With diskVariable set, the test binary is the command, and no file of its may pass that many bytes, unless 0.
+// When the test binary is the command, no file of its may pass diskVariable bytes, unless that is 0.
 const diskVariable = "TABLE_TEST_DISK"
 
 func TestMain(m *testing.M) {
-	limit, err := strconv.ParseUint(os.Getenv(diskVariable), 10, 64)
-	if err != nil {
+	if !testenv.IsCommand() {
 		os.Exit(m.Run())
 	}
-	if limit > 0 {
+	if limit, _ := strconv.ParseUint(os.Getenv(diskVariable), 10, 64); limit > 0 {
 		if err := syscall.Setrlimit(syscall.RLIMIT_FSIZE, &syscall.Rlimit{Cur: limit, Max: limit}); err != nil {
 			panic(err)
 		}
