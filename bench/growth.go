@@ -76,8 +76,5 @@ func (b *bench) growth() error {
 		reportTimes(what+"time", times[1], "a tenth", times[0], 12)
 		report(what+"peak memory", fmt.Sprintf("%d MiB", peaks[1]>>20), fmt.Sprintf("a tenth %d MiB", peaks[0]>>20), float64(peaks[1])/float64(peaks[0]), 10)
 	}
-	if err := b.untouchedStage(); err != nil {
-		return err
-	}
-	return b.untouchedSandbox()
+	return nil
 }

@@ -18,6 +18,13 @@ import (
 
 const untouchedColumns = 200
 
+func (b *bench) untouched() error {
+	if err := b.untouchedStage(); err != nil {
+		return err
+	}
+	return b.untouchedSandbox()
+}
+
 func reportUntouched(what string, nanos [2][]float64) {
 	narrow, wide := median(nanos[0]), median(nanos[1])
 	report(fmt.Sprintf("%s with %d untouched columns", what, untouchedColumns),

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/millrace-project/millrace/internal/connector/plugin"
 )
@@ -65,6 +66,10 @@ func (s *source) stored(ctx context.Context) (stored, error) {
 	ctx, cancel := s.limit(ctx)
 	defer cancel()
 	found, err := s.admin.FetchOffsets(ctx, s.group)
+	// A new cluster makes its topic of offsets at the first such request, and has no coordinator until then.
+	for kerr.IsRetriable(cmp.Or(err, found.Error())) && sleep(ctx, 100*time.Millisecond) == nil {
+		found, err = s.admin.FetchOffsets(ctx, s.group)
+	}
 	if err = cmp.Or(err, found.Error()); err != nil {
 		return st, s.explain(fmt.Errorf("group %s: %w", s.group, err))
 	}
