@@ -3,9 +3,9 @@ package assert
 import (
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/millrace-project/millrace/abi"
+	"github.com/millrace-project/millrace/internal/connector/plugin"
 )
 
 var (
@@ -63,17 +63,13 @@ func (s *sink) judgeCatalog(t *table, value any) error {
 	return nil
 }
 
-func sameItems(a, b []string) bool {
-	return slices.Equal(slices.Sorted(slices.Values(a)), slices.Sorted(slices.Values(b)))
-}
-
 func (s *sink) judgeKey(t *table, value any) error {
 	rule, err := s.setup.Check(keyOptions, value)
 	if err != nil {
 		return err
 	}
 	key := t.catalog.PrimaryKey
-	if want := rule.List("primary_key_columns"); want != nil && !sameItems(want, key.Columns) {
+	if want := rule.List("primary_key_columns"); want != nil && !plugin.SameItems(want, key.Columns) {
 		s.refute(t, "primary_key_rule", "the key's columns are %q, not %q", key.Columns, want)
 	} else if want := rule.String("primary_key_name"); want != "" && want != key.Name {
 		s.refute(t, "primary_key_rule", "the key's name is %q, not %q", key.Name, want)
@@ -112,7 +108,7 @@ func (s *sink) judgeConstraints(t *table, value any) error {
 		}
 		want = append(want, spell(rule.String("constraint_key_name"), rule.String("constraint_key_type"), columns))
 	}
-	if !sameItems(have, want) {
+	if !plugin.SameItems(have, want) {
 		s.refute(t, "constraint_key_rule", "the constraints are %v, not %v", have, want)
 	}
 	return nil
@@ -150,7 +146,7 @@ func (s *sink) judgeColumns(t *table, value any) error {
 			}
 		}
 	}
-	if !sameItems(listed, t.catalog.Names()) {
+	if !plugin.SameItems(listed, t.catalog.Names()) {
 		s.refute(t, "column_rule", "the columns are %q, not %q", t.catalog.Names(), listed)
 	}
 	return nil

@@ -12,6 +12,7 @@ import (
 	"github.com/millrace-project/millrace/abi"
 	"github.com/millrace-project/millrace/catalog"
 	"github.com/millrace-project/millrace/changelog"
+	"github.com/millrace-project/millrace/internal/connector/plugin"
 	"github.com/millrace-project/millrace/internal/format/table"
 	"github.com/millrace-project/millrace/pipeline"
 )
@@ -62,10 +63,8 @@ func (s *sink) Write(ctx context.Context, stream int, b *changelog.Batch) error 
 			s.buf = s.buf[:0]
 		}
 		if s.delay > 0 {
-			select {
-			case <-ctx.Done():
-				return ctx.Err()
-			case <-time.After(s.delay):
+			if err := plugin.Sleep(ctx, s.delay); err != nil {
+				return err
 			}
 		}
 	}

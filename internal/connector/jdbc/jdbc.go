@@ -3,6 +3,7 @@ package jdbc
 
 import (
 	"github.com/millrace-project/millrace/abi"
+	"github.com/millrace-project/millrace/internal/connector/plugin"
 	"github.com/millrace-project/millrace/internal/database"
 	"github.com/millrace-project/millrace/pipeline"
 )
@@ -13,15 +14,7 @@ var connectionOptions = append([]abi.Option{
 	{Name: "user", Type: abi.StringOption, Aliases: []string{"username"}, Help: "The user, if the url has none"},
 	{Name: "password", Type: abi.StringOption, Secret: true, Help: "The user's password"},
 	{Name: "properties", Type: abi.MapOption, Secret: true, Help: "More parameters of the url"},
-}, accepted("driver", "connection_check_timeout_sec", "compatible_mode", "dialect")...)
-
-// accepted declares options that tune SeaTunnel, and have no effect here.
-func accepted(names ...string) (options []abi.Option) {
-	for _, name := range names {
-		options = append(options, abi.Option{Name: name, Type: abi.AnyOption, Help: "Accepted for SeaTunnel's jobs; it changes no row"})
-	}
-	return options
-}
+}, plugin.Ignored("driver", "connection_check_timeout_sec", "compatible_mode", "dialect")...)
 
 func configOf(s *pipeline.Setup, readOnly bool) database.Config {
 	o := s.Options

@@ -12,6 +12,7 @@ import (
 
 	"github.com/millrace-project/millrace/abi"
 	"github.com/millrace-project/millrace/catalog"
+	"github.com/millrace-project/millrace/internal/connector/plugin"
 	"github.com/millrace-project/millrace/internal/database"
 )
 
@@ -68,7 +69,7 @@ func newLayout(db *database.DB, t *target, live *database.Definition) (*layout, 
 			t.id, strings.Join(faults, ", and "), recreateSchema)
 	}
 	for _, key := range database.Keys(live.Table) {
-		if sameSet(key, pick(l.names, t.key)) {
+		if plugin.SameItems(key, pick(l.names, t.key)) {
 			l.indexed = true
 		} else {
 			l.otherUnique = true

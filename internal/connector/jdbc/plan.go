@@ -14,6 +14,7 @@ import (
 	"github.com/millrace-project/millrace/abi"
 	"github.com/millrace-project/millrace/catalog"
 	"github.com/millrace-project/millrace/changelog"
+	"github.com/millrace-project/millrace/internal/connector/plugin"
 	"github.com/millrace-project/millrace/internal/database"
 	"github.com/millrace-project/millrace/pipeline"
 )
@@ -48,7 +49,7 @@ var Sink = pipeline.SinkPlugin{
 		{Name: "allow_destructive_changes", Type: abi.BoolOption, Default: false, Help: "Follow the source when it drops or narrows a column"},
 		{Name: "field_ide", Type: abi.StringOption, Choices: []string{"ORIGINAL", "UPPERCASE", "LOWERCASE"}, Help: "The letter case of column names"},
 		{Name: "query", Type: abi.StringOption, Help: "A statement to run for each row, with a ? for each column, in place of a table"},
-	}, accepted("generate_sink_sql", "batch_size", "batch_interval_ms", "max_retries", "is_exactly_once", "xa_data_source_class_name",
+	}, plugin.Ignored("generate_sink_sql", "batch_size", "batch_interval_ms", "max_retries", "is_exactly_once", "xa_data_source_class_name",
 		"max_commit_attempts", "transaction_timeout_sec", "auto_commit", "support_upsert_by_query_primary_key_exist",
 		"use_copy_statement", "create_index", "multi_table_sink_replica")),
 	Plan:  planSink,
@@ -178,10 +179,6 @@ func ownKeys(t *catalog.Table) [][]string {
 	})
 }
 
-func sameSet(a, b []string) bool {
-	return slices.Equal(slices.Sorted(slices.Values(a)), slices.Sorted(slices.Values(b)))
-}
-
 func (s *sink) chooseKey(t *target, in *catalog.Table) error {
 	own := ownKeys(in)
 	names := s.setup.Options.List("primary_keys")
@@ -204,14 +201,14 @@ func (s *sink) chooseKey(t *target, in *catalog.Table) error {
 		t.key = append(t.key, i)
 	}
 	names = pick(in.Names(), t.key)
-	isOwn := slices.ContainsFunc(own, func(key []string) bool { return sameSet(key, names) })
+	isOwn := slices.ContainsFunc(own, func(key []string) bool { return plugin.SameItems(key, names) })
 	t.claimed = t.keyGiven && !isOwn && (len(own) > 0 || t.mode != abi.Append)
 	switch {
 	case t.mode == abi.Raw:
 		return errors.New("its changes are raw, and cannot be applied in order; turn them into rows with RowKindExtractor")
 	case t.mode == abi.Retract && t.key == nil:
 		return errors.New("it has updates and deletes but no key to apply them by; keep its key columns, or give primary_keys")
-	case t.mode == abi.Upsert && !sameSet(names, in.PrimaryKey.Columns):
+	case t.mode == abi.Upsert && !plugin.SameItems(names, in.PrimaryKey.Columns):
 		return fmt.Errorf("its updates carry no old row, so they apply only by its own key (%s); remove primary_keys", strings.Join(in.PrimaryKey.Columns, ", "))
 	}
 	return nil

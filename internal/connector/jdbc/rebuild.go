@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/millrace-project/millrace/internal/connector/plugin"
 	"github.com/millrace-project/millrace/internal/database"
 )
 
@@ -74,7 +75,7 @@ func (s *sink) canRefill(t *target, live *database.Definition) bool {
 			return false
 		}
 	}
-	return s.schemaMode != recreateSchema && len(l.extra) == 0 && sameSet(live.PrimaryKey.Columns, pick(l.names, t.key))
+	return s.schemaMode != recreateSchema && len(l.extra) == 0 && plugin.SameItems(live.PrimaryKey.Columns, pick(l.names, t.key))
 }
 
 // swapMySQL cannot rename in a transaction. So the position commits first, and

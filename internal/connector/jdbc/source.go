@@ -11,6 +11,7 @@ import (
 	"github.com/millrace-project/millrace/abi"
 	"github.com/millrace-project/millrace/catalog"
 	"github.com/millrace-project/millrace/changelog"
+	"github.com/millrace-project/millrace/internal/connector/plugin"
 	"github.com/millrace-project/millrace/internal/database"
 	"github.com/millrace-project/millrace/pipeline"
 )
@@ -19,7 +20,7 @@ var tableOptions = append([]abi.Option{
 	{Name: "table_path", Type: abi.StringOption, Aliases: []string{"table"}, Help: "The table: table, schema.table or database.schema.table"},
 	{Name: "query", Type: abi.StringOption, Help: "A SELECT to read in place of a whole table"},
 	{Name: "schema", Type: abi.AnyOption, Help: "Types for some or all of the columns, and a key, in place of the database's"},
-}, accepted("partition_column", "partition_num", "partition_lower_bound", "partition_upper_bound", "use_select_count", "skip_analyze")...)
+}, plugin.Ignored("partition_column", "partition_num", "partition_lower_bound", "partition_upper_bound", "use_select_count", "skip_analyze")...)
 
 // Source is the Jdbc source plugin.
 var Source = pipeline.SourcePlugin{
@@ -28,7 +29,7 @@ var Source = pipeline.SourcePlugin{
 	Options: slices.Concat(connectionOptions, tableOptions, []abi.Option{
 		{Name: "table_list", Type: abi.AnyOption, Help: "Several tables, each a map of table_path, query and schema"},
 		{Name: "where_condition", Type: abi.StringOption, Help: "A condition for every table, such as: where id > 100"},
-	}, accepted("fetch_size", "split.size", "split.even-distribution.factor.lower-bound", "split.even-distribution.factor.upper-bound",
+	}, plugin.Ignored("fetch_size", "split.size", "split.even-distribution.factor.lower-bound", "split.even-distribution.factor.upper-bound",
 		"split.sample-sharding.threshold", "split.inverse-sampling.rate", "decimal_type_narrowing")),
 	Open: openSource,
 }

@@ -20,6 +20,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 	"github.com/twmb/franz-go/pkg/kversion"
 
+	"github.com/millrace-project/millrace/internal/connector/plugin"
 	"github.com/millrace-project/millrace/pipeline"
 )
 
@@ -252,7 +253,7 @@ func (c *cluster) fetch(ctx context.Context, topic kadm.TopicDetail, p partition
 	}
 	// Compaction has left nothing; or else a quota holds the answer back, which must not pass for that.
 	if response.ThrottleMillis > 0 {
-		return nil, from, c.explain(sleep(ctx, time.Duration(response.ThrottleMillis)*time.Millisecond))
+		return nil, from, c.explain(plugin.Sleep(ctx, time.Duration(response.ThrottleMillis)*time.Millisecond))
 	}
 	return nil, got.LastStableOffset, nil
 }

@@ -103,7 +103,7 @@ func newEncoder(setup *pipeline.Setup, s changelog.Stream) (e *encoder, err erro
 	case s.Mode != abi.Append && len(t.PrimaryKey.Columns) > 0 && e.partition == anyPartition && slices.ContainsFunc(e.key, outside):
 		setup.Warn(errors.New("partition_key_fields is not within the primary key: if an update changes it, readers may get the delete after the insert"))
 	}
-	return e, e.chooseFormat(setup, len(e.key) > 0 && slices.Equal(slices.Sorted(slices.Values(e.key)), slices.Sorted(slices.Values(t.KeyIndexes()))))
+	return e, e.chooseFormat(setup, len(e.key) > 0 && plugin.SameItems(e.key, t.KeyIndexes()))
 }
 
 // chooseFormat settles the values. keyed says that a message's key is the primary key, so that a tombstone deletes just its row.

@@ -11,6 +11,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/millrace-project/millrace/internal/connector/plugin"
 )
 
 const (
@@ -151,7 +153,7 @@ func (p *producer) topic(name string, settings map[string]*string) (*target, err
 		case time.Since(start) > p.request/2:
 			return nil, fmt.Errorf("there is no topic %q at %s, and the broker does not make one; create it first", name, p.servers)
 		}
-		if err := sleep(ctx, 50*time.Millisecond); err != nil {
+		if err := plugin.Sleep(ctx, 50*time.Millisecond); err != nil {
 			return nil, p.explain(err)
 		}
 	}
@@ -275,7 +277,7 @@ func (p *producer) addOffsets(s *source) error {
 				err = cmp.Or(err, commitFault(answer.ErrorCode))
 			}
 		}
-		if !kerr.IsRetriable(err) && !errors.Is(err, kerr.ConcurrentTransactions) || sleep(p.life, 20*time.Millisecond) != nil {
+		if !kerr.IsRetriable(err) && !errors.Is(err, kerr.ConcurrentTransactions) || plugin.Sleep(p.life, 20*time.Millisecond) != nil {
 			return err
 		}
 	}

@@ -67,7 +67,7 @@ func (s *source) stored(ctx context.Context) (stored, error) {
 	defer cancel()
 	found, err := s.admin.FetchOffsets(ctx, s.group)
 	// A new cluster makes its topic of offsets at the first such request, and has no coordinator until then.
-	for kerr.IsRetriable(cmp.Or(err, found.Error())) && sleep(ctx, 100*time.Millisecond) == nil {
+	for kerr.IsRetriable(cmp.Or(err, found.Error())) && plugin.Sleep(ctx, 100*time.Millisecond) == nil {
 		found, err = s.admin.FetchOffsets(ctx, s.group)
 	}
 	if err = cmp.Or(err, found.Error()); err != nil {
@@ -174,7 +174,7 @@ func (s *source) seed(ctx context.Context) error {
 		if time.Now().After(deadline) {
 			return fmt.Errorf("group %s has members, so the start mode cannot be applied to it; stop them, or set another consumer.group", s.group)
 		}
-		if err := sleep(ctx, 500*time.Millisecond); err != nil {
+		if err := plugin.Sleep(ctx, 500*time.Millisecond); err != nil {
 			return err
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/millrace-project/millrace/catalog"
+	"github.com/millrace-project/millrace/internal/connector/plugin"
 	"github.com/millrace-project/millrace/internal/format/config"
 )
 
@@ -101,7 +102,7 @@ func (l *layout) has(attributes []attribute) bool {
 
 func (l *layout) sameIdentity(r *relation) bool {
 	identity, whole, err := r.identity()
-	return err == nil && whole == l.Whole && sameSet(identity, l.Identity)
+	return err == nil && whole == l.Whole && plugin.SameItems(identity, l.Identity)
 }
 
 func (l *layout) matches(r *relation) bool { return l.has(r.sent()) && l.sameIdentity(r) }

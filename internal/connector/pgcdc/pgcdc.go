@@ -20,6 +20,7 @@ import (
 
 	"github.com/millrace-project/millrace/abi"
 	"github.com/millrace-project/millrace/changelog"
+	"github.com/millrace-project/millrace/internal/connector/plugin"
 	"github.com/millrace-project/millrace/internal/database"
 	"github.com/millrace-project/millrace/pipeline"
 )
@@ -45,20 +46,13 @@ var Source = pipeline.SourcePlugin{
 		{Name: "slot.name", Type: abi.StringOption, Help: "The replication slot; by default it is named after the job"},
 		{Name: "publication.name", Type: abi.StringOption, Help: "An existing publication to use, in place of one of the job's own"},
 		{Name: "decoding.plugin.name", Type: abi.StringOption, Choices: []string{"pgoutput"}, Help: "Only pgoutput"},
-	}, tuningOptions()...),
+		{Name: "debezium", Type: abi.AnyOption, Secret: true, Help: "Accepted for SeaTunnel's jobs; it changes no row"},
+	}, plugin.Ignored("driver", "exactly_once", "format", "server-time-zone", "incremental.parallelism",
+		"snapshot.split.size", "snapshot.fetch.size", "connect.timeout.ms", "connect.max-retries", "connection.pool.size",
+		"chunk-key.even-distribution.factor.upper-bound", "chunk-key.even-distribution.factor.lower-bound",
+		"sample-sharding.threshold", "inverse-sampling.rate", "schema-changes.enabled", "require-replica-identity-full")...),
 	Open:    open,
 	Release: release,
-}
-
-func tuningOptions() (options []abi.Option) {
-	for _, name := range strings.Fields(`driver debezium exactly_once format server-time-zone incremental.parallelism
-		snapshot.split.size snapshot.fetch.size connect.timeout.ms connect.max-retries connection.pool.size
-		chunk-key.even-distribution.factor.upper-bound chunk-key.even-distribution.factor.lower-bound
-		sample-sharding.threshold inverse-sampling.rate schema-changes.enabled require-replica-identity-full`) {
-		options = append(options, abi.Option{Name: name, Type: abi.AnyOption, Secret: name == "debezium",
-			Help: "Accepted for SeaTunnel's jobs; it changes no row"})
-	}
-	return options
 }
 
 // closeTimeout is how long a server is given to take its leave.

@@ -11,6 +11,7 @@ import (
 
 	"github.com/millrace-project/millrace/abi"
 	"github.com/millrace-project/millrace/catalog"
+	"github.com/millrace-project/millrace/internal/connector/plugin"
 	"github.com/millrace-project/millrace/internal/database"
 	"github.com/millrace-project/millrace/internal/suggest"
 )
@@ -166,7 +167,7 @@ func (s *source) planTable(ctx context.Context, r *relation, givenKey []string) 
 		if l.Key, err = r.numbers(givenKey); err != nil {
 			return nil, err
 		}
-		if !whole && !sameSet(l.Key, identity) {
+		if !whole && !plugin.SameItems(l.Key, identity) {
 			return nil, fmt.Errorf("the changes of table %s carry only its own key; for another, run: ALTER TABLE %s REPLICA IDENTITY FULL",
 				r, quote(r.Schema, r.Name))
 		}
@@ -197,16 +198,7 @@ func (s *source) planTable(ctx context.Context, r *relation, givenKey []string) 
 }
 
 func (s *source) describe(ctx context.Context, r *relation) (*catalog.Table, error) {
-	id := catalog.ID{Database: s.config.Database, Schema: r.Schema, Name: r.Name}
-	t, err := database.DescribePostgres(ctx, s.conn, id)
-	if err == nil && t == nil {
-		err = fmt.Errorf("table %s is gone", r)
-	}
-	if err != nil {
-		return nil, err
-	}
-	t.ID = id
-	return t, nil
+	return database.DescribePostgres(ctx, s.conn, catalog.ID{Database: s.config.Database, Schema: r.Schema, Name: r.Name})
 }
 
 // checkBorrowed makes sure that a publication of someone else's holds nothing back.
@@ -227,8 +219,4 @@ func (s *source) checkBorrowed(ctx context.Context, r *relation) error {
 
 func errChangedAtStart(r *relation) error {
 	return fmt.Errorf("table %s was altered while the job was starting; run it again", r)
-}
-
-func sameSet(a, b []int16) bool {
-	return slices.Equal(slices.Sorted(slices.Values(a)), slices.Sorted(slices.Values(b)))
 }

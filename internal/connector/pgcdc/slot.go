@@ -12,6 +12,7 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 
+	"github.com/millrace-project/millrace/internal/connector/plugin"
 	"github.com/millrace-project/millrace/pipeline"
 )
 
@@ -75,18 +76,9 @@ func (s *source) idleSlot(ctx context.Context) (*slotState, error) {
 			warned = true
 			s.setup.Warn(fmt.Errorf("%w; waiting for it", busy))
 		}
-		if err := sleep(ctx, retryInterval); err != nil {
+		if err := plugin.Sleep(ctx, retryInterval); err != nil {
 			return nil, err
 		}
-	}
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return context.Cause(ctx)
 	}
 }
 
@@ -205,7 +197,7 @@ func (s *source) resume(ctx context.Context, saved []byte) error {
 		if was.OID != now.OID {
 			return needsRebuild("table %s was dropped and made again", now.named())
 		}
-		if was.Whole != now.Whole || !sameSet(was.Key, now.Key) {
+		if was.Whole != now.Whole || !plugin.SameItems(was.Key, now.Key) {
 			return was.errIdentity()
 		}
 		s.layouts[i] = was

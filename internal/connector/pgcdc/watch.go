@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/jackc/pglogrepl"
+
+	"github.com/millrace-project/millrace/internal/connector/plugin"
 )
 
 // describeRelation takes the message that comes before a table's first change, and again after it is altered.
@@ -39,7 +41,7 @@ func (f *follower) describeRelation(ctx context.Context, m *pglogrepl.RelationMe
 			key = append(key, attributes[i].Num)
 		}
 	}
-	if full := m.ReplicaIdentity == 'f'; l.Whole && !full || !full && !sameSet(key, l.Identity) {
+	if full := m.ReplicaIdentity == 'f'; l.Whole && !full || !full && !plugin.SameItems(key, l.Identity) {
 		return l.errIdentity()
 	}
 	if l.has(attributes) {
@@ -69,7 +71,7 @@ func (f *follower) awaitVisible(ctx context.Context, xid uint32) error {
 		if err != nil || !running {
 			return err
 		}
-		if err := sleep(ctx, tick); err != nil {
+		if err := plugin.Sleep(ctx, tick); err != nil {
 			return err
 		}
 	}

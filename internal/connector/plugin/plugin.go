@@ -2,8 +2,13 @@
 package plugin
 
 import (
+	"cmp"
+	"context"
 	"fmt"
+	"slices"
+	"time"
 
+	"github.com/millrace-project/millrace/abi"
 	"github.com/millrace-project/millrace/pipeline"
 )
 
@@ -20,4 +25,27 @@ func Refuse(s *pipeline.Setup, where string, names ...string) error {
 		s.Warn(err)
 	}
 	return nil
+}
+
+// Ignored declares options that tune SeaTunnel, and have no effect here.
+func Ignored(names ...string) (options []abi.Option) {
+	for _, name := range names {
+		options = append(options, abi.Option{Name: name, Type: abi.AnyOption, Help: "Accepted for SeaTunnel's jobs; it changes no row"})
+	}
+	return options
+}
+
+// Sleep waits for d, or returns the cause of ctx if that ends first.
+func Sleep(ctx context.Context, d time.Duration) error {
+	select {
+	case <-time.After(d):
+		return nil
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}
+
+// SameItems reports whether two lists differ at most in their order.
+func SameItems[T cmp.Ordered](a, b []T) bool {
+	return slices.Equal(slices.Sorted(slices.Values(a)), slices.Sorted(slices.Values(b)))
 }
