@@ -41,6 +41,7 @@ const (
 	notString   // a JSON value other than a string
 	bare        // a CSV field without quotes
 	quotedEmpty // a CSV field of only quotes
+	meantAsText // as 00501 is, or a JSON timestamp that would be written back otherwise
 
 	classes = beyondInt64 - 1
 	numbers = isInteger | isFraction
@@ -143,7 +144,11 @@ func (p *Values) stringFacts(s string, exact bool) facts {
 			return facts{traits: isText}
 		}
 		var err error
-		if m, err = text.ParseMoment(s); err != nil || !canonical(s, m, exact) {
+		switch m, err = text.ParseMoment(s); {
+		case err == nil && canonical(s, m, exact):
+		case err == nil && exact:
+			return facts{traits: isText | meantAsText}
+		default:
 			return facts{traits: isText}
 		}
 	}
@@ -224,6 +229,9 @@ func (p *Values) textTraits(s string) traits {
 	// With an offset it would be text in any spelling, and 8 digits are as likely an id.
 	if m, err := text.ParseMoment(s); len(s) >= 8 && digitsEnd(s, 0) < len(s) && (errors.Is(err, text.ErrDayOrMonth) || err == nil && m.HasDate && !m.HasZone) {
 		return isSpelledDate
+	}
+	if code := len(s) > 1 && s[0] == '0' || len(s) > 7 && s[0] == '+'; code && digitsEnd(s, 1) == len(s) { // a postcode, or a phone number
+		return isText | meantAsText
 	}
 	return isText
 }

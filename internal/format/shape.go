@@ -27,6 +27,12 @@ type Shape struct {
 	// root is the outermost shape, or nil in that one. It counts those below it.
 	root  *Shape
 	count int
+	// census is nil except in a column, which is a field of the root.
+	census *census
+	// line is that of the record that the root is being shown, or 0.
+	line int64
+	// Origin names the input of the shapes that are merged into this one, for warnings.
+	Origin string
 	// Fault is why the first record that could not be looked at is bad, or nil.
 	Fault error
 }
@@ -37,28 +43,58 @@ func (s *Shape) child() *Shape {
 	return &Shape{root: root}
 }
 
-// AddField notes a field of a format that has no types.
-func (s *Shape) AddField(p *Values, field string, quoted bool) {
-	switch {
-	case s.has(isText):
-	case field == "":
-		s.traits |= quotedEmpty
-	default:
-		if s.add(p.fieldFacts(field)); !quoted {
-			s.traits |= bare
+// Observe has add show the shape each record of a block that is UTF-8. It sets Fault.
+func (s *Shape) Observe(b *Block, add func(record []byte) error) {
+	valid := b.valid()
+	for _, r := range b.Records {
+		record, err := b.Data[r.Start:r.End], ErrEncoding
+		if s.line = r.Line; valid(record) {
+			err = add(record)
+		}
+		if err != nil && s.Fault == nil {
+			s.Fault = fmt.Errorf("line %d: %w", r.Line, err)
 		}
 	}
 }
 
-// AddString notes a JSON string.
-func (s *Shape) AddString(p *Values, value string) {
-	if !s.has(isText) {
-		s.add(p.stringFacts(value, true))
+// note adds a scalar.
+func (s *Shape) note(f facts, value string) {
+	if s.add(f); s.census != nil {
+		s.census.add(sighting{sort: f.traits & (classes | padded | quotedEmpty), count: 1, value: value, line: s.root.line})
 	}
 }
 
+// plainlyText reports whether further strings may be taken for text without a look.
+func (s *Shape) plainlyText() bool {
+	return s.has(isText) && (s.census == nil || s.census.lead >= textLead)
+}
+
+// AddField notes a field of a format that has no types.
+func (s *Shape) AddField(p *Values, field string, quoted bool) {
+	f := facts{traits: isText}
+	switch {
+	case s.plainlyText():
+	case field == "":
+		f.traits = quotedEmpty
+	default:
+		if f = p.fieldFacts(field); !quoted {
+			f.traits |= bare
+		}
+	}
+	s.note(f, field)
+}
+
+// AddString notes a JSON string.
+func (s *Shape) AddString(p *Values, value string) {
+	f := facts{traits: isText}
+	if !s.plainlyText() {
+		f = p.stringFacts(value, true)
+	}
+	s.note(f, value)
+}
+
 // AddLiteral notes a JSON number or boolean.
-func (s *Shape) AddLiteral(literal string) { s.add(literalFacts(literal)) }
+func (s *Shape) AddLiteral(literal string) { s.note(literalFacts(literal), literal) }
 
 // AddOpaque notes a JSON value that is to be kept as its text.
 func (s *Shape) AddOpaque() { s.traits |= isText | notString }
@@ -90,6 +126,9 @@ func (s *Shape) Field(name string) *Shape {
 				s.index = map[string]int{}
 			}
 			s.index[name], s.names, s.fields = i, append(s.names, name), append(s.fields, s.child())
+			if s.root == nil {
+				s.fields[i].census = new(census)
+			}
 		}
 	}
 	s.next = i + 1
@@ -101,6 +140,12 @@ func (s *Shape) Merge(other *Shape) {
 	s.Fault = cmp.Or(s.Fault, other.Fault)
 	if s.add(other.facts); other.item != nil {
 		s.AddArray().Merge(other.item)
+	}
+	if s.census != nil && other.census != nil {
+		for _, seen := range other.census.sorts {
+			seen.origin = cmp.Or(seen.origin, s.root.Origin)
+			s.census.add(seen)
+		}
 	}
 	for i, name := range other.names {
 		s.Field(name).Merge(other.fields[i])
@@ -168,30 +213,13 @@ func (s *Shape) Columns(warn func(error)) []catalog.Column {
 	for i, name := range s.names {
 		f := s.fields[i]
 		columns[i] = catalog.Column{Name: name, Type: f.Type()}
-		if advice := f.advice(); advice != "" && columns[i].Type.Kind == catalog.String {
-			warn(fmt.Errorf("column %q is read as text; %s", name, advice))
+		if err := f.census.whyText(name, f.facts); err != nil && columns[i].Type.Kind == catalog.String {
+			warn(err)
 		} else if f.mixes(columns[i].Type) {
 			warn(fmt.Errorf("no one type holds the values of column %q, so some are read as their JSON text; --schema sets the type", name))
 		}
 	}
 	return columns
-}
-
-// advice says how a column of text that looks like something else could be read as that, or is "".
-func (f facts) advice() string {
-	const moments = isDate | isTimestamp
-	switch class := f.traits & classes &^ isNullWord; {
-	case class == 0, f.has(isText | notString):
-	case f.has(isCommaNumber|isGroupedNumber) && class&^(isCommaNumber|isGroupedNumber|numbers) == 0:
-		return commaHelp(class)
-	case f.has(isSpelledDate) && class&^(isSpelledDate|moments) == 0:
-		return `to read its dates, give their pattern in date_format or datetime_format, such as "dd/MM/yyyy"`
-	case f.has(isNullWord) && (class&^numbers == 0 || class&^moments == 0):
-		return "if a word in it such as NA or NULL stands for no value, give that as null_format"
-	case class&^numbers == 0 && f.has(padded):
-		return "a number would not tell 1.10 from 1.1, but --schema sets the type"
-	}
-	return ""
 }
 
 // Names returns the keys or columns, in the order first seen.

@@ -108,21 +108,6 @@ func (b *Block) valid() func([]byte) bool {
 	return utf8.Valid
 }
 
-// Each calls f with each record that is UTF-8, and returns the fault of the first bad one.
-func (b *Block) Each(f func(record []byte) error) (first error) {
-	valid := b.valid()
-	for _, r := range b.Records {
-		record, err := b.Data[r.Start:r.End], ErrEncoding
-		if valid(record) {
-			err = f(record)
-		}
-		if err != nil && first == nil {
-			first = fmt.Errorf("line %d: %w", r.Line, err)
-		}
-	}
-	return first
-}
-
 // Next consumes and returns a block of 1 to limit records, which is within
 // 1 MiB unless one record is longer. After the last it returns io.EOF. If ctx
 // ends first nothing is lost, and Next may be called again.

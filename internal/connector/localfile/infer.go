@@ -91,7 +91,7 @@ func (f *file) eachSampled(ctx context.Context, budget int64, visit func(block *
 
 // takeSample returns the shape of the first records of an open file, up to about budget bytes.
 func (f *file) takeSample(ctx context.Context, budget int64) (*format.Shape, error) {
-	shape, reader := new(format.Shape), f.reader
+	shape, reader := &format.Shape{Origin: f.name}, f.reader
 	var pending []chan *format.Shape // observed side by side, and merged in order
 	merge := func(keep int) {
 		for ; len(pending) > keep; pending = pending[1:] {

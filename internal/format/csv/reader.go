@@ -115,7 +115,7 @@ func (r *Reader) Observe(b *format.Block) *format.Shape {
 		columns[i] = shape.Field(name)
 	}
 	var fields []field
-	shape.Fault = b.Each(func(record []byte) (err error) {
+	shape.Observe(b, func(record []byte) (err error) {
 		if fields, err = r.fields(fields[:0], format.View(record), 0); err != nil {
 			return err
 		}

@@ -110,9 +110,9 @@ func (r *Reader) Has(column string) bool { return r.keys[column] }
 func (r *Reader) Observe(b *format.Block) *format.Shape {
 	o := Observer{Values: format.Values{Patterns: r.options.Patterns}}
 	shape := new(format.Shape)
-	if b.Each(func(record []byte) error { return o.hopefully(shape, record) }) != nil {
+	if shape.Observe(b, func(record []byte) error { return o.hopefully(shape, record) }); shape.Fault != nil {
 		shape = new(format.Shape)
-		shape.Fault = b.Each(func(record []byte) error { return o.Row(shape, record) })
+		shape.Observe(b, func(record []byte) error { return o.Row(shape, record) })
 	}
 	return shape
 }
