@@ -10,10 +10,10 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/millrace-project/millrace"
 	"github.com/millrace-project/millrace/abi"
+	"github.com/millrace-project/millrace/internal/executor"
+	"github.com/millrace-project/millrace/internal/runner"
 	"github.com/millrace-project/millrace/internal/testenv"
-	"github.com/millrace-project/millrace/pipeline"
 )
 
 func TestTheGoAPIIsKept(t *testing.T) {
@@ -107,7 +107,7 @@ func unnamed(t types.Type) types.Type {
 }
 
 func TestTheOptionsOfJobFilesAreKept(t *testing.T) {
-	runner, err := millrace.New(millrace.Options{Home: t.TempDir(), CacheDir: testenv.Cache()})
+	runner, err := runner.New(runner.Options{Home: t.TempDir(), CacheDir: testenv.Cache()})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -130,7 +130,7 @@ func TestTheOptionsOfJobFilesAreKept(t *testing.T) {
 	for _, p := range runner.Config().Sinks {
 		add("sink "+p.Name, p.Options)
 	}
-	for _, name := range pipeline.Builtins() {
+	for _, name := range executor.Builtins() {
 		g, err := runner.Inspect(t.Context(), name)
 		if err != nil {
 			t.Fatal(err)

@@ -11,6 +11,7 @@ import (
 	"github.com/millrace-project/millrace"
 	"github.com/millrace-project/millrace/abi"
 	"github.com/millrace-project/millrace/changelog"
+	"github.com/millrace-project/millrace/internal/executor"
 	"github.com/millrace-project/millrace/internal/format/config"
 	"github.com/millrace-project/millrace/internal/text"
 	"github.com/millrace-project/millrace/pipeline"
@@ -52,7 +53,7 @@ func TestConformanceCases(t *testing.T) {
 				t.Fatal(err)
 			}
 			job := c.job(t)
-			if !slices.Contains(pipeline.Builtins(), job.Transforms[0].Name) {
+			if !slices.Contains(executor.Builtins(), job.Transforms[0].Name) {
 				continue
 			}
 			t.Run(engine+"/"+c.Name, func(t *testing.T) {

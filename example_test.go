@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/millrace-project/millrace"
+	"github.com/millrace-project/millrace/abi"
 	"github.com/millrace-project/millrace/pipeline"
 )
 
@@ -39,4 +40,50 @@ sink:
 	// {"id":1,"domain":"example.com"}
 	// {"id":2,"domain":"example.org"}
 	// 2 rows
+}
+
+func ExampleRunner_Plan() {
+	job := &pipeline.Job{
+		Sources:    []pipeline.Plugin{{Name: "FakeSource", Options: abi.Map{}.With("schema", "id BIGINT, email STRING")}},
+		Transforms: []pipeline.Plugin{{Name: "Sql", Options: abi.Map{}.With("query", "SELECT id, LENGTH(email) AS size FROM t")}},
+		Sinks:      []pipeline.Plugin{{Name: "Console"}},
+	}
+	runner, err := millrace.New(millrace.Options{})
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer runner.Close()
+
+	stages, err := runner.Plan(context.Background(), job)
+	if err != nil {
+		log.Print(err)
+	}
+	for _, s := range stages {
+		fmt.Println(s.Role, s.Name, s.Tables[0].Table.Names(), s.Tables[0].Mode)
+	}
+	// Output:
+	// source FakeSource [id email] append
+	// transform Sql [id size] append
+	// sink Console [id size] append
+}
+
+func ExampleRunner_Inspect() {
+	runner, err := millrace.New(millrace.Options{})
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer runner.Close()
+
+	split, err := runner.Inspect(context.Background(), "Split")
+	if err != nil {
+		log.Print(err)
+		return
+	}
+	for _, o := range split.Options {
+		fmt.Println(o.Name, o.Type)
+	}
+	// Output:
+	// separator string
+	// split_field string
+	// output_fields list
 }

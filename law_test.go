@@ -14,6 +14,7 @@ import (
 	"github.com/millrace-project/millrace/abi"
 	"github.com/millrace-project/millrace/catalog"
 	"github.com/millrace-project/millrace/changelog"
+	"github.com/millrace-project/millrace/internal/executor"
 	"github.com/millrace-project/millrace/internal/testenv"
 	"github.com/millrace-project/millrace/pipeline"
 	"github.com/millrace-project/millrace/runtime"
@@ -223,7 +224,7 @@ func TestChangelogLaw(t *testing.T) {
 		t.Fatal(err)
 	}
 	source, sink := &feed{table: table, rng: rand.New(rand.NewPCG(0, 0))}, &collector{}
-	configs := map[string]*pipeline.Config{}
+	configs := map[string]*executor.Config{}
 	for _, engine := range runtime.Engines() {
 		rt, err := runtime.New(runtime.Config{Engine: engine, CacheDir: testenv.Cache()})
 		if err != nil {
@@ -231,7 +232,7 @@ func TestChangelogLaw(t *testing.T) {
 		}
 		defer rt.Close()
 		for _, size := range [][2]int{{1, 1}, {2, 3}, {7, 1}, {4096, 4}} {
-			configs[fmt.Sprintf("%s, %d rows a batch, %d workers", engine, size[0], size[1])] = &pipeline.Config{
+			configs[fmt.Sprintf("%s, %d rows a batch, %d workers", engine, size[0], size[1])] = &executor.Config{
 				Runtime: rt, BatchRows: size[0], Workers: size[1], Sinks: []pipeline.SinkPlugin{sink.plugin()},
 				Sources: []pipeline.SourcePlugin{{Name: "Feed", Open: func(context.Context, *pipeline.Setup) (pipeline.Source, error) { return source, nil }}},
 			}
@@ -268,7 +269,7 @@ func TestChangelogLaw(t *testing.T) {
 	}
 }
 
-func runPlan(t *testing.T, c *pipeline.Config, job *pipeline.Job) {
+func runPlan(t *testing.T, c *executor.Config, job *pipeline.Job) {
 	t.Helper()
 	plan, err := c.Plan(t.Context(), job)
 	if err != nil {

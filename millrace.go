@@ -4,28 +4,14 @@
 package millrace
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"io"
-	"os"
-	"path/filepath"
-	"strings"
 	"time"
 
-	"github.com/millrace-project/millrace/internal/aliases"
-	"github.com/millrace-project/millrace/internal/connector/assert"
-	"github.com/millrace-project/millrace/internal/connector/console"
-	"github.com/millrace-project/millrace/internal/connector/fake"
-	"github.com/millrace-project/millrace/internal/connector/jdbc"
-	"github.com/millrace-project/millrace/internal/connector/kafka"
-	"github.com/millrace-project/millrace/internal/connector/localfile"
-	"github.com/millrace-project/millrace/internal/connector/pgcdc"
-	"github.com/millrace-project/millrace/internal/connector/table"
-	"github.com/millrace-project/millrace/internal/registry"
-	"github.com/millrace-project/millrace/internal/store"
+	"github.com/millrace-project/millrace/abi"
+	"github.com/millrace-project/millrace/changelog"
+	"github.com/millrace-project/millrace/internal/runner"
 	"github.com/millrace-project/millrace/pipeline"
-	"github.com/millrace-project/millrace/runtime"
 )
 
 // Options configure a Runner. The zero value is ready to use.
@@ -51,104 +37,81 @@ type Options struct {
 	// Allow grants capabilities, "clock" and "random", to every guest that asks.
 	Allow []string
 
-	// Sources and Sinks are the program's own connectors, beside Millrace's.
+	// Sources and Sinks are the program's own connectors, beside Millrace's. One replaces ours of the same name.
 	Sources []pipeline.SourcePlugin
 	Sinks   []pipeline.SinkPlugin
 
 	// Stdin and Stdout serve the path "-" and the Console sink. The defaults are the process's.
 	Stdin  io.Reader
 	Stdout io.Writer
-	// Warn, Log and Progress are as in pipeline.Config. Each may be nil.
-	Warn     func(error)
-	Log      func(stage, line string)
+	// Warn receives what does not stop a job, and Log each line that a guest
+	// prints. Both may be called from many goroutines, and may be nil.
+	Warn func(error)
+	Log  func(stage, line string)
+	// Progress, if not nil, is called after each chunk, in order.
 	Progress func(pipeline.Progress)
 }
 
 // Runner plans and runs jobs, and keeps the modules that they compile. It is
 // safe for concurrent use.
-type Runner struct {
-	config pipeline.Config
-	types  *aliases.Registry
-	ledger store.Ledger
-}
+type Runner struct{ inner *runner.Runner }
 
 // New returns a Runner, which must be closed.
 func New(o Options) (*Runner, error) {
-	if dir, err := os.UserCacheDir(); o.CacheDir == "" && err == nil {
-		o.CacheDir = filepath.Join(dir, "millrace")
-	}
-	if o.Stdin == nil {
-		o.Stdin = os.Stdin
-	}
-	if o.Stdout == nil {
-		o.Stdout = os.Stdout
-	}
-	rt, err := runtime.New(runtime.Config{Engine: o.Engine, CacheDir: o.CacheDir, Compiler: o.Compiler})
+	inner, err := runner.New(runner.Options(o))
 	if err != nil {
 		return nil, err
 	}
-	home := &store.Home{Dir: cmp.Or(o.Home, store.DefaultDir())}
-	r := &Runner{types: &aliases.Registry{Home: home, ExtensionDir: o.ExtensionDir}, ledger: store.Ledger{Home: home}}
-	r.config = pipeline.Config{
-		Ledger: r.ledger, Starting: r.announce, Modules: registry.Registry{Home: home}.Resolve,
-		Runtime:  rt,
-		Sandbox:  runtime.Options{CallTimeout: o.CallTimeout, Memory: o.Memory, Allow: o.Allow},
-		Sources:  append([]pipeline.SourcePlugin{localfile.Source, fake.Source, jdbc.Source, pgcdc.Source, kafka.Source, table.Source(home)}, o.Sources...),
-		Sinks:    append([]pipeline.SinkPlugin{localfile.Sink, console.Sink, assert.Sink, jdbc.Sink, kafka.Sink, table.Sink(home)}, o.Sinks...),
-		TimeZone: localZone(),
-		Workers:  o.Workers, BatchRows: o.BatchRows,
-		Stdin: o.Stdin, Stdout: o.Stdout,
-		Warn: o.Warn, Log: o.Log, Progress: o.Progress,
-	}
-	return r, nil
+	return &Runner{inner}, nil
 }
 
-// Config returns what the runner's jobs run with, named types aside.
-func (r *Runner) Config() pipeline.Config { return r.config }
+// Close frees the compiled modules and the store. Call it when no job is running.
+func (r *Runner) Close() error { return r.inner.Close() }
 
-// With returns a Runner that shares r's modules and store, and whose jobs run
-// with the configuration as change leaves it. Close only r.
-func (r *Runner) With(change func(*pipeline.Config)) *Runner {
-	view := *r
-	change(&view.config)
-	return &view
+// Run plans a job and runs it. The summary is nil if it failed before a row moved.
+//
+// When ctx ends, a job that commits as it goes first commits what it has read;
+// that is no error if its input is endless. If a job that keeps its position loses
+// a connection, it is started again from its last commit.
+func (r *Runner) Run(ctx context.Context, job *pipeline.Job) (*pipeline.Summary, error) {
+	return r.inner.Run(ctx, job)
 }
 
-// Close frees the compiled modules and the store. Close every plan first.
-func (r *Runner) Close() error { return errors.Join(r.config.Runtime.Close(), r.types.Home.Close()) }
-
-// Plan works out every table of a job, and moves no rows.
-func (r *Runner) Plan(ctx context.Context, job *pipeline.Job) (*pipeline.Plan, error) {
-	return r.plan(ctx, r.config, job)
+// Stage is one plugin of a planned job.
+type Stage struct {
+	// Name is as in the job's summary.
+	Name string
+	Role pipeline.Role
+	// Tables are those that it produces or, for a sink, receives.
+	Tables []changelog.Stream
 }
 
-func (r *Runner) plan(ctx context.Context, config pipeline.Config, job *pipeline.Job) (*pipeline.Plan, error) {
-	types, err := r.types.Load(ctx)
+// Plan validates a job and returns its stages, each after those that it reads. It
+// moves no rows and changes nothing, but a source of standard input reads its start.
+func (r *Runner) Plan(ctx context.Context, job *pipeline.Job) ([]Stage, error) {
+	plan, err := r.inner.Plan(ctx, job)
 	if err != nil {
 		return nil, err
 	}
-	config.Types = types.Types
-	return config.Plan(ctx, job)
+	stages := make([]Stage, len(plan.Stages))
+	for i, s := range plan.Stages {
+		stages[i] = Stage{Name: s.Label, Role: s.Role}
+		for _, t := range s.Tables {
+			stages[i].Tables = append(stages[i].Tables, t.Stream)
+		}
+	}
+	return stages, plan.Close()
 }
 
 // Inspect describes a built-in transform, a stored module, or the module at a path.
-func (r *Runner) Inspect(ctx context.Context, name string) (*pipeline.Guest, error) {
-	return r.config.Find(ctx, pipeline.Plugin{Name: name}, "")
+func (r *Runner) Inspect(ctx context.Context, name string) (*abi.Description, error) {
+	guest, err := r.inner.Inspect(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	return guest.Description, nil
 }
 
-// localZone names the machine's zone for guests, which cannot look it up.
-func localZone() string {
-	name, set := os.LookupEnv("TZ")
-	if !set {
-		name, _ = os.Readlink("/etc/localtime")
-	}
-	if _, inDatabase, ok := strings.Cut(name, "zoneinfo/"); ok {
-		name = inDatabase
-	}
-	if name = strings.TrimPrefix(name, ":"); name != "" && name != "Local" {
-		if _, err := time.LoadLocation(name); err == nil {
-			return name
-		}
-	}
-	return time.Now().Format("-07:00")
-}
+// ResetJob forgets the position and state of the job with this Job.ID, so that its
+// next run starts from nothing. What it has written stays.
+func (r *Runner) ResetJob(ctx context.Context, id string) error { return r.inner.ResetJob(ctx, id) }

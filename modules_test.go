@@ -10,8 +10,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/millrace-project/millrace"
+	"github.com/millrace-project/millrace/internal/executor"
 	"github.com/millrace-project/millrace/internal/registry"
+	"github.com/millrace-project/millrace/internal/runner"
 	"github.com/millrace-project/millrace/internal/store"
 	"github.com/millrace-project/millrace/internal/testenv"
 	"github.com/millrace-project/millrace/pipeline"
@@ -20,7 +21,7 @@ import (
 type shelf struct {
 	registry.Registry
 	t        *testing.T
-	runner   *millrace.Runner
+	runner   *runner.Runner
 	version  func(string) []byte
 	dir      string
 	warnings []string
@@ -31,7 +32,7 @@ func newShelf(t *testing.T) *shelf {
 	s := &shelf{t: t, version: testenv.Versions(t), dir: t.TempDir()}
 	s.Home = &store.Home{Dir: filepath.Join(s.dir, "home")}
 	var err error
-	if s.runner, err = millrace.New(millrace.Options{Home: s.Home.Dir, CacheDir: testenv.Cache(), CallTimeout: time.Minute,
+	if s.runner, err = runner.New(runner.Options{Home: s.Home.Dir, CacheDir: testenv.Cache(), CallTimeout: time.Minute,
 		Warn: func(err error) { s.warnings = append(s.warnings, err.Error()) }}); err != nil {
 		t.Fatal(err)
 	}
@@ -68,9 +69,9 @@ func (s *shelf) job(transform, sink string) *pipeline.Job {
 	return job
 }
 
-func (s *shelf) apply(transform string, change func(*pipeline.Config)) (string, error) {
+func (s *shelf) apply(transform string, change func(*executor.Config)) (string, error) {
 	var out bytes.Buffer
-	_, err := s.runner.With(func(c *pipeline.Config) {
+	_, err := s.runner.With(func(c *executor.Config) {
 		if c.Stdout = &out; change != nil {
 			change(c)
 		}
@@ -146,7 +147,7 @@ func TestOwnersSeeOnlyTheirOwn(t *testing.T) {
 	s.gives("file", "A")
 	for transform, words := range map[string]string{"tag": "no transform", "'" + hash + "'": "no stored module", "file": "never a path", "./file": "never a path",
 		"{Wasm: {module: tag, allow: [clock]}}": "the server's to set", "{Sql: {query: 'SELECT NOW() n FROM t'}}": "clock"} {
-		_, err := s.apply(transform, func(c *pipeline.Config) { c.Modules, c.Confined = s.Resolve, true })
+		_, err := s.apply(transform, func(c *executor.Config) { c.Modules, c.Confined = s.Resolve, true })
 		s.refused(err, nil, words)
 	}
 }
@@ -174,9 +175,9 @@ func TestAJobKeepsTheVersionThatItBeganWith(t *testing.T) {
 
 func TestAStoredModuleKeepsItsTypes(t *testing.T) {
 	s, ctx := newShelf(t), t.Context()
-	s.ok(s.runner.SQL(ctx, "CREATE TYPE ADDRESS AS STRUCT<n INT>", millrace.SQLOptions{}))
+	s.ok(s.runner.SQL(ctx, "CREATE TYPE ADDRESS AS STRUCT<n INT>", runner.SQLOptions{}))
 	s.add("tag", "T", 1, true)
-	s.refused(s.runner.SQL(ctx, "DROP TYPE address", millrace.SQLOptions{}), nil, "the module tag@1")
+	s.refused(s.runner.SQL(ctx, "DROP TYPE address", runner.SQLOptions{}), nil, "the module tag@1")
 	s.ok(s.Remove(ctx, "tag"))
-	s.ok(s.runner.SQL(ctx, "DROP TYPE address", millrace.SQLOptions{}))
+	s.ok(s.runner.SQL(ctx, "DROP TYPE address", runner.SQLOptions{}))
 }

@@ -1,6 +1,4 @@
-// Package changelog holds rows with their kinds, and rewrites them between
-// transforms so that updates and deletes stay right. Its law: applying the
-// output changelog gives the same table as transforming the final input table.
+// Package changelog holds rows with their kinds, as sources give them and sinks take them.
 package changelog
 
 import (
@@ -18,7 +16,7 @@ type Stream struct {
 	Table *catalog.Table
 	Mode  abi.Mode
 	// Partial is set by a source of a retract stream whose changes may lack their
-	// old row or some values, or come twice. A Normalizer completes them.
+	// old row or some values, or come twice. The job completes them from the rows that it keeps by key.
 	Partial bool
 }
 

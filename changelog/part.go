@@ -75,7 +75,3 @@ type Reject struct {
 	// Deletes is set if it was the new half of an update, and the next row deletes the old.
 	Deletes bool
 }
-
-func (r Reject) fault() Fault {
-	return Fault{Position: r.Position, Record: r.Record, Err: r.Err, Deletes: r.Deletes}
-}

@@ -129,11 +129,9 @@ type Setup struct {
 }
 
 // Path resolves a path from the job's options.
-func (s *Setup) Path(path string) string { return resolve(s.Dir, path) }
-
-func resolve(dir, path string) string {
+func (s *Setup) Path(path string) string {
 	if filepath.IsAbs(path) || path == "-" || path == "" {
 		return path
 	}
-	return filepath.Join(dir, path)
+	return filepath.Join(s.Dir, path)
 }

@@ -1,11 +1,11 @@
-// Package pipeline plans and runs jobs: it prepares each transform from the
-// table before it, and moves rows from sources to sinks in parallel and in order.
-// Most programs use it through the root package, which supplies the connectors.
+// Package pipeline describes jobs: their files, what a run reports, and the
+// interfaces of sources and sinks. The root package plans and runs them.
 package pipeline
 
 import (
 	"errors"
 	"fmt"
+	"path/filepath"
 	"strconv"
 	"strings"
 	"time"
@@ -36,8 +36,8 @@ type Job struct {
 	// Additive says that each run that finishes is a load of its own: with other
 	// transforms, the next starts from nothing, and adds to what the sinks hold.
 	Additive bool
-	// Pins say which version each stored module's name stands for, as Plan.Pins
-	// gives them. A name without one stands for its current version.
+	// Pins say which version each stored module's name stands for, as name@version or
+	// name@hash. A name without one stands for its current version.
 	Pins map[string]string
 
 	// AlsoWrites are files that the program will write, which must not be the job's own.
@@ -45,8 +45,19 @@ type Job struct {
 
 	Sources, Transforms, Sinks []Plugin
 
-	// warnings are from reading the file; planning reports them.
-	warnings []error
+	// Warnings are from reading the file; planning reports them.
+	Warnings []error
+}
+
+// ID returns what a job is known by: its name, or else its file's absolute path.
+func (j *Job) ID() string {
+	if j.Name != "" || j.Path == "" {
+		return j.Name
+	}
+	if abs, err := filepath.Abs(j.Path); err == nil {
+		return abs
+	}
+	return j.Path
 }
 
 // Plugin is one source, transform or sink of a job.
@@ -62,6 +73,10 @@ type Plugin struct {
 	// Line is its place in the job's file, or 0.
 	Line int
 }
+
+// ErrRow marks the error of a job that ended at one bad row, which another
+// error policy would have passed.
+var ErrRow = errors.New("a row failed")
 
 // ErrorPolicy says what becomes of a row that cannot be read or transformed.
 // The zero policy fails the job.
@@ -115,17 +130,4 @@ func ParseErrorPolicy(onError, deadLetter, maxErrors string) (ErrorPolicy, error
 	}
 	p.Max = &ErrorLimit{n, percent}
 	return p, nil
-}
-
-func (p ErrorPolicy) skips() bool { return p.Skip || p.DeadLetter != "" }
-
-// at says where in the job's file a fault lies.
-func (j *Job) at(line int, err error) error {
-	switch {
-	case j.Path == "":
-		return err
-	case line == 0:
-		return fmt.Errorf("%s: %w", j.Path, err)
-	}
-	return fmt.Errorf("%s: line %d: %w", j.Path, line, err)
 }

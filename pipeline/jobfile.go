@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/millrace-project/millrace/abi"
+	"github.com/millrace-project/millrace/internal/fault"
 	"github.com/millrace-project/millrace/internal/format/config"
 	"github.com/millrace-project/millrace/internal/format/hocon"
 	"github.com/millrace-project/millrace/internal/suggest"
@@ -60,7 +61,7 @@ func ParseJob(path string, data []byte, vars map[string]string) (*Job, error) {
 	}
 	text, err := config.Decode(data)
 	if err != nil {
-		return nil, job.at(0, err)
+		return nil, fault.At(job.Path, 0, err)
 	}
 	var doc *config.Document
 	switch variables := (&config.Variables{Given: vars, Env: os.LookupEnv}); {
@@ -73,24 +74,24 @@ func ParseJob(path string, data []byte, vars map[string]string) (*Job, error) {
 		doc, err = config.ParseYAML(text, variables)
 	}
 	if err != nil {
-		return nil, job.at(0, err)
+		return nil, fault.At(job.Path, 0, err)
 	}
 	return job, job.read(doc)
 }
 
-func (j *Job) warn(line int, err error) { j.warnings = append(j.warnings, j.at(line, err)) }
+func (j *Job) warn(line int, err error) { j.Warnings = append(j.Warnings, fault.At(j.Path, line, err)) }
 
 func (j *Job) read(doc *config.Document) error {
 	root, ok := doc.Root.(abi.Map)
 	if !ok {
-		return j.at(0, errors.New("a job is a map with the keys source and sink, and optionally env and transform"))
+		return fault.At(j.Path, 0, errors.New("a job is a map with the keys source and sink, and optionally env and transform"))
 	}
 	for _, block := range root {
 		var err error
 		switch line := doc.Lines[block.Key]; block.Key {
 		case "env":
 			if err = j.readEnv(block.Value, line); err != nil {
-				err = j.at(line, fmt.Errorf("env: %w", err))
+				err = fault.At(j.Path, line, fmt.Errorf("env: %w", err))
 			}
 		case "source":
 			j.Sources, err = j.readPlugins(doc, block)
@@ -99,9 +100,9 @@ func (j *Job) read(doc *config.Document) error {
 		case "sink":
 			j.Sinks, err = j.readPlugins(doc, block)
 		default:
-			err = j.at(line, suggest.Unknown("block", block.Key, []string{"env", "source", "transform", "sink"}))
+			err = fault.At(j.Path, line, suggest.Unknown("block", block.Key, []string{"env", "source", "transform", "sink"}))
 			if j.SeaTunnel {
-				j.warnings, err = append(j.warnings, err), nil
+				j.Warnings, err = append(j.Warnings, err), nil
 			}
 		}
 		if err != nil {
@@ -163,7 +164,7 @@ func (j *Job) readPlugins(doc *config.Document, block abi.Entry) ([]Plugin, erro
 		}
 		var err error
 		if plugins[i], err = readPlugin(item); err != nil {
-			return nil, j.at(line, fmt.Errorf("%s %d: %w", block.Key, i+1, err))
+			return nil, fault.At(j.Path, line, fmt.Errorf("%s %d: %w", block.Key, i+1, err))
 		}
 		plugins[i].Line = line
 	}
@@ -180,7 +181,7 @@ func readPlugin(item any) (Plugin, error) {
 	if p.Name != "" {
 		m = m.Without("plugin_name")
 	} else {
-		wiring, rest := splitOptions(wiringOptions, m)
+		wiring, rest := config.SplitOptions(wiringOptions, m)
 		if len(rest) != 1 {
 			return p, errors.New("write a plugin as {Name: {options}} or {plugin_name: Name, options}; check the indentation")
 		}
@@ -190,7 +191,7 @@ func readPlugin(item any) (Plugin, error) {
 		}
 		m = append(wiring, options...)
 	}
-	wiring, options := splitOptions(wiringOptions, m)
+	wiring, options := config.SplitOptions(wiringOptions, m)
 	wiring, err := abi.CheckOptions(wiringOptions, wiring, nil)
 	p.Options, p.Inputs, p.Output = options, wiring.List("plugin_input"), wiring.String("plugin_output")
 	return p, err
@@ -207,25 +208,13 @@ func preferNewNames(declared []abi.Option, given abi.Map) abi.Map {
 	return given
 }
 
-// splitOptions parts the options that are declared from the rest.
-func splitOptions(declared []abi.Option, given abi.Map) (known, rest abi.Map) {
-	for _, e := range given {
-		if slices.ContainsFunc(declared, func(o abi.Option) bool { return o.Name == e.Key || slices.Contains(o.Aliases, e.Key) }) {
-			known = append(known, e)
-		} else {
-			rest = append(rest, e)
-		}
-	}
-	return known, rest
-}
-
 // flatten spells {job: {name: x}} as {job.name: x} where such an option is declared.
 func flatten(declared []abi.Option, given abi.Map, prefix string) abi.Map {
 	var flat abi.Map
 	for _, e := range given {
 		e.Key = prefix + e.Key
 		nested, isMap := e.Value.(abi.Map)
-		known, _ := splitOptions(declared, abi.Map{e})
+		known, _ := config.SplitOptions(declared, abi.Map{e})
 		if isMap && known == nil && slices.ContainsFunc(declared, func(o abi.Option) bool { return strings.HasPrefix(o.Name, e.Key+".") }) {
 			flat = append(flat, flatten(declared, nested, e.Key+".")...)
 		} else {

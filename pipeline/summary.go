@@ -1,11 +1,28 @@
 package pipeline
 
-import (
-	"slices"
+import "time"
 
-	"github.com/millrace-project/millrace/abi"
-	"github.com/millrace-project/millrace/changelog"
+// Role is a stage's part in a job.
+type Role string
+
+// The roles.
+const (
+	SourceRole    Role = "source"
+	TransformRole Role = "transform"
+	SinkRole      Role = "sink"
 )
+
+// Progress is how far a running job has come.
+type Progress struct {
+	// Job is the job's ID.
+	Job string
+	// Summary is valid only during the call.
+	Summary *Summary
+	// Share is how much of the current source has been read, from 0 to 1; 0 if unknown.
+	Share float64
+	// EventTime is when the last change that was written happened at its source, if known.
+	EventTime time.Time
+}
 
 // Summary is the counts and timings of a run.
 type Summary struct {
@@ -51,72 +68,4 @@ type KindCounts struct {
 	UpdateBefore int64 `json:"-U"`
 	UpdateAfter  int64 `json:"+U"`
 	Delete       int64 `json:"-D"`
-}
-
-func (k *KindCounts) add(more KindCounts) {
-	k.Insert += more.Insert
-	k.UpdateBefore += more.UpdateBefore
-	k.UpdateAfter += more.UpdateAfter
-	k.Delete += more.Delete
-}
-
-func newSummary(p *Plan) *Summary {
-	s := &Summary{Engine: p.config.Runtime.Engine(), Resumed: p.Resumed()}
-	for _, stage := range p.Stages {
-		s.Stages = append(s.Stages, StageSummary{Name: stage.Label, Role: stage.Role})
-	}
-	return s
-}
-
-// After returns the counts of an earlier attempt at the same job, which may be nil, with s's added.
-func (s *Summary) After(earlier *Summary) *Summary {
-	if earlier == nil {
-		return s
-	}
-	total := *earlier
-	total.Stages = slices.Clone(earlier.Stages)
-	total.add(s.Stages)
-	total.RowsFailed += s.RowsFailed
-	total.UpdatesDeleted += s.UpdatesDeleted
-	total.DeletesIgnored += s.DeletesIgnored
-	total.SchemaChanges += s.SchemaChanges
-	total.Commits += s.Commits
-	total.Rebalances += s.Rebalances
-	total.Lag = s.Lag
-	total.Seconds += s.Seconds
-	return &total
-}
-
-func (s *StageSummary) countOut(b *changelog.Batch) {
-	n := [4]int64{abi.Insert: int64(b.Len - len(b.Kinds))}
-	for _, kind := range b.Kinds {
-		n[kind&3]++
-	}
-	s.RowsOut += int64(b.Len)
-	s.Kinds.add(KindCounts{n[abi.Insert], n[abi.UpdateBefore], n[abi.UpdateAfter], n[abi.Delete]})
-}
-
-// uncount takes back a row that a sink has refused.
-func (s *StageSummary) uncount(kind abi.RowKind) {
-	var n [4]int64
-	n[kind&3]--
-	s.RowsOut--
-	s.Kinds.add(KindCounts{n[abi.Insert], n[abi.UpdateBefore], n[abi.UpdateAfter], n[abi.Delete]})
-}
-
-func (s *Summary) add(counts []StageSummary) {
-	for i, c := range counts {
-		stage := &s.Stages[i]
-		stage.RowsIn += c.RowsIn
-		stage.RowsOut += c.RowsOut
-		stage.RowsFailed += c.RowsFailed
-		stage.Seconds += c.Seconds
-		stage.Kinds.add(c.Kinds)
-		switch stage.Role {
-		case SourceRole:
-			s.RowsRead += c.RowsIn
-		case SinkRole:
-			s.RowsWritten += c.RowsOut
-		}
-	}
 }

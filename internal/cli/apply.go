@@ -8,8 +8,9 @@ import (
 	"github.com/urfave/cli/v2"
 	"golang.org/x/term"
 
-	"github.com/millrace-project/millrace"
 	"github.com/millrace-project/millrace/abi"
+	"github.com/millrace-project/millrace/internal/executor"
+	"github.com/millrace-project/millrace/internal/runner"
 	"github.com/millrace-project/millrace/pipeline"
 )
 
@@ -34,7 +35,7 @@ func applyCommand(t *terminal) *cli.Command {
 		Description: "millrace apply users.csv -t mask.wasm -o masked.parquet\n" +
 			"millrace apply users.csv --sql 'select id, upper(name) as name where age >= 18'\n" +
 			"millrace apply users.csv -t 'Split {separator: \" \", split_field: name, output_fields: [first, last]}'\n\n" +
-			"The built-in transforms are " + strings.Join(pipeline.Builtins(), ", ") + ".\n" +
+			"The built-in transforms are " + strings.Join(executor.Builtins(), ", ") + ".\n" +
 			"`millrace inspect NAME` shows the options of each.",
 		Flags: []cli.Flag{
 			&cli.GenericFlag{Name: "transform", Aliases: []string{"t"}, Value: addSpec,
@@ -71,16 +72,13 @@ func applyCommand(t *terminal) *cli.Command {
 			if err != nil {
 				return err
 			}
-			return withRunner(c, t, func(r *millrace.Runner) error {
+			return withRunner(c, t, func(r *runner.Runner) error {
 				if err := loadInto(c, r, job); err != nil {
-					return err
-				}
-				if err := checkEarly(c.Context, r, job); err != nil {
 					return err
 				}
 				return runJob(c, t, r, job)
 			},
-				func(o *millrace.Options) { o.Allow = allow.List("--allow") })
+				func(o *runner.Options) { o.Allow = allow.List("--allow") })
 		},
 	}
 }

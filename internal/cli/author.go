@@ -13,6 +13,7 @@ import (
 	"github.com/millrace-project/millrace"
 	"github.com/millrace-project/millrace/internal/atomicfile"
 	"github.com/millrace-project/millrace/internal/project"
+	"github.com/millrace-project/millrace/internal/runner"
 	"github.com/millrace-project/millrace/internal/toolchain"
 )
 
@@ -54,7 +55,7 @@ func buildCommand(t *terminal) *cli.Command {
 				return err
 			}
 			// Describing it proves that it loads, and leaves it compiled for its first run.
-			return withRunner(c, t, func(r *millrace.Runner) error {
+			return withRunner(c, t, func(r *runner.Runner) error {
 				guest, err := r.Inspect(c.Context, asPath(path))
 				if err == nil {
 					t.say("Built %s: %s, sha256 %.12s", path, guest.Description.Name, guest.Hash)
@@ -121,17 +122,17 @@ func testCommand(t *terminal) *cli.Command {
 				return err
 			}
 			var output bytes.Buffer
-			capture := func(o *millrace.Options) { o.Stdout, o.Progress = &output, nil }
-			return withRunner(c, t, func(usual *millrace.Runner) error {
+			capture := func(o *runner.Options) { o.Stdout, o.Progress = &output, nil }
+			return withRunner(c, t, func(usual *runner.Runner) error {
 				return runCases(c, cases, &output, func(tc *project.Case) error {
-					run := func(r *millrace.Runner) error {
+					run := func(r *runner.Runner) error {
 						_, err := r.With(tc.Configure).Run(c.Context, tc.Job(module))
 						return err
 					}
 					if tc.Engine == "" {
 						return run(usual)
 					}
-					return withRunner(c, t, run, capture, func(o *millrace.Options) { o.Engine = tc.Engine })
+					return withRunner(c, t, run, capture, func(o *runner.Options) { o.Engine = tc.Engine })
 				})
 			}, capture)
 		},

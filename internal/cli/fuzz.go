@@ -17,10 +17,11 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/millrace-project/millrace"
 	"github.com/millrace-project/millrace/abi"
+	"github.com/millrace-project/millrace/internal/executor"
 	"github.com/millrace-project/millrace/internal/fuzz"
 	"github.com/millrace-project/millrace/internal/project"
+	"github.com/millrace-project/millrace/internal/runner"
 	"github.com/millrace-project/millrace/internal/units"
 	"github.com/millrace-project/millrace/pipeline"
 	"github.com/millrace-project/millrace/runtime"
@@ -56,7 +57,7 @@ func fuzzCommand(t *terminal) *cli.Command {
 			if err != nil {
 				return err
 			}
-			if dir := o.Transform.Name; isProject(dir) && !slices.Contains(pipeline.Builtins(), dir) {
+			if dir := o.Transform.Name; isProject(dir) && !slices.Contains(executor.Builtins(), dir) {
 				o.Transform.Name = project.ModulePath(dir)
 				if err := build(c, dir, o.Transform.Name); err != nil {
 					return err
@@ -66,13 +67,13 @@ func fuzzCommand(t *terminal) *cli.Command {
 			if engine := strings.ToLower(c.String("engine")); engine != "" && engine != "auto" {
 				engines = []string{engine}
 			}
-			var open func(runners ...*millrace.Runner) error
-			open = func(runners ...*millrace.Runner) error {
+			var open func(runners ...*runner.Runner) error
+			open = func(runners ...*runner.Runner) error {
 				if len(runners) == len(engines) {
 					return runFuzzer(c, t, o, runners)
 				}
-				return withRunner(c, t, func(r *millrace.Runner) error { return open(append(runners, r)...) },
-					func(o *millrace.Options) { o.Engine, o.Allow = engines[len(runners)], lists.List("--allow") })
+				return withRunner(c, t, func(r *runner.Runner) error { return open(append(runners, r)...) },
+					func(o *runner.Options) { o.Engine, o.Allow = engines[len(runners)], lists.List("--allow") })
 			}
 			return open()
 		},
@@ -120,7 +121,7 @@ func isProject(dir string) bool {
 	})
 }
 
-func runFuzzer(c *cli.Context, t *terminal, o fuzz.Options, runners []*millrace.Runner) error {
+func runFuzzer(c *cli.Context, t *terminal, o fuzz.Options, runners []*runner.Runner) error {
 	fuzzer, err := fuzz.New(c.Context, o, runners...)
 	if err != nil {
 		return err

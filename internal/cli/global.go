@@ -10,7 +10,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/millrace-project/millrace"
+	"github.com/millrace-project/millrace/internal/runner"
 	"github.com/millrace-project/millrace/internal/units"
 )
 
@@ -59,8 +59,8 @@ func countUpTo(most int) func(string) (int, error) {
 	}
 }
 
-func runnerOptions(c *cli.Context, term *terminal) (o millrace.Options, err error) {
-	o = millrace.Options{
+func runnerOptions(c *cli.Context, term *terminal) (o runner.Options, err error) {
+	o = runner.Options{
 		Home:         c.String("home"),
 		ExtensionDir: c.String("extension-dir"),
 		Engine:       strings.ToLower(c.String("engine")),
@@ -80,7 +80,7 @@ func runnerOptions(c *cli.Context, term *terminal) (o millrace.Options, err erro
 }
 
 // withRunner calls use with a runner made from the global flags, as changed by adjust.
-func withRunner(c *cli.Context, term *terminal, use func(*millrace.Runner) error, adjust ...func(*millrace.Options)) error {
+func withRunner(c *cli.Context, term *terminal, use func(*runner.Runner) error, adjust ...func(*runner.Options)) error {
 	options, err := runnerOptions(c, term)
 	if err != nil {
 		return err
@@ -88,7 +88,7 @@ func withRunner(c *cli.Context, term *terminal, use func(*millrace.Runner) error
 	for _, f := range adjust {
 		f(&options)
 	}
-	runner, err := millrace.New(options)
+	runner, err := runner.New(options)
 	if err != nil {
 		return err
 	}

@@ -5,14 +5,14 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/millrace-project/millrace"
 	"github.com/millrace-project/millrace/abi"
 	"github.com/millrace-project/millrace/internal/format/config"
+	"github.com/millrace-project/millrace/internal/runner"
 	"github.com/millrace-project/millrace/pipeline"
 )
 
 // loadInto makes the job of `apply` a load of the table that --into names, if it is given.
-func loadInto(c *cli.Context, r *millrace.Runner, job *pipeline.Job) error {
+func loadInto(c *cli.Context, r *runner.Runner, job *pipeline.Job) error {
 	if !c.IsSet("into") {
 		return nil
 	}

@@ -11,8 +11,8 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/millrace-project/millrace"
 	"github.com/millrace-project/millrace/abi"
+	"github.com/millrace-project/millrace/internal/runner"
 	"github.com/millrace-project/millrace/internal/statement"
 	"github.com/millrace-project/millrace/internal/suggest"
 	"github.com/millrace-project/millrace/pipeline"
@@ -21,9 +21,9 @@ import (
 const jobColumns = "name STRING, state STRING, rows_read BIGINT, rows_failed BIGINT, last_commit TIMESTAMP_LTZ"
 
 func jobsCommand(t *terminal) *cli.Command {
-	command := func(name, usage, args string, flags []cli.Flag, action func(*cli.Context, *terminal, *millrace.Runner) error) *cli.Command {
+	command := func(name, usage, args string, flags []cli.Flag, action func(*cli.Context, *terminal, *runner.Runner) error) *cli.Command {
 		return &cli.Command{Name: name, Usage: usage, ArgsUsage: args, Flags: flags, Action: func(c *cli.Context) error {
-			return withRunner(c, t, func(r *millrace.Runner) error { return action(c, t, r) })
+			return withRunner(c, t, func(r *runner.Runner) error { return action(c, t, r) })
 		}}
 	}
 	const job = "NAME or JOB"
@@ -39,13 +39,13 @@ func jobsCommand(t *terminal) *cli.Command {
 				&cli.BoolFlag{Name: "drop-slot", Usage: "also drop its replication slot and publication"},
 				&cli.GenericFlag{Name: "variable", Aliases: []string{"i"}, Usage: "set ${key} in the job, as `key=value`; repeatable",
 					Value: repeated(func(s string) error { assignments = append(assignments, s); return nil })},
-			}, func(c *cli.Context, t *terminal, r *millrace.Runner) error { return resetJob(c, t, r, assignments) }),
+			}, func(c *cli.Context, t *terminal, r *runner.Runner) error { return resetJob(c, t, r, assignments) }),
 			alsoOnServer(t, jobCommand(t, &cli.Command{Name: "replay", Usage: "take an append job's dead letters through it again"}, replayJob), replayServerJob),
 		}, serverJobCommands(t)...),
 	}
 }
 
-func jobRow(j millrace.JobStatus) []any {
+func jobRow(j runner.JobStatus) []any {
 	state := "stopped"
 	if j.Running {
 		state = "running"
@@ -55,7 +55,7 @@ func jobRow(j millrace.JobStatus) []any {
 	return []any{j.Name, state, j.RowsRead, j.RowsFailed, j.Time}
 }
 
-func showRows(c *cli.Context, t *terminal, r *millrace.Runner, columns string, rows [][]any) error {
+func showRows(c *cli.Context, t *terminal, r *runner.Runner, columns string, rows [][]any) error {
 	sink, err := fileSink(c, t)
 	if err != nil {
 		return err
@@ -66,7 +66,7 @@ func showRows(c *cli.Context, t *terminal, r *millrace.Runner, columns string, r
 	return statement.Show(c.Context, r.Config(), sink, columns, rows)
 }
 
-func listJobs(c *cli.Context, t *terminal, r *millrace.Runner) error {
+func listJobs(c *cli.Context, t *terminal, r *runner.Runner) error {
 	jobs, err := r.Jobs(c.Context)
 	if err != nil {
 		return err
@@ -79,7 +79,7 @@ func listJobs(c *cli.Context, t *terminal, r *millrace.Runner) error {
 }
 
 // findJobs returns the saved jobs that a name or a job's file stands for.
-func findJobs(c *cli.Context, r *millrace.Runner, name string) (found []millrace.JobStatus, err error) {
+func findJobs(c *cli.Context, r *runner.Runner, name string) (found []runner.JobStatus, err error) {
 	jobs, err := r.Jobs(c.Context)
 	if err != nil {
 		return nil, err
@@ -88,7 +88,7 @@ func findJobs(c *cli.Context, r *millrace.Runner, name string) (found []millrace
 	var names []string
 	for _, j := range jobs {
 		if j.Name == name {
-			return []millrace.JobStatus{j}, nil
+			return []runner.JobStatus{j}, nil
 		}
 		if names = append(names, j.Name); j.File == path {
 			found = append(found, j)
@@ -100,7 +100,7 @@ func findJobs(c *cli.Context, r *millrace.Runner, name string) (found []millrace
 	return found, nil
 }
 
-func showJob(c *cli.Context, t *terminal, r *millrace.Runner) error {
+func showJob(c *cli.Context, t *terminal, r *runner.Runner) error {
 	name, err := argument(c, "")
 	if err != nil {
 		return err
@@ -127,7 +127,7 @@ func orNull(text string) any {
 	return text
 }
 
-func resetJob(c *cli.Context, t *terminal, r *millrace.Runner, assignments []string) error {
+func resetJob(c *cli.Context, t *terminal, r *runner.Runner, assignments []string) error {
 	name, err := argument(c, "")
 	if err != nil {
 		return err
@@ -149,7 +149,7 @@ func resetJob(c *cli.Context, t *terminal, r *millrace.Runner, assignments []str
 		} else if loadErr != nil {
 			return loadErr
 		}
-		jobs = []millrace.JobStatus{{Name: job.ID()}}
+		jobs = []runner.JobStatus{{Name: job.ID()}}
 	}
 	if c.Bool("drop-slot") {
 		if loadErr != nil {
@@ -167,7 +167,7 @@ func resetJob(c *cli.Context, t *terminal, r *millrace.Runner, assignments []str
 	return nil
 }
 
-func dropSlots(c *cli.Context, t *terminal, r *millrace.Runner, job *pipeline.Job) error {
+func dropSlots(c *cli.Context, t *terminal, r *runner.Runner, job *pipeline.Job) error {
 	config := r.Config()
 	sources, err := config.Release(c.Context, job)
 	switch {
@@ -182,7 +182,7 @@ func dropSlots(c *cli.Context, t *terminal, r *millrace.Runner, job *pipeline.Jo
 }
 
 // jobFile returns the file of the job with that name, unless the name is a file itself.
-func jobFile(c *cli.Context, r *millrace.Runner, name string) string {
+func jobFile(c *cli.Context, r *runner.Runner, name string) string {
 	if _, err := os.Stat(name); err == nil {
 		return name
 	}
@@ -192,7 +192,7 @@ func jobFile(c *cli.Context, r *millrace.Runner, name string) string {
 	return name
 }
 
-func replayJob(c *cli.Context, t *terminal, r *millrace.Runner, job *pipeline.Job) error {
+func replayJob(c *cli.Context, t *terminal, r *runner.Runner, job *pipeline.Job) error {
 	plan, err := r.Plan(c.Context, job)
 	if err != nil {
 		return err

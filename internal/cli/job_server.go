@@ -13,8 +13,8 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/millrace-project/millrace"
 	"github.com/millrace-project/millrace/internal/format/hocon"
+	"github.com/millrace-project/millrace/internal/runner"
 	"github.com/millrace-project/millrace/internal/server"
 	"github.com/millrace-project/millrace/internal/server/client"
 	"github.com/millrace-project/millrace/internal/supervisor"
@@ -169,7 +169,7 @@ func (j serverJob) showStatuses(value any, statuses ...supervisor.Status) error 
 		}
 		rows = append(rows, []any{s.Name, string(s.State), counts.RowsRead, counts.RowsWritten, counts.RowsFailed, int64(s.RowsPerSecond), modules, orNull(s.Error)})
 	}
-	return withRunner(j.c, j.t, func(r *millrace.Runner) error { return showRows(j.c, j.t, r, serverJobColumns, rows) })
+	return withRunner(j.c, j.t, func(r *runner.Runner) error { return showRows(j.c, j.t, r, serverJobColumns, rows) })
 }
 
 func listServerJobs(j serverJob) error {

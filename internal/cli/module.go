@@ -13,10 +13,10 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/millrace-project/millrace"
 	"github.com/millrace-project/millrace/internal/format/config"
 	"github.com/millrace-project/millrace/internal/registry"
 	"github.com/millrace-project/millrace/internal/report"
+	"github.com/millrace-project/millrace/internal/runner"
 	"github.com/millrace-project/millrace/internal/server"
 	"github.com/millrace-project/millrace/internal/server/client"
 	"github.com/millrace-project/millrace/internal/store"
@@ -72,7 +72,7 @@ func withModules(c *cli.Context, t *terminal, use func(moduleStore) error) error
 	}
 	home := homeOf(c)
 	defer home.Close()
-	return withRunner(c, t, func(r *millrace.Runner) error {
+	return withRunner(c, t, func(r *runner.Runner) error {
 		return use(server.Modules{Registry: registry.Registry{Home: home}, Config: r.Config()})
 	})
 }

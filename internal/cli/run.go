@@ -9,8 +9,8 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/millrace-project/millrace"
 	"github.com/millrace-project/millrace/internal/atomicfile"
+	"github.com/millrace-project/millrace/internal/runner"
 	"github.com/millrace-project/millrace/pipeline"
 )
 
@@ -24,7 +24,7 @@ func runCommand(t *terminal) *cli.Command {
 }
 
 // jobCommand completes a command whose argument is a job file.
-func jobCommand(t *terminal, command *cli.Command, action func(*cli.Context, *terminal, *millrace.Runner, *pipeline.Job) error) *cli.Command {
+func jobCommand(t *terminal, command *cli.Command, action func(*cli.Context, *terminal, *runner.Runner, *pipeline.Job) error) *cli.Command {
 	var assignments []string
 	command.ArgsUsage = "JOB"
 	command.Flags = append(command.Flags, &cli.GenericFlag{Name: "variable", Aliases: []string{"i"},
@@ -35,7 +35,7 @@ func jobCommand(t *terminal, command *cli.Command, action func(*cli.Context, *te
 		if err != nil {
 			return err
 		}
-		return withRunner(c, t, func(r *millrace.Runner) error {
+		return withRunner(c, t, func(r *runner.Runner) error {
 			path = jobFile(c, r, path)
 			vars, err := jobVariables(path, assignments)
 			if err != nil {
@@ -56,7 +56,7 @@ func summaryFlag() cli.Flag {
 	return &cli.StringFlag{Name: "summary", Usage: "write counts and timings to `FILE` as JSON"}
 }
 
-func runJob(c *cli.Context, t *terminal, r *millrace.Runner, job *pipeline.Job) error {
+func runJob(c *cli.Context, t *terminal, r *runner.Runner, job *pipeline.Job) error {
 	stop, err := serveMetrics(c, t)
 	if err != nil {
 		return err

@@ -11,8 +11,8 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/millrace-project/millrace"
 	"github.com/millrace-project/millrace/internal/aliases"
+	"github.com/millrace-project/millrace/internal/runner"
 	"github.com/millrace-project/millrace/internal/server"
 	"github.com/millrace-project/millrace/internal/server/worker"
 )
@@ -41,13 +41,13 @@ func serveCommand(t *terminal) *cli.Command {
 			}
 			home := homeOf(c)
 			defer home.Close()
-			return withRunner(c, t, func(r *millrace.Runner) error {
+			return withRunner(c, t, func(r *runner.Runner) error {
 				if c.Bool("worker") {
 					worker.Serve(r, &aliases.Registry{Home: home, ExtensionDir: c.String("extension-dir")})
 				}
 				return serve(c, t, server.Config{Runner: r, Home: home, Limits: limits, AdminToken: environmentToken(),
 					Warn: func(err error) { t.log(slog.LevelWarn, "warning: ", err.Error()) }})
-			}, func(o *millrace.Options) { o.Progress, o.Stdin = nil, strings.NewReader("") })
+			}, func(o *runner.Options) { o.Progress, o.Stdin = nil, strings.NewReader("") })
 		},
 	}
 }

@@ -7,8 +7,8 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/millrace-project/millrace"
 	"github.com/millrace-project/millrace/internal/report"
+	"github.com/millrace-project/millrace/internal/runner"
 	"github.com/millrace-project/millrace/pipeline"
 )
 
@@ -35,7 +35,7 @@ func planCommand(t *terminal) *cli.Command {
 		Name:  "plan",
 		Usage: "check a job, and show the table after each stage; moves no rows",
 		Flags: []cli.Flag{jsonFlag()},
-	}, func(c *cli.Context, _ *terminal, r *millrace.Runner, job *pipeline.Job) error {
+	}, func(c *cli.Context, _ *terminal, r *runner.Runner, job *pipeline.Job) error {
 		plan, err := r.Plan(c.Context, job)
 		if err != nil {
 			return err
@@ -55,7 +55,7 @@ func inspectCommand(t *terminal) *cli.Command {
 			if err != nil {
 				return err
 			}
-			return withRunner(c, t, func(r *millrace.Runner) error {
+			return withRunner(c, t, func(r *runner.Runner) error {
 				guest, err := r.Inspect(c.Context, name)
 				if err != nil {
 					return err

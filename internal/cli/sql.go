@@ -15,10 +15,11 @@ import (
 	"github.com/urfave/cli/v2"
 	"golang.org/x/term"
 
-	"github.com/millrace-project/millrace"
 	"github.com/millrace-project/millrace/internal/format/config"
+	"github.com/millrace-project/millrace/internal/runner"
 	"github.com/millrace-project/millrace/internal/server/client"
 	"github.com/millrace-project/millrace/internal/sqlsyntax"
+	"github.com/millrace-project/millrace/internal/statement"
 )
 
 func sqlCommand(t *terminal) *cli.Command {
@@ -38,10 +39,10 @@ func sqlCommand(t *terminal) *cli.Command {
 			if onServer(c) {
 				return remoteSQL(c, t, options)
 			}
-			return withRunner(c, t, func(r *millrace.Runner) error {
+			return withRunner(c, t, func(r *runner.Runner) error {
 				run := func(script string) error { return r.SQL(c.Context, script, options) }
 				err := runStatements(c, t, run)
-				if errors.Is(err, millrace.ErrStatementFailed) {
+				if errors.Is(err, statement.ErrFailed) {
 					return failed{err}
 				}
 				return err
@@ -50,7 +51,7 @@ func sqlCommand(t *terminal) *cli.Command {
 	}
 }
 
-func remoteSQL(c *cli.Context, t *terminal, o millrace.SQLOptions) error {
+func remoteSQL(c *cli.Context, t *terminal, o runner.SQLOptions) error {
 	remote, err := connect(c)
 	if err != nil {
 		return err
@@ -77,10 +78,10 @@ func resultFlags() []cli.Flag {
 	}
 }
 
-func resultOptions(c *cli.Context, t *terminal) (millrace.SQLOptions, error) {
+func resultOptions(c *cli.Context, t *terminal) (runner.SQLOptions, error) {
 	sink, err := fileSink(c, t)
 	toFile := sink.Options.String("path") != "-"
-	return millrace.SQLOptions{Output: sink, Route: strings.ToLower(c.String("route")), OneResult: toFile || strings.EqualFold(c.String("to"), "parquet"),
+	return runner.SQLOptions{Output: sink, Route: strings.ToLower(c.String("route")), OneResult: toFile || strings.EqualFold(c.String("to"), "parquet"),
 		Plain: !c.IsSet("to"), Notice: func(message string) { t.say("%s", message) }}, err
 }
 

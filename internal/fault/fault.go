@@ -18,3 +18,14 @@ func Newf(kind error, format string, args ...any) error {
 
 // Null is the error of a row that breaks a column's NOT NULL.
 func Null(column string) error { return fmt.Errorf("column %q is NOT NULL, but has no value", column) }
+
+// At says where in a file a fault lies. The path may be "", and the line 0.
+func At(path string, line int, err error) error {
+	switch {
+	case path == "":
+		return err
+	case line == 0:
+		return fmt.Errorf("%s: %w", path, err)
+	}
+	return fmt.Errorf("%s: line %d: %w", path, line, err)
+}

@@ -11,6 +11,7 @@ import (
 	"github.com/millrace-project/millrace/abi"
 	"github.com/millrace-project/millrace/catalog"
 	"github.com/millrace-project/millrace/changelog"
+	"github.com/millrace-project/millrace/internal/rowcodec"
 	"github.com/millrace-project/millrace/internal/text"
 	"github.com/millrace-project/millrace/runtime"
 )
@@ -125,7 +126,7 @@ func (g *target) keyCheck(twins bool) (c check) {
 					continue
 				}
 				a, b := int(sources[k]), int(sources[j])
-				if !twins && a != b && slices.Equal(r.in.Encode(nil, a), r.in.Encode(nil, b)) {
+				if !twins && a != b && slices.Equal(rowcodec.Encode(nil, r.in, a), rowcodec.Encode(nil, r.in, b)) {
 					continue
 				}
 				var names []string

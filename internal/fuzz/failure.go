@@ -15,7 +15,7 @@ import (
 	"time"
 
 	"github.com/millrace-project/millrace/abi"
-	"github.com/millrace-project/millrace/changelog"
+	"github.com/millrace-project/millrace/internal/changes"
 	"github.com/millrace-project/millrace/internal/format/config"
 )
 
@@ -126,9 +126,9 @@ func (g *target) asJobOutput(r *result, mode abi.Mode) string {
 	switch {
 	case t.Mode != abi.Retract || r.in.Kinds == nil:
 	case t.Reply.Kinds:
-		out = changelog.Mend(out)
+		out = changes.Mend(out)
 	default:
-		out = changelog.Rewrite(r.in.Kinds, out, sources, t.Table.KeyIndexes(), t.Reply.Multiplies)
+		out = changes.Rewrite(r.in.Kinds, out, sources, t.Table.KeyIndexes(), t.Reply.Multiplies)
 	}
 	return lines(t.Table, out, t.Mode != abi.Append)
 }
@@ -136,9 +136,9 @@ func (g *target) asJobOutput(r *result, mode abi.Mode) string {
 // showKey makes a test of two rows that share a primary key, and returns its mode. A file does
 // not mind that, so one row becomes an update to the other: under a true key, that is a
 // delete and an insert. Two rows from one input row fail a job as they are.
-func (g *target) showKey(x *Failure, right *result, changes []change) abi.Mode {
+func (g *target) showKey(x *Failure, right *result, pair []change) abi.Mode {
 	t := g.prepared[abi.Retract]
-	if right == nil || len(changes) != 2 || t == nil || t.Reply.Kinds || !right.repeatable() {
+	if right == nil || len(pair) != 2 || t == nil || t.Reply.Kinds || !right.repeatable() {
 		return abi.Append
 	}
 	out, sources := right.output(0, 2)
@@ -150,10 +150,10 @@ func (g *target) showKey(x *Failure, right *result, changes []change) abi.Mode {
 	}
 	kinds := []abi.RowKind{abi.UpdateBefore, abi.UpdateAfter}
 	want := lines(right.Table, out, true)
-	if lines(right.Table, changelog.Rewrite(kinds, out, sources, right.Table.KeyIndexes(), t.Reply.Multiplies), true) == want {
+	if lines(right.Table, changes.Rewrite(kinds, out, sources, right.Table.KeyIndexes(), t.Reply.Multiplies), true) == want {
 		return abi.Append // it is another unique key
 	}
-	changes[0].kind, changes[1].kind, x.expected = kinds[0], kinds[1], &want
+	pair[0].kind, pair[1].kind, x.expected = kinds[0], kinds[1], &want
 	return abi.Retract
 }
 

@@ -9,8 +9,9 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/millrace-project/millrace"
 	"github.com/millrace-project/millrace/abi"
+	"github.com/millrace-project/millrace/internal/executor"
+	"github.com/millrace-project/millrace/internal/runner"
 	"github.com/millrace-project/millrace/pipeline"
 )
 
@@ -38,7 +39,7 @@ type Options struct {
 
 // Report is the outcome of a search.
 type Report struct {
-	Guest   *pipeline.Guest
+	Guest   *executor.Guest
 	Engines []string
 	// Rows counts the rows that were made, each of which ran in several ways.
 	Rows int
@@ -60,7 +61,7 @@ type Fuzzer struct {
 }
 
 // New plans the transform on each runner, one for each engine to compare.
-func New(ctx context.Context, o Options, runners ...*millrace.Runner) (*Fuzzer, error) {
+func New(ctx context.Context, o Options, runners ...*runner.Runner) (*Fuzzer, error) {
 	f := &Fuzzer{target: &target{Options: o}}
 	if err := f.open(ctx, runners); err != nil {
 		return nil, err

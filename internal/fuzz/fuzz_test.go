@@ -14,7 +14,9 @@ import (
 	"github.com/millrace-project/millrace"
 	"github.com/millrace-project/millrace/abi"
 	"github.com/millrace-project/millrace/catalog"
+	"github.com/millrace-project/millrace/internal/executor"
 	"github.com/millrace-project/millrace/internal/project"
+	"github.com/millrace-project/millrace/internal/runner"
 	"github.com/millrace-project/millrace/internal/testenv"
 	"github.com/millrace-project/millrace/internal/toolchain"
 	"github.com/millrace-project/millrace/pipeline"
@@ -40,31 +42,31 @@ func must[T any](t *testing.T) func(T, error) T {
 	}
 }
 
-func newRunner(t *testing.T, o millrace.Options) *millrace.Runner {
+func newRunner(t *testing.T, o runner.Options) *runner.Runner {
 	if o.CallTimeout == 0 {
 		o.CallTimeout = time.Minute
 	}
 	o.Home, o.CacheDir, o.Allow = t.TempDir(), testenv.Cache(), []string{abi.Random}
-	r := must[*millrace.Runner](t)(millrace.New(o))
+	r := must[*runner.Runner](t)(runner.New(o))
 	t.Cleanup(func() { r.Close() })
 	return r
 }
 
-func allEngines(t *testing.T) (runners []*millrace.Runner) {
+func allEngines(t *testing.T) (runners []*runner.Runner) {
 	for _, engine := range runtime.Engines() {
-		runners = append(runners, newRunner(t, millrace.Options{Engine: engine}))
+		runners = append(runners, newRunner(t, runner.Options{Engine: engine}))
 	}
 	return runners
 }
 
-func search(t *testing.T, spec string, o Options, runners ...*millrace.Runner) *Report {
+func search(t *testing.T, spec string, o Options, runners ...*runner.Runner) *Report {
 	t.Helper()
 	o.Transform = must[pipeline.Plugin](t)(pipeline.ParseSpec(spec))
 	return must[*Report](t)(must[*Fuzzer](t)(New(t.Context(), o, runners...)).Run(t.Context()))
 }
 
 // runCase saves a failure, and runs it as `millrace test` does, with the bug and without.
-func runCase(t *testing.T, x *Failure, module string, o millrace.Options) (withBug, without error) {
+func runCase(t *testing.T, x *Failure, module string, o runner.Options) (withBug, without error) {
 	dir := t.TempDir()
 	must[string](t)(x.Save(filepath.Join(dir, "testdata")))
 	c := must[[]*project.Case](t)(project.Cases(dir))[0]
@@ -112,7 +114,7 @@ func TestPlantedBugs(t *testing.T) {
 		{"mode", "changelog law", `{"_change_type":"+I",` + named(`"a"`)[1:]},
 	} {
 		t.Run(c.bug, func(t *testing.T) {
-			var o millrace.Options
+			var o runner.Options
 			if c.bug == "loop" {
 				o.CallTimeout = time.Second
 			}
@@ -144,8 +146,8 @@ func TestPlantedBugs(t *testing.T) {
 
 // The second runner's zone stands in for an engine that computes something else.
 func TestEnginesAreCompared(t *testing.T) {
-	r := newRunner(t, millrace.Options{})
-	inZone := func(zone string) *millrace.Runner { return r.With(func(c *pipeline.Config) { c.TimeZone = zone }) }
+	r := newRunner(t, runner.Options{})
+	inZone := func(zone string) *runner.Runner { return r.With(func(c *executor.Config) { c.TimeZone = zone }) }
 	x := search(t, "Sql {query: 'select cast(t as timestamp) as t'}", Options{Schema: "t TIMESTAMP_LTZ", Rows: 100}, inZone("UTC"), inZone("+01:00")).Failure
 	if x == nil || !strings.Contains(x.Cause, "between engines") || x.Rows != `{"t":"1970-01-01T00:00:00Z"}`+"\n" || x.settings.String("engine") == "" {
 		t.Errorf("got %+v", x)
@@ -181,7 +183,7 @@ var builtins = []string{
 
 func TestBuiltinsHaveNoFailure(t *testing.T) {
 	runners := allEngines(t)
-	for _, name := range pipeline.Builtins() {
+	for _, name := range executor.Builtins() {
 		if !strings.Contains("\n"+strings.Join(builtins, " \n"), "\n"+name+" ") {
 			t.Errorf("%s is not fuzzed", name)
 		}
@@ -238,7 +240,7 @@ func TestMadeStreamsAreValidInput(t *testing.T) {
 		input := lines(table, batchOf(table, log), mode != abi.Append)
 		var output bytes.Buffer
 		file := abi.Map{}.With("path", "-").With("file_format_type", "json")
-		must[*pipeline.Summary](t)(newRunner(t, millrace.Options{Stdin: strings.NewReader(input), Stdout: &output}).Run(t.Context(), &pipeline.Job{
+		must[*pipeline.Summary](t)(newRunner(t, runner.Options{Stdin: strings.NewReader(input), Stdout: &output}).Run(t.Context(), &pipeline.Job{
 			Sources: []pipeline.Plugin{{Name: "LocalFile", Options: file.With("schema", everyType).With("primary_keys", "t,b").With("changelog", string(mode))}},
 			Sinks:   []pipeline.Plugin{{Name: "LocalFile", Options: file}},
 		}))

@@ -11,6 +11,7 @@ import (
 	"github.com/millrace-project/millrace/abi"
 	"github.com/millrace-project/millrace/catalog"
 	"github.com/millrace-project/millrace/changelog"
+	"github.com/millrace-project/millrace/internal/changes"
 	"github.com/millrace-project/millrace/internal/text"
 	"github.com/millrace-project/millrace/runtime"
 )
@@ -88,7 +89,7 @@ func (g *target) rerun(ctx context.Context, of *result, w way, l limits) (*resul
 			return nil, classify(err, w)
 		}
 		for more := true; more && err == nil; more = start < in.Len && !w.alone {
-			end := in.Cut(start, cmp.Or(w.rows, g.engines[0].BatchRows, batchRows), batchBytes)
+			end := changes.Cut(in, start, cmp.Or(w.rows, g.engines[0].BatchRows, batchRows), batchBytes)
 			err = l.within(ctx, func(ctx context.Context) error {
 				return call(ctx, transformOf(plan), in.Slice(start, end), r.outcomes[start:end])
 			})
@@ -126,7 +127,7 @@ func call(ctx context.Context, t *runtime.Transform, in *changelog.Batch, outcom
 	if t.NeedsRows() {
 		input := runtime.Input{Rows: in.Len, Columns: in.Project(t.Reply.Reads).Columns}
 		for range t.Reply.Metadata {
-			input.Columns = append(input.Columns, in.Times())
+			input.Columns = append(input.Columns, changes.Times(in))
 		}
 		if t.Reply.Kinds {
 			input.Kinds = in.Kinds

@@ -8,10 +8,11 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/millrace-project/millrace"
 	"github.com/millrace-project/millrace/abi"
 	"github.com/millrace-project/millrace/catalog"
 	"github.com/millrace-project/millrace/changelog"
+	"github.com/millrace-project/millrace/internal/executor"
+	"github.com/millrace-project/millrace/internal/runner"
 	"github.com/millrace-project/millrace/pipeline"
 	"github.com/millrace-project/millrace/runtime"
 )
@@ -22,10 +23,10 @@ const connector = "fuzz"
 // target is the transform under test.
 type target struct {
 	Options
-	engines []pipeline.Config
+	engines []executor.Config
 	table   *catalog.Table
 	// stage is from a plan that has been closed.
-	stage *pipeline.Stage
+	stage *executor.Stage
 	// modes are those that it accepts, and refusals say why it accepts no more.
 	modes    []abi.Mode
 	refusals []string
@@ -34,7 +35,7 @@ type target struct {
 }
 
 // open reads the schema, compiles the module for each engine, and finds the modes that it accepts.
-func (g *target) open(ctx context.Context, runners []*millrace.Runner) error {
+func (g *target) open(ctx context.Context, runners []*runner.Runner) error {
 	for _, r := range runners {
 		config := r.Config()
 		config.Starting, config.Progress, config.Log, config.Workers = nil, nil, nil, 1
@@ -48,7 +49,7 @@ func (g *target) open(ctx context.Context, runners []*millrace.Runner) error {
 		}}
 		job := g.job()
 		job.Transforms = nil
-		plan, err := r.With(func(c *pipeline.Config) { p.attach(c); c.Sources[0] = source }).Plan(ctx, job)
+		plan, err := r.With(func(c *executor.Config) { p.attach(c); c.Sources[0] = source }).Plan(ctx, job)
 		if usage, ok := errors.AsType[usageError](err); ok {
 			return usage
 		} else if err != nil {
@@ -123,14 +124,14 @@ func (g *target) job() *pipeline.Job {
 }
 
 // plan returns the transform between two ends of a pipe, on an instance that has seen no rows.
-func (g *target) plan(ctx context.Context, w way) (*pipeline.Plan, *pipe, error) {
+func (g *target) plan(ctx context.Context, w way) (*executor.Plan, *pipe, error) {
 	config, p := g.engines[w.engine], &pipe{stream: changelog.Stream{Table: g.table, Mode: w.mode}}
 	p.attach(&config)
 	plan, err := config.Plan(ctx, g.job())
 	return plan, p, err
 }
 
-func transformOf(plan *pipeline.Plan) *runtime.Transform {
+func transformOf(plan *executor.Plan) *runtime.Transform {
 	if tables := plan.Stages[1].Tables; len(tables) > 0 {
 		return tables[0].Transform
 	}
@@ -155,9 +156,9 @@ func (g *target) pin() (wasm []byte, err error) {
 	} else {
 		g.Transform.Name = name
 	}
-	module := &pipeline.StoredModule{Name: name, SHA256: g.stage.Guest.Hash, Read: func() ([]byte, error) { return wasm, nil }}
+	module := &executor.StoredModule{Name: name, SHA256: g.stage.Guest.Hash, Read: func() ([]byte, error) { return wasm, nil }}
 	for i := range g.engines {
-		g.engines[i].Modules = func(context.Context, string) (*pipeline.StoredModule, error) { return module, nil }
+		g.engines[i].Modules = func(context.Context, string) (*executor.StoredModule, error) { return module, nil }
 	}
 	return wasm, err
 }
@@ -169,7 +170,7 @@ type pipe struct {
 	out    []*changelog.Batch
 }
 
-func (p *pipe) attach(c *pipeline.Config) {
+func (p *pipe) attach(c *executor.Config) {
 	c.Sources = []pipeline.SourcePlugin{{Name: connector,
 		Open: func(context.Context, *pipeline.Setup) (pipeline.Source, error) { return p, nil }}}
 	c.Sinks = []pipeline.SinkPlugin{{Name: connector,

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/millrace-project/millrace/abi"
+	"github.com/millrace-project/millrace/internal/executor"
 	"github.com/millrace-project/millrace/internal/format/config"
 	"github.com/millrace-project/millrace/pipeline"
 )
@@ -98,7 +99,7 @@ func readSettings(path string) (abi.Map, error) {
 }
 
 // Configure applies the case's batch size, with one worker so that one instance gets every batch.
-func (c *Case) Configure(config *pipeline.Config) {
+func (c *Case) Configure(config *executor.Config) {
 	if rows := c.settings.Int("batch_rows"); rows > 0 {
 		config.BatchRows, config.Workers = int(rows), 1
 	}

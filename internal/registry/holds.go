@@ -6,9 +6,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/millrace-project/millrace/internal/executor"
 	"github.com/millrace-project/millrace/internal/fault"
 	"github.com/millrace-project/millrace/internal/store"
-	"github.com/millrace-project/millrace/pipeline"
 )
 
 // hold keeps versions from being removed.
@@ -86,7 +86,7 @@ func (r Registry) holders(ctx context.Context, view *store.View) ([]*hold, error
 	records, err := store.Ledger{Home: r.Home}.List(ctx)
 	for _, record := range records {
 		running := slices.ContainsFunc(runs, func(run store.Run) bool { return run.Job == record.Job })
-		if status, _, err := pipeline.ReadStatus(record.Checkpoint); err == nil && !status.Finished && !running {
+		if status, _, err := executor.ReadStatus(record.Checkpoint); err == nil && !status.Finished && !running {
 			add(record.Job, fmt.Sprintf("the stopped job %s (see `millrace job reset`)", record.Job), status.Pins)
 		}
 	}

@@ -12,11 +12,11 @@ import (
 	"strings"
 	"time"
 
+	"github.com/millrace-project/millrace/internal/executor"
 	"github.com/millrace-project/millrace/internal/fault"
 	"github.com/millrace-project/millrace/internal/report"
 	"github.com/millrace-project/millrace/internal/store"
 	"github.com/millrace-project/millrace/internal/suggest"
-	"github.com/millrace-project/millrace/pipeline"
 	"github.com/millrace-project/millrace/runtime"
 )
 
@@ -58,7 +58,7 @@ func CheckName(name string) error {
 		return fault.Newf(ErrRefused, "a module's name has up to 63 letters, digits, - and _, and starts with a letter or a digit; %.80q does not", name)
 	case hashRef.MatchString(name):
 		return fault.Newf(ErrRefused, "the name %s would be taken for a hash", name)
-	case slices.ContainsFunc(append(pipeline.Builtins(), "Wasm"), func(b string) bool { return strings.EqualFold(b, name) }):
+	case slices.ContainsFunc(append(executor.Builtins(), "Wasm"), func(b string) bool { return strings.EqualFold(b, name) }):
 		return fault.Newf(ErrRefused, "%s is the name of a built-in; choose another", name)
 	}
 	return nil
@@ -66,7 +66,7 @@ func CheckName(name string) error {
 
 // Add admits, compiles and describes a module, and then moves the name to it.
 // Bytes that the name has had before make no new version, and created is false.
-func (r Registry) Add(ctx context.Context, config pipeline.Config, name string, wasm []byte) (m *store.Module, created bool, err error) {
+func (r Registry) Add(ctx context.Context, config executor.Config, name string, wasm []byte) (m *store.Module, created bool, err error) {
 	if err := CheckName(name); err != nil {
 		return nil, false, err
 	}
@@ -131,7 +131,7 @@ func (r Registry) checkRoom(ctx context.Context, view *store.View, size int) err
 	return err
 }
 
-func describe(ctx context.Context, config pipeline.Config, name string, wasm []byte) (*store.ModuleVersion, error) {
+func describe(ctx context.Context, config executor.Config, name string, wasm []byte) (*store.ModuleVersion, error) {
 	module, err := config.Runtime.Load(ctx, name, wasm)
 	if err != nil {
 		return nil, err
@@ -153,7 +153,7 @@ func describe(ctx context.Context, config pipeline.Config, name string, wasm []b
 	}
 	slices.Sort(types)
 	v := &store.ModuleVersion{SHA256: module.Hash(), Size: len(wasm), Added: time.Now().UTC().Truncate(time.Second), Types: slices.Compact(types)}
-	v.Description, err = json.Marshal(report.OfGuest(&pipeline.Guest{Hash: v.SHA256, Description: first}))
+	v.Description, err = json.Marshal(report.OfGuest(&executor.Guest{Hash: v.SHA256, Description: first}))
 	if len(v.Description)+len(strings.Join(v.Types, " ")) > maxDescriptionBytes {
 		return nil, fmt.Errorf("%s: its description is longer than %d KiB", name, maxDescriptionBytes>>10)
 	}

@@ -7,10 +7,10 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/millrace-project/millrace/internal/executor"
 	"github.com/millrace-project/millrace/internal/fault"
 	"github.com/millrace-project/millrace/internal/store"
 	"github.com/millrace-project/millrace/internal/suggest"
-	"github.com/millrace-project/millrace/pipeline"
 )
 
 // hashRef matches a hash, or enough of its start.
@@ -18,8 +18,8 @@ var hashRef = regexp.MustCompile(`(?i)^(?:sha256:)?([0-9a-f]{12,64})$`)
 
 func namesVersion(ref string) bool { return strings.Contains(ref, "@") || hashRef.MatchString(ref) }
 
-// Resolve is pipeline.Config.Modules.
-func (r Registry) Resolve(ctx context.Context, ref string) (*pipeline.StoredModule, error) {
+// Resolve is executor.Config.Modules.
+func (r Registry) Resolve(ctx context.Context, ref string) (*executor.StoredModule, error) {
 	m, version, err := r.Get(ctx, ref)
 	if errors.Is(err, ErrNotFound) && !namesVersion(ref) {
 		return nil, nil
@@ -31,7 +31,7 @@ func (r Registry) Resolve(ctx context.Context, ref string) (*pipeline.StoredModu
 		err = r.Home.Read(ctx, func(v *store.View) error { wasm, err = v.Wasm(ctx, version.SHA256); return err })
 		return wasm, err
 	}
-	return &pipeline.StoredModule{Name: m.Name, Version: version.Version, SHA256: version.SHA256, Read: read}, nil
+	return &executor.StoredModule{Name: m.Name, Version: version.Version, SHA256: version.SHA256, Read: read}, nil
 }
 
 func (r Registry) get(ctx context.Context, view *store.View, ref string) (*store.Module, *store.ModuleVersion, error) {

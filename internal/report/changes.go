@@ -6,11 +6,11 @@ import (
 	"strings"
 
 	"github.com/millrace-project/millrace/catalog"
-	"github.com/millrace-project/millrace/pipeline"
+	"github.com/millrace-project/millrace/internal/executor"
 )
 
 // changes says what a transform did to its input table.
-func changes(st *pipeline.StageTable) (said []string) {
+func changes(st *executor.StageTable) (said []string) {
 	in, out, reply := st.Input.Table, st.Table, st.Transform.Reply
 	say := func(when bool, format string, args ...any) {
 		if when {

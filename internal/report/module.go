@@ -2,8 +2,8 @@ package report
 
 import (
 	"github.com/millrace-project/millrace/abi"
+	"github.com/millrace-project/millrace/internal/executor"
 	"github.com/millrace-project/millrace/internal/format/config"
-	"github.com/millrace-project/millrace/pipeline"
 )
 
 // Module is what `inspect --json` prints.
@@ -32,7 +32,7 @@ type Option struct {
 }
 
 // OfGuest describes a transform.
-func OfGuest(g *pipeline.Guest) Module {
+func OfGuest(g *executor.Guest) Module {
 	d := g.Description
 	m := Module{Name: d.Name, Version: d.Version, Help: d.Help, SHA256: g.Hash, ABI: abi.Version, Options: []Option{},
 		Types: append([]string{}, d.Types...), Capabilities: append([]string{}, d.Capabilities...)}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/millrace-project/millrace/abi"
 	"github.com/millrace-project/millrace/catalog"
+	"github.com/millrace-project/millrace/internal/executor"
 	"github.com/millrace-project/millrace/internal/format/config"
 	"github.com/millrace-project/millrace/pipeline"
 )
@@ -67,10 +68,10 @@ type Column struct {
 }
 
 // OfPlan describes a plan.
-func OfPlan(p *pipeline.Plan) Plan {
+func OfPlan(p *executor.Plan) Plan {
 	out := Plan{ScaleOut: ScaleOut{Qualifies: true}}
 	if why := p.ScaleOut(); why != nil {
-		out.ScaleOut = ScaleOut{Reason: why.Error(), moot: errors.Is(why, pipeline.ErrNoGroup)}
+		out.ScaleOut = ScaleOut{Reason: why.Error(), moot: errors.Is(why, executor.ErrNoGroup)}
 	}
 	for _, s := range p.Stages {
 		stage := Stage{Name: s.Name, Role: s.Role, Label: s.Label, Output: s.Output,
@@ -89,7 +90,7 @@ func OfPlan(p *pipeline.Plan) Plan {
 	return out
 }
 
-func ofTable(st *pipeline.StageTable) Table {
+func ofTable(st *executor.StageTable) Table {
 	t := st.Table
 	out := Table{Name: t.ID.String(), Changelog: st.Mode, Comment: t.Comment, Options: t.Options,
 		PrimaryKey: append([]string{}, t.PrimaryKey.Columns...), PartitionKeys: append([]string{}, t.PartitionKeys...)}

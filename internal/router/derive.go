@@ -12,6 +12,7 @@ import (
 	"github.com/millrace-project/millrace/abi"
 	"github.com/millrace-project/millrace/catalog"
 	"github.com/millrace-project/millrace/changelog"
+	"github.com/millrace-project/millrace/internal/executor"
 	"github.com/millrace-project/millrace/internal/format/config"
 	"github.com/millrace-project/millrace/internal/query"
 	"github.com/millrace-project/millrace/internal/sqlsyntax"
@@ -125,10 +126,10 @@ func (d *derivation) checkJob(ctx context.Context) error {
 	return err
 }
 
-func (r *Router) lastCommit(ctx context.Context, job string) (status pipeline.Status, found bool, err error) {
+func (r *Router) lastCommit(ctx context.Context, job string) (status executor.Status, found bool, err error) {
 	record, err := r.Config.Ledger.Load(ctx, job)
 	if err == nil {
-		status, _, err = pipeline.ReadStatus(record.Checkpoint)
+		status, _, err = executor.ReadStatus(record.Checkpoint)
 	}
 	return status, record.Checkpoint != nil, err
 }
@@ -179,7 +180,7 @@ func (d *derivation) transform(ctx context.Context, batches []*changelog.Batch) 
 }
 
 // codeOf returns a hash of a plan's transforms, with their secret options too.
-func codeOf(plan *pipeline.Plan) string {
+func codeOf(plan *executor.Plan) string {
 	hash := sha256.New()
 	for _, s := range plan.Stages {
 		if s.Guest == nil {
@@ -204,7 +205,7 @@ type chain struct {
 	input, output    []*changelog.Batch
 }
 
-func (c *chain) plan(ctx context.Context, config pipeline.Config) (*pipeline.Plan, error) {
+func (c *chain) plan(ctx context.Context, config executor.Config) (*executor.Plan, error) {
 	config.Sources = []pipeline.SourcePlugin{{Name: "Lookup", Open: func(context.Context, *pipeline.Setup) (pipeline.Source, error) { return c, nil }}}
 	config.Sinks = []pipeline.SinkPlugin{{Name: "Result", Plan: func(_ context.Context, _ *pipeline.Setup, streams []changelog.Stream) (pipeline.Sink, error) {
 		c.outputs = streams

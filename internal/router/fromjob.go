@@ -15,6 +15,7 @@ import (
 	"github.com/millrace-project/millrace/catalog"
 	"github.com/millrace-project/millrace/changelog"
 	"github.com/millrace-project/millrace/internal/database"
+	"github.com/millrace-project/millrace/internal/executor"
 	"github.com/millrace-project/millrace/internal/format/config"
 	"github.com/millrace-project/millrace/internal/sqlsyntax"
 	"github.com/millrace-project/millrace/internal/store"
@@ -143,7 +144,7 @@ func (r *Router) pinJob(ctx context.Context, m *mapping, job *pipeline.Job, sour
 }
 
 // pathInto returns the one way by which a job's rows reach a stored table.
-func pathInto(plan *pipeline.Plan, name string) (path []link, err error) {
+func pathInto(plan *executor.Plan, name string) (path []link, err error) {
 	for _, s := range plan.Stages {
 		for _, t := range s.Tables {
 			id := t.Table.ID

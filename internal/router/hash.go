@@ -10,6 +10,7 @@ import (
 	"github.com/millrace-project/millrace/catalog"
 	"github.com/millrace-project/millrace/changelog"
 	"github.com/millrace-project/millrace/internal/query"
+	"github.com/millrace-project/millrace/internal/rowcodec"
 	"github.com/millrace-project/millrace/internal/store"
 	"github.com/millrace-project/millrace/internal/text"
 )
@@ -93,7 +94,7 @@ func (h *hashTable) hashes(keys *changelog.Batch) []uint64 {
 	var key []byte
 	for row := range hashes {
 		if !slices.ContainsFunc(keys.Columns, func(v *abi.Vector) bool { return v.IsNull(row) }) {
-			key = keys.AppendSortedKey(key[:0], h.all, row)
+			key = rowcodec.AppendSortedKey(key[:0], keys, h.all, row)
 			hashes[row] = maphash.Bytes(h.seed, key) | 1
 		}
 	}
@@ -129,7 +130,7 @@ func (h *hashTable) distinct(keys []int, types []catalog.Type) *changelog.Batch 
 	}
 	b, from, seen := changelog.NewBatch(out, h.entries()), h.keys.Project(keys), map[string]bool{}
 	for _, row := range h.waiting() {
-		if key := string(h.keys.AppendSortedKey(nil, keys, int(row))); !seen[key] {
+		if key := string(rowcodec.AppendSortedKey(nil, h.keys, keys, int(row))); !seen[key] {
 			seen[key] = true
 			_ = b.AppendRow(abi.Insert, from.Row(int(row))...)
 		}
@@ -178,7 +179,7 @@ func (h *hashTable) probe(ctx context.Context, right query.Rows, condition *quer
 				left, ok = h.evicted[hash]
 			}
 			for ; ok && left >= 0; left = h.next[left] {
-				mine, theirs = h.keys.AppendSortedKey(mine[:0], h.all, int(left)), p.keys.AppendSortedKey(theirs[:0], h.all, row)
+				mine, theirs = rowcodec.AppendSortedKey(mine[:0], h.keys, h.all, int(left)), rowcodec.AppendSortedKey(theirs[:0], p.keys, h.all, row)
 				if string(mine) == string(theirs) {
 					lefts, rights = append(lefts, left), append(rights, int32(row))
 				}

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/millrace-project/millrace/catalog"
+	"github.com/millrace-project/millrace/internal/executor"
 	"github.com/millrace-project/millrace/internal/sqleval"
 	"github.com/millrace-project/millrace/internal/sqlsyntax"
 	"github.com/millrace-project/millrace/pipeline"
@@ -62,21 +63,21 @@ func (l *lineage) origin(scope sqleval.Scope, e sqlsyntax.Expr) sqlsyntax.Expr {
 
 // link is a table after a stage, on the way from a source to a sink.
 type link struct {
-	stage *pipeline.Stage
-	table *pipeline.StageTable
+	stage *executor.Stage
+	table *executor.StageTable
 }
 
 var errMerges = errors.New("it merges several streams or tables into one, so a row cannot be traced to one source table")
 
 // tracePath returns the way from a source to one of a sink's tables.
-func tracePath(sink *pipeline.Stage, into *pipeline.StageTable) ([]link, error) {
+func tracePath(sink *executor.Stage, into *executor.StageTable) ([]link, error) {
 	var path []link
 	for stage, table := sink, into.Table; stage.Role != pipeline.SourceRole; {
 		if len(stage.Inputs) != 1 {
 			return nil, errMerges
 		}
 		stage = stage.Inputs[0]
-		i := slices.IndexFunc(stage.Tables, func(t *pipeline.StageTable) bool { return t.Table == table })
+		i := slices.IndexFunc(stage.Tables, func(t *executor.StageTable) bool { return t.Table == table })
 		if i < 0 {
 			return nil, errMerges
 		}

@@ -14,11 +14,11 @@ import (
 
 	"github.com/millrace-project/millrace/catalog"
 	"github.com/millrace-project/millrace/changelog"
+	"github.com/millrace-project/millrace/internal/executor"
 	"github.com/millrace-project/millrace/internal/query"
 	"github.com/millrace-project/millrace/internal/sqleval"
 	"github.com/millrace-project/millrace/internal/sqlsyntax"
 	"github.com/millrace-project/millrace/internal/store"
-	"github.com/millrace-project/millrace/pipeline"
 )
 
 // Route is a way to answer a query.
@@ -35,7 +35,7 @@ const (
 // Router plans queries, and defines catalogs and mappings.
 type Router struct {
 	// Config runs the transforms that derive columns. It has the named types and the time zone.
-	Config pipeline.Config
+	Config executor.Config
 	// Route overrides cost, but never legality or the budget. The default is Auto.
 	Route Route
 	// Discreet keeps a source's address and user, and this machine's paths, out of results and reasons.

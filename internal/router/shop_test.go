@@ -9,9 +9,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/millrace-project/millrace"
 	"github.com/millrace-project/millrace/abi"
 	"github.com/millrace-project/millrace/internal/database"
+	"github.com/millrace-project/millrace/internal/runner"
 	"github.com/millrace-project/millrace/internal/testenv"
 	"github.com/millrace-project/millrace/pipeline"
 )
@@ -20,7 +20,7 @@ import (
 type shop struct {
 	*testing.T
 	db        *database.DB
-	runner    *millrace.Runner
+	runner    *runner.Runner
 	dir       string
 	out, said bytes.Buffer
 }
@@ -32,7 +32,7 @@ func newShop(t *testing.T, url string, statements ...string) *shop {
 	if s.db, err = database.Open(t.Context(), database.Config{URL: url}); err != nil {
 		t.Fatal(err)
 	}
-	if s.runner, err = millrace.New(millrace.Options{Home: s.dir, CacheDir: testenv.Cache(), Stdout: &s.out}); err != nil {
+	if s.runner, err = runner.New(runner.Options{Home: s.dir, CacheDir: testenv.Cache(), Stdout: &s.out}); err != nil {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { s.runner.Close(); s.db.Close() })
@@ -71,7 +71,7 @@ func (s *shop) copy(table, transforms, sinkOptions string) string {
 func (s *shop) try(route, format, script string) (string, error) {
 	s.out.Reset()
 	s.said.Reset()
-	err := s.runner.SQL(s.Context(), script, millrace.SQLOptions{Route: route, Notice: func(m string) { s.said.WriteString(m) },
+	err := s.runner.SQL(s.Context(), script, runner.SQLOptions{Route: route, Notice: func(m string) { s.said.WriteString(m) },
 		Output: pipeline.Plugin{Name: "LocalFile", Options: abi.Map{}.With("path", "-").With("file_format_type", format)}})
 	return s.out.String(), err
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/millrace-project/millrace/abi"
 	"github.com/millrace-project/millrace/catalog"
 	"github.com/millrace-project/millrace/changelog"
+	"github.com/millrace-project/millrace/internal/rowcodec"
 )
 
 // maxTailBytes is how much of a tail is held in memory. It is a variable for tests.
@@ -40,7 +41,7 @@ func (t *tail) add(b *changelog.Batch) (err error) {
 	}
 	data := make([]byte, 8)
 	for i := range b.Len {
-		data = b.Encode(data, i)
+		data = rowcodec.Encode(data, b, i)
 	}
 	binary.LittleEndian.PutUint64(data, uint64(len(data)-8))
 	t.spilled += int64(len(data))
@@ -88,7 +89,7 @@ func readBatch(r io.Reader, table *catalog.Table) (b *changelog.Batch, err error
 	data := make([]byte, size)
 	_, err = io.ReadFull(r, data)
 	for b = changelog.NewBatch(table, 0); err == nil && len(data) > 0; {
-		data, err = b.Decode(abi.Insert, data)
+		data, err = rowcodec.Decode(b, abi.Insert, data)
 	}
 	return b, err
 }

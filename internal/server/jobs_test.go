@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/millrace-project/millrace"
+	"github.com/millrace-project/millrace/internal/runner"
 	"github.com/millrace-project/millrace/internal/testenv"
 )
 
@@ -129,7 +129,7 @@ func checkLife(r *rig, o operator) {
 
 // keepInserting adds 1, 2, 3 and so on to src. stop returns the last.
 func (r *rig) keepInserting() (stop func() int) {
-	runner, err := millrace.New(millrace.Options{Home: r.path("home")})
+	other, err := runner.New(runner.Options{Home: r.path("home")})
 	r.ok(err)
 	done, last := make(chan struct{}), make(chan int)
 	go func() {
@@ -140,12 +140,12 @@ func (r *rig) keepInserting() (stop func() int) {
 				return
 			case <-time.After(20 * time.Millisecond):
 			}
-			if err := runner.SQL(r.Context(), fmt.Sprintf("INSERT INTO src VALUES (%d), (%d), (%d)", k+1, k+2, k+3), millrace.SQLOptions{}); err != nil {
+			if err := other.SQL(r.Context(), fmt.Sprintf("INSERT INTO src VALUES (%d), (%d), (%d)", k+1, k+2, k+3), runner.SQLOptions{}); err != nil {
 				r.Error(err)
 			}
 		}
 	}()
-	stop = sync.OnceValue(func() int { close(done); defer runner.Close(); return <-last })
+	stop = sync.OnceValue(func() int { close(done); defer other.Close(); return <-last })
 	r.Cleanup(func() { stop() })
 	return stop
 }

@@ -13,8 +13,8 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"github.com/millrace-project/millrace/internal/executor"
 	"github.com/millrace-project/millrace/internal/units"
-	"github.com/millrace-project/millrace/pipeline"
 )
 
 // Limits bound what requests may take. docs/server.md explains each.
@@ -48,7 +48,7 @@ func DefaultLimits() Limits {
 }
 
 // settle completes the limits, and refuses those under which nothing could run.
-func (l *Limits) settle(c pipeline.Config) error {
+func (l *Limits) settle(c executor.Config) error {
 	const defaultGuestMemory = 128 << 20
 	l.GuestMemory, l.workers = Size(cmp.Or(c.Sandbox.Memory, defaultGuestMemory)), cmp.Or(c.Workers, runtime.GOMAXPROCS(0))
 	l.TokenRequests = min(l.TokenRequests, l.Requests-1)

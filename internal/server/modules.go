@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"strings"
 
+	"github.com/millrace-project/millrace/internal/executor"
 	"github.com/millrace-project/millrace/internal/registry"
 	"github.com/millrace-project/millrace/internal/report"
 	"github.com/millrace-project/millrace/internal/server/token"
@@ -19,7 +20,7 @@ import (
 type Modules struct {
 	registry.Registry
 	// Config describes the modules that are added.
-	Config pipeline.Config
+	Config executor.Config
 }
 
 // Add stores a module. created is false if the name has had those bytes before.
@@ -112,7 +113,7 @@ func (s *Server) rollbackModule(c *call) error {
 }
 
 func (s *Server) builtins(ctx context.Context) (all []report.Module, err error) {
-	for _, name := range pipeline.Builtins() {
+	for _, name := range executor.Builtins() {
 		guest, err := s.Runner.Inspect(ctx, name)
 		if err != nil {
 			return nil, err

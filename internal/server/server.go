@@ -13,13 +13,13 @@ import (
 	"sync"
 	"time"
 
-	"github.com/millrace-project/millrace"
+	"github.com/millrace-project/millrace/internal/executor"
 	"github.com/millrace-project/millrace/internal/metrics"
+	"github.com/millrace-project/millrace/internal/runner"
 	"github.com/millrace-project/millrace/internal/server/token"
 	"github.com/millrace-project/millrace/internal/server/worker"
 	"github.com/millrace-project/millrace/internal/store"
 	"github.com/millrace-project/millrace/internal/supervisor"
-	"github.com/millrace-project/millrace/pipeline"
 )
 
 const (
@@ -33,7 +33,7 @@ const (
 // Config sets up a Server.
 type Config struct {
 	// Runner and Home must be of one folder, and outlive the server.
-	Runner *millrace.Runner
+	Runner *runner.Runner
 	Home   *store.Home
 	// Worker is a command that calls worker.Serve, with the options of Runner.
 	Worker []string
@@ -73,7 +73,7 @@ func New(ctx context.Context, c Config) (*Server, error) {
 	}
 	s := &Server{Config: c, tokens: token.Store{Home: c.Home}, workers: &worker.Pool{Command: c.Worker}, gate: newGate(c.Limits), metrics: newCounters()}
 	var err error
-	if s.jobs, err = supervisor.Open(ctx, c.Runner.With(func(c *pipeline.Config) { c.Progress = s.jobMetrics.Observe }), c.Home); err != nil {
+	if s.jobs, err = supervisor.Open(ctx, c.Runner.With(func(c *executor.Config) { c.Progress = s.jobMetrics.Observe }), c.Home); err != nil {
 		return nil, err
 	}
 	s.stopping, s.stop = context.WithCancel(context.WithoutCancel(ctx))

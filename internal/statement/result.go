@@ -9,6 +9,7 @@ import (
 	"github.com/millrace-project/millrace/abi"
 	"github.com/millrace-project/millrace/catalog"
 	"github.com/millrace-project/millrace/changelog"
+	"github.com/millrace-project/millrace/internal/executor"
 	"github.com/millrace-project/millrace/pipeline"
 )
 
@@ -17,7 +18,7 @@ func (s *Session) show(ctx context.Context, schema string, rows [][]any) error {
 }
 
 // Show writes rows, whose columns are given as a schema's text, to a sink.
-func Show(ctx context.Context, config pipeline.Config, sink pipeline.Plugin, schema string, rows [][]any) error {
+func Show(ctx context.Context, config executor.Config, sink pipeline.Plugin, schema string, rows [][]any) error {
 	table, err := catalog.Aliases(nil).ParseSchema(schema)
 	if err != nil {
 		return err
@@ -33,7 +34,7 @@ func Show(ctx context.Context, config pipeline.Config, sink pipeline.Plugin, sch
 }
 
 // write runs a job from a result to a sink.
-func write(ctx context.Context, config pipeline.Config, sink pipeline.Plugin, r result) error {
+func write(ctx context.Context, config executor.Config, sink pipeline.Plugin, r result) error {
 	var own error
 	read := r.read
 	r.read = func(ctx context.Context, emit func(*changelog.Batch) error) error {

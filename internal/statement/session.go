@@ -8,6 +8,7 @@ import (
 	"runtime"
 
 	"github.com/millrace-project/millrace/internal/aliases"
+	"github.com/millrace-project/millrace/internal/executor"
 	"github.com/millrace-project/millrace/internal/router"
 	"github.com/millrace-project/millrace/internal/sqlsyntax"
 	"github.com/millrace-project/millrace/internal/store"
@@ -30,7 +31,7 @@ type Session struct {
 	Home  *store.Home
 	Types *aliases.Registry
 	// Config is what queries run with. Its Types are not used.
-	Config pipeline.Config
+	Config executor.Config
 	Route  router.Route
 	// Output is the sink for the rows of each result.
 	Output pipeline.Plugin

@@ -11,6 +11,7 @@ import (
 	"github.com/millrace-project/millrace/abi"
 	"github.com/millrace-project/millrace/catalog"
 	"github.com/millrace-project/millrace/changelog"
+	"github.com/millrace-project/millrace/internal/rowcodec"
 )
 
 // rowError is the fault of one row of a batch.
@@ -57,12 +58,12 @@ func Prepare(schema *catalog.Table, b *changelog.Batch) (*Changes, error) {
 		return nil, err
 	}
 	size := b.Size(0, b.Len) + b.Len*len(b.Columns)
-	c := &Changes{batch: b, rows: encodeEach(b.Len, size, b.Encode)}
+	c := &Changes{batch: b, rows: encodeEach(b.Len, size, func(to []byte, i int) []byte { return rowcodec.Encode(to, b, i) })}
 	key := schema.KeyIndexes()
 	if key == nil {
 		return c, nil
 	}
-	keys := encodeEach(b.Len, 8*b.Len*len(key), func(to []byte, i int) []byte { return b.AppendSortedKey(to, key, i) })
+	keys := encodeEach(b.Len, 8*b.Len*len(key), func(to []byte, i int) []byte { return rowcodec.AppendSortedKey(to, b, key, i) })
 	order := make([]int32, b.Len)
 	for i := range order {
 		order[i] = int32(i)
@@ -203,7 +204,7 @@ func (m *merge) load(ctx context.Context) error {
 			return err
 		}
 		for i, slot := range slots {
-			m.stored[slot] = b.Encode(nil, i)
+			m.stored[slot] = rowcodec.Encode(nil, b, i)
 		}
 	}
 	m.now = slices.Clone(m.stored)
@@ -214,7 +215,7 @@ func (m *merge) load(ctx context.Context) error {
 func (m *merge) open(row []byte) error {
 	m.scratch.Len = 0
 	m.scratch.DiscardRow()
-	_, err := m.scratch.Decode(abi.Insert, row)
+	_, err := rowcodec.Decode(m.scratch, abi.Insert, row)
 	return err
 }
 

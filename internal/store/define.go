@@ -13,6 +13,7 @@ import (
 	"github.com/millrace-project/millrace/catalog"
 	"github.com/millrace-project/millrace/changelog"
 	"github.com/millrace-project/millrace/internal/format/config"
+	"github.com/millrace-project/millrace/internal/rowcodec"
 )
 
 // Create makes an empty table, or returns an ErrTableExists. p may be nil.
@@ -153,7 +154,7 @@ func checkAlter(d catalog.Diff, hasRows bool) error {
 			return fmt.Errorf("column %q cannot become NOT NULL while the table has rows", c.Old.Name)
 		}
 	}
-	if !changelog.SameSortedKeys(d) {
+	if !rowcodec.SameSortedKeys(d) {
 		return errors.New("its primary key cannot change, except to wider integers or more decimal digits")
 	}
 	return nil
@@ -170,7 +171,7 @@ func (tx *Tx) Truncate(ctx context.Context, t *Table) (deleted int64, err error)
 
 func (w *writer) truncate(ctx context.Context) error {
 	err := w.tx.scanRows(ctx, w.table, w.Extent, blockRows, decoded(func(b *changelog.Batch) error {
-		return w.logAll(ctx, abi.Delete, b, encodeEach(b.Len, b.Size(0, b.Len), b.Encode))
+		return w.logAll(ctx, abi.Delete, b, encodeEach(b.Len, b.Size(0, b.Len), func(to []byte, i int) []byte { return rowcodec.Encode(to, b, i) }))
 	}))
 	if err != nil {
 		return err

@@ -12,13 +12,13 @@ import (
 
 	"github.com/gofrs/flock"
 
-	"github.com/millrace-project/millrace/pipeline"
+	"github.com/millrace-project/millrace/internal/executor"
 )
 
 // claimWait outlasts the moment for which IsClaimed holds a job's lock.
 const claimWait = 200 * time.Millisecond
 
-// Ledger keeps jobs' positions and state in a home. It is a pipeline.Ledger.
+// Ledger keeps jobs' positions and state in a home. It is a executor.Ledger.
 type Ledger struct{ Home *Home }
 
 // jobDir holds a job's lock and its state files.
@@ -53,33 +53,33 @@ func (l Ledger) IsClaimed(job string) bool {
 	return !free && err == nil
 }
 
-func (l Ledger) query(ctx context.Context, where string, args ...any) ([]pipeline.JobRecord, error) {
+func (l Ledger) query(ctx context.Context, where string, args ...any) ([]executor.JobRecord, error) {
 	s, err := l.Home.Existing(ctx)
 	if s == nil {
 		return nil, err
 	}
-	return queryAll(ctx, s.db, func(rows *sql.Rows) (r pipeline.JobRecord, err error) {
+	return queryAll(ctx, s.db, func(rows *sql.Rows) (r executor.JobRecord, err error) {
 		err = rows.Scan(&r.Job, &r.Generation, &r.Checkpoint)
 		return r, err
 	}, "SELECT name, generation, checkpoint FROM jobs WHERE "+where+" ORDER BY name", args...)
 }
 
 // List returns the jobs that have a checkpoint.
-func (l Ledger) List(ctx context.Context) ([]pipeline.JobRecord, error) {
+func (l Ledger) List(ctx context.Context) ([]executor.JobRecord, error) {
 	return l.query(ctx, "checkpoint IS NOT NULL")
 }
 
 // Load returns a job's record.
-func (l Ledger) Load(ctx context.Context, job string) (pipeline.JobRecord, error) {
+func (l Ledger) Load(ctx context.Context, job string) (executor.JobRecord, error) {
 	records, err := l.query(ctx, "name = ?", job)
 	if len(records) == 0 {
-		return pipeline.JobRecord{}, err
+		return executor.JobRecord{}, err
 	}
 	return records[0], err
 }
 
 // Save replaces a job's record.
-func (l Ledger) Save(ctx context.Context, r pipeline.JobRecord) error {
+func (l Ledger) Save(ctx context.Context, r executor.JobRecord) error {
 	s, err := l.Home.Open(ctx)
 	if err != nil {
 		return err
@@ -101,7 +101,7 @@ func (l Ledger) Reset(ctx context.Context, job string) error {
 	if err != nil {
 		return err
 	}
-	if err := l.Save(ctx, pipeline.JobRecord{Job: job, Generation: record.Generation + 1}); err != nil {
+	if err := l.Save(ctx, executor.JobRecord{Job: job, Generation: record.Generation + 1}); err != nil {
 		return err
 	}
 	removeStates(l.jobDir(job), "")
@@ -109,7 +109,7 @@ func (l Ledger) Reset(ctx context.Context, job string) error {
 }
 
 // OpenState opens a job's state, or with no job a temporary one.
-func (l Ledger) OpenState(_ context.Context, job, lineage string, version int64) (pipeline.State, error) {
+func (l Ledger) OpenState(_ context.Context, job, lineage string, version int64) (executor.State, error) {
 	if job == "" {
 		return newState(""), nil
 	}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/millrace-project/millrace/abi"
 	"github.com/millrace-project/millrace/changelog"
+	"github.com/millrace-project/millrace/internal/rowcodec"
 )
 
 // pieceBytes caps the encoded rows behind one Piece.
@@ -48,7 +49,7 @@ func (t *Table) decode(runs ...run) (*changelog.Batch, error) {
 			places[i] = b.Len
 			data := runs[i].data
 			for range runs[i].rows {
-				if data, err = b.Decode(abi.Insert, data); err != nil {
+				if data, err = rowcodec.Decode(b, abi.Insert, data); err != nil {
 					return nil, fmt.Errorf("table %q: %w", t.Name, err)
 				}
 			}
@@ -158,7 +159,7 @@ func (t *Table) sortedKeys(b *changelog.Batch) ([][]byte, error) {
 	var keys [][]byte
 	for i := range b.Len {
 		if !slices.ContainsFunc(b.Columns, func(v *abi.Vector) bool { return v.IsNull(i) }) {
-			keys = append(keys, b.AppendSortedKey(nil, key, i))
+			keys = append(keys, rowcodec.AppendSortedKey(nil, b, key, i))
 		}
 	}
 	slices.SortFunc(keys, bytes.Compare)
@@ -185,7 +186,7 @@ func (v *View) scanKeys(ctx context.Context, t *Table, b *changelog.Batch, batch
 	return nil
 }
 
-// Find returns the row that has a key, as Batch.AppendSortedKey gives it, or nil.
+// Find returns the row that has a key, as rowcodec.AppendSortedKey gives it, or nil.
 // t may have columns that were altered in a transaction that the view does not see.
 func (v *View) Find(ctx context.Context, t *Table, key []byte) (*changelog.Batch, error) {
 	found, err := v.lookup(ctx, t, [][]byte{key})

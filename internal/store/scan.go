@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	"github.com/millrace-project/millrace/changelog"
+	"github.com/millrace-project/millrace/internal/rowcodec"
 )
 
 // Scan says what to read of a table.
@@ -214,7 +215,7 @@ func (v *View) readTail(ctx context.Context, t *Table, e Extent, partitions Rang
 		var scratch []byte
 		for i, kind := range b.Kinds {
 			if !kind.Adds() {
-				scratch = b.AppendSortedKey(scratch[:0], key, i)
+				scratch = rowcodec.AppendSortedKey(scratch[:0], b, key, i)
 				l.removed[string(scratch)], l.shrunk[partitionOf(b.Columns, i)] = b.Positions[i], true
 			}
 		}
@@ -229,7 +230,7 @@ func (l *tail) surviving(b *changelog.Batch, key []int) *changelog.Batch {
 	}
 	var scratch []byte
 	return where(b, func(i int) bool {
-		scratch = b.AppendSortedKey(scratch[:0], key, i)
+		scratch = rowcodec.AppendSortedKey(scratch[:0], b, key, i)
 		at, removed := l.removed[string(scratch)]
 		return b.Kind(i).Adds() && (!removed || b.Position(i) > at)
 	})

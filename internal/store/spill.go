@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 
 	"github.com/millrace-project/millrace/changelog"
+	"github.com/millrace-project/millrace/internal/rowcodec"
 )
 
 // spillBytes is how much a spill holds in memory.
@@ -46,7 +47,7 @@ func (s *spill) add(b *changelog.Batch) error {
 		}
 		r := &k.held[len(k.held)-1]
 		before := len(r.data)
-		r.data, r.rows, k.rows = b.Encode(r.data, i), r.rows+1, k.rows+1
+		r.data, r.rows, k.rows = rowcodec.Encode(r.data, b, i), r.rows+1, k.rows+1
 		s.held += len(r.data) - before
 	}
 	if s.held < spillBytes {

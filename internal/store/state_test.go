@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"testing"
 
-	"github.com/millrace-project/millrace/pipeline"
+	"github.com/millrace-project/millrace/internal/executor"
 )
 
 func TestStateOpensAtEitherOfItsLastTwoVersions(t *testing.T) {
@@ -27,7 +27,7 @@ func TestStateOpensAtEitherOfItsLastTwoVersions(t *testing.T) {
 			t.Fatal(err)
 		}
 		defer s.Close()
-		check := func(s pipeline.State, want byte) {
+		check := func(s executor.State, want byte) {
 			for i := range keys {
 				if value, err := s.Get(fmt.Append(nil, "k", i)); err != nil || (value == nil) != (want == 0) || value != nil && value[0] != want {
 					t.Fatalf("version %d, key %d: %.1q, %v; want %q", version, i, value, err, want)

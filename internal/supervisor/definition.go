@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/millrace-project/millrace/internal/executor"
 	"github.com/millrace-project/millrace/internal/registry"
 	"github.com/millrace-project/millrace/internal/store"
 	"github.com/millrace-project/millrace/pipeline"
@@ -40,12 +41,12 @@ func (d definition) parse(variables map[string]string) (*pipeline.Job, error) {
 	return job, nil
 }
 
-func (s *Supervisor) plan(ctx context.Context, d definition) (*pipeline.Plan, error) {
+func (s *Supervisor) plan(ctx context.Context, d definition) (*executor.Plan, error) {
 	job, err := d.parse(d.Variables)
 	if err != nil {
 		return nil, err
 	}
-	return s.runner.With(func(c *pipeline.Config) { c.Stdin, c.Stdout, c.Warn, c.Log = nil, nil, nil, nil }).Plan(ctx, job)
+	return s.runner.With(func(c *executor.Config) { c.Stdin, c.Stdout, c.Warn, c.Log = nil, nil, nil, nil }).Plan(ctx, job)
 }
 
 // save changes a job's definition in the store, and then here.

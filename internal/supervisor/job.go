@@ -6,8 +6,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/millrace-project/millrace"
+	"github.com/millrace-project/millrace/internal/executor"
 	"github.com/millrace-project/millrace/internal/fault"
+	"github.com/millrace-project/millrace/internal/runner"
 	"github.com/millrace-project/millrace/pipeline"
 )
 
@@ -33,7 +34,7 @@ type run struct {
 	started, done chan struct{}
 	err           error
 
-	plan    *pipeline.Plan
+	plan    *executor.Plan
 	endless bool
 	summary *pipeline.Summary
 	rate    meter
@@ -107,9 +108,9 @@ func (j *job) runOnce(ctx context.Context, r *run) (*pipeline.Summary, error) {
 	var saves sync.WaitGroup
 	defer saves.Wait()
 	started := sync.OnceFunc(func() { close(r.started) })
-	return j.runner().With(func(c *pipeline.Config) {
+	return j.runner().With(func(c *executor.Config) {
 		starting, progress := c.Starting, c.Progress
-		c.Starting = func(ctx context.Context, job *pipeline.Job, plan *pipeline.Plan) (func(), error) {
+		c.Starting = func(ctx context.Context, job *pipeline.Job, plan *executor.Plan) (func(), error) {
 			j.mu.Lock()
 			r.plan, r.endless = plan, job.Streaming || plan.Endless()
 			j.mu.Unlock()
@@ -129,8 +130,8 @@ func (j *job) runOnce(ctx context.Context, r *run) (*pipeline.Summary, error) {
 }
 
 // runner returns one that writes to the job's log.
-func (j *job) runner() *millrace.Runner {
-	return j.supervisor.runner.With(func(c *pipeline.Config) {
+func (j *job) runner() *runner.Runner {
+	return j.supervisor.runner.With(func(c *executor.Config) {
 		c.Stdin, c.Stdout = nil, &j.log
 		c.Warn = func(err error) { j.log.add(warning, "", err.Error()) }
 		c.Log = func(stage, line string) { j.log.add(info, stage, line) }

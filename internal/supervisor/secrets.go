@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/millrace-project/millrace/abi"
+	"github.com/millrace-project/millrace/internal/executor"
 	"github.com/millrace-project/millrace/internal/sqlsyntax"
 	"github.com/millrace-project/millrace/pipeline"
 )
@@ -27,7 +28,7 @@ type secret struct{ where, value string }
 // checkSecrets refuses a job whose text or variables hold a secret, since they are
 // stored. It reads the job again with marks for what the environment supplied:
 // a secret that then has no mark did not come from there.
-func (d definition) checkSecrets(plan *pipeline.Plan) error {
+func (d definition) checkSecrets(plan *executor.Plan) error {
 	declared := map[string][]abi.Option{}
 	for _, s := range plan.Stages {
 		if s.Guest != nil {

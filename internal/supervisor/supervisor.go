@@ -18,8 +18,8 @@ import (
 
 	"github.com/gofrs/flock"
 
-	"github.com/millrace-project/millrace"
 	"github.com/millrace-project/millrace/internal/fault"
+	"github.com/millrace-project/millrace/internal/runner"
 	"github.com/millrace-project/millrace/internal/store"
 	"github.com/millrace-project/millrace/internal/suggest"
 )
@@ -35,7 +35,7 @@ var (
 
 // Supervisor is safe for concurrent use.
 type Supervisor struct {
-	runner *millrace.Runner
+	runner *runner.Runner
 	home   *store.Home
 	lock   *flock.Flock
 	// life ends with Close.
@@ -51,7 +51,7 @@ type Supervisor struct {
 
 // Open starts the jobs that were running when the home's last server ended. The
 // runner's Progress is called for every job, beside the supervisor's own.
-func Open(ctx context.Context, runner *millrace.Runner, home *store.Home) (*Supervisor, error) {
+func Open(ctx context.Context, runner *runner.Runner, home *store.Home) (*Supervisor, error) {
 	if _, err := home.Open(ctx); err != nil {
 		return nil, err
 	}

@@ -13,8 +13,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/millrace-project/millrace"
 	"github.com/millrace-project/millrace/internal/registry"
+	"github.com/millrace-project/millrace/internal/runner"
 	"github.com/millrace-project/millrace/internal/store"
 	"github.com/millrace-project/millrace/internal/supervisor"
 	"github.com/millrace-project/millrace/internal/testenv"
@@ -24,7 +24,7 @@ type rig struct {
 	*supervisor.Supervisor
 	t       *testing.T
 	dir     string
-	runner  *millrace.Runner
+	runner  *runner.Runner
 	modules registry.Registry
 	version func(string) []byte
 }
@@ -33,7 +33,7 @@ func newRig(t *testing.T) *rig {
 	r := &rig{t: t, dir: t.TempDir(), version: testenv.Versions(t)}
 	r.modules.Home = &store.Home{Dir: filepath.Join(r.dir, "home")}
 	var err error
-	r.runner, err = millrace.New(millrace.Options{Home: r.modules.Home.Dir, CacheDir: testenv.Cache(), BatchRows: 7, CallTimeout: time.Minute})
+	r.runner, err = runner.New(runner.Options{Home: r.modules.Home.Dir, CacheDir: testenv.Cache(), BatchRows: 7, CallTimeout: time.Minute})
 	r.ok(err)
 	r.open()
 	t.Cleanup(func() { r.ok(errors.Join(r.Close(), r.runner.Close(), r.modules.Home.Close())) })
@@ -71,9 +71,9 @@ func (r *rig) upload(letter string) {
 func (r *rig) sql(script string) string {
 	r.t.Helper()
 	var out bytes.Buffer
-	runner, err := millrace.New(millrace.Options{Home: r.modules.Home.Dir, Stdout: &out})
+	other, err := runner.New(runner.Options{Home: r.modules.Home.Dir, Stdout: &out})
 	r.ok(err)
-	r.ok(errors.Join(runner.SQL(r.t.Context(), script, millrace.SQLOptions{}), runner.Close()))
+	r.ok(errors.Join(other.SQL(r.t.Context(), script, runner.SQLOptions{}), other.Close()))
 	return out.String()
 }
 

@@ -7,9 +7,9 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/millrace-project/millrace/internal/executor"
 	"github.com/millrace-project/millrace/internal/fault"
 	"github.com/millrace-project/millrace/internal/suggest"
-	"github.com/millrace-project/millrace/pipeline"
 )
 
 // SwapKind says how a job came by its new code.
@@ -58,7 +58,7 @@ func (j *job) swap(ctx context.Context, o SwapOptions) (SwapKind, error) {
 		return Unchanged, nil
 	}
 	j.mu.Lock()
-	var live *pipeline.Plan
+	var live *executor.Plan
 	if j.run != nil {
 		live = j.run.plan
 	}
@@ -68,7 +68,7 @@ func (j *job) swap(ctx context.Context, o SwapOptions) (SwapKind, error) {
 		if why = live.Swap(ctx, next.Pins); why == nil {
 			j.record(ctx, func(d *definition) { d.Pins = next.Pins })
 			return Hot, nil
-		} else if !errors.Is(why, pipeline.ErrNoSwap) || !live.Resumable() {
+		} else if !errors.Is(why, executor.ErrNoSwap) || !live.Resumable() {
 			return "", fault.Mark(why, ErrRefused)
 		}
 	}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/millrace-project/millrace/internal/connector/assert"
 	"github.com/millrace-project/millrace/internal/connector/fake"
+	"github.com/millrace-project/millrace/internal/executor"
 	"github.com/millrace-project/millrace/pipeline"
 	"github.com/millrace-project/millrace/runtime"
 )
@@ -97,7 +98,7 @@ func run(t *testing.T, rules string) (string, error) {
 		t.Fatal(err)
 	}
 	defer rt.Close()
-	config := pipeline.Config{Runtime: rt, Sources: []pipeline.SourcePlugin{fake.Source}, Sinks: []pipeline.SinkPlugin{assert.Sink}, BatchRows: 1}
+	config := executor.Config{Runtime: rt, Sources: []pipeline.SourcePlugin{fake.Source}, Sinks: []pipeline.SinkPlugin{assert.Sink}, BatchRows: 1}
 	plan, err := config.Plan(t.Context(), job)
 	if err != nil {
 		return "plan", err

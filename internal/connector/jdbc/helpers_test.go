@@ -14,6 +14,7 @@ import (
 	"github.com/millrace-project/millrace/changelog"
 	"github.com/millrace-project/millrace/internal/connector/jdbc"
 	"github.com/millrace-project/millrace/internal/database"
+	"github.com/millrace-project/millrace/internal/executor"
 	"github.com/millrace-project/millrace/internal/testenv"
 	"github.com/millrace-project/millrace/internal/text"
 	"github.com/millrace-project/millrace/pipeline"
@@ -93,7 +94,7 @@ type fullSink interface {
 	pipeline.Checkpointer
 	pipeline.Evolver
 	pipeline.Truncater
-	pipeline.Definer
+	executor.Definer
 }
 
 func (s *server) plan(setup *pipeline.Setup, t *catalog.Table, mode abi.Mode) (fullSink, error) {

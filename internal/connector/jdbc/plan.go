@@ -328,7 +328,7 @@ func (s *sink) emptying(db *database.DB, id catalog.ID) string {
 	return "DELETE FROM " + db.QuoteTable(id)
 }
 
-// DDL implements pipeline.Definer.
+// DDL implements executor.Definer.
 func (s *sink) DDL() []string {
 	statements := slices.Clone(s.namespaces)
 	for _, t := range s.targets {

@@ -16,6 +16,7 @@ import (
 	"github.com/millrace-project/millrace/abi"
 	"github.com/millrace-project/millrace/catalog"
 	"github.com/millrace-project/millrace/changelog"
+	"github.com/millrace-project/millrace/internal/changes"
 	"github.com/millrace-project/millrace/internal/format"
 	"github.com/millrace-project/millrace/internal/format/cdc"
 	"github.com/millrace-project/millrace/internal/format/json"
@@ -235,7 +236,7 @@ func (p *plainReader) decode(c *chunk) changelog.Part {
 	if p.stream.Mode == abi.Retract {
 		// Another partition's messages may come between the halves of an update, so a lone half stands for itself.
 		if format.ReadKinds(&part, p.stored); part.Batch.Kinds != nil {
-			part.Batch = changelog.Mend(part.Batch)
+			part.Batch = changes.Mend(part.Batch)
 		}
 		part.Batch.Columns = part.Batch.Columns[:len(p.stream.Table.Columns)]
 	}

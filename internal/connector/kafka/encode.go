@@ -14,6 +14,7 @@ import (
 	"github.com/millrace-project/millrace/abi"
 	"github.com/millrace-project/millrace/catalog"
 	"github.com/millrace-project/millrace/changelog"
+	"github.com/millrace-project/millrace/internal/changes"
 	"github.com/millrace-project/millrace/internal/connector/plugin"
 	"github.com/millrace-project/millrace/internal/format"
 	"github.com/millrace-project/millrace/internal/format/cdc"
@@ -151,7 +152,7 @@ type encoding struct {
 	targets            map[string]*target
 
 	records []kgo.Record
-	faults  []changelog.Fault
+	faults  []changes.Fault
 	err     error
 }
 
@@ -183,7 +184,7 @@ func (l lines) at(row int) []byte {
 }
 
 // encode returns a batch's messages, and the rows that cannot be sent.
-func (e *encoder) encode(b *changelog.Batch, find func(string) (*target, error)) (parcel, []changelog.Fault, error) {
+func (e *encoder) encode(b *changelog.Batch, find func(string) (*target, error)) (parcel, []changes.Fault, error) {
 	z := &encoding{encoder: e, batch: b, find: find, targets: map[string]*target{}, records: recordPool.get(b.Len)}
 	if e.key != nil {
 		z.keyLines = newLines(e.keys, b.Project(e.key))
@@ -213,7 +214,7 @@ func (e *encoder) encode(b *changelog.Batch, find func(string) (*target, error))
 
 func (z *encoding) fail(row int, err error, deletes bool) {
 	if err != nil {
-		z.faults = append(z.faults, changelog.Fault{Position: z.batch.Position(row), Batch: z.batch, Row: row, Err: err, Deletes: deletes})
+		z.faults = append(z.faults, changes.Fault{Position: z.batch.Position(row), Batch: z.batch, Row: row, Err: err, Deletes: deletes})
 	}
 }
 

@@ -12,6 +12,7 @@ import (
 
 	"github.com/millrace-project/millrace/catalog"
 	"github.com/millrace-project/millrace/changelog"
+	"github.com/millrace-project/millrace/internal/changes"
 	"github.com/millrace-project/millrace/internal/connector/plugin"
 	"github.com/millrace-project/millrace/pipeline"
 )
@@ -143,10 +144,10 @@ func (k *sink) target(topic string) (*target, error) {
 }
 
 // refused is the rows of a batch that cannot be sent. The job's error policy decides on them.
-type refused []changelog.Fault
+type refused []changes.Fault
 
-func (r refused) Error() string             { return r[0].Err.Error() }
-func (r refused) Faults() []changelog.Fault { return r }
+func (r refused) Error() string           { return r[0].Err.Error() }
+func (r refused) Faults() []changes.Fault { return r }
 
 func (k *sink) Encode(stream int, b *changelog.Batch) (func(context.Context) error, error) {
 	encoded, faults, err := k.encoders[stream].encode(b, k.target)

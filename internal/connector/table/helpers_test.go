@@ -10,10 +10,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/millrace-project/millrace"
 	"github.com/millrace-project/millrace/abi"
 	"github.com/millrace-project/millrace/catalog"
 	"github.com/millrace-project/millrace/changelog"
+	"github.com/millrace-project/millrace/internal/runner"
 	"github.com/millrace-project/millrace/internal/store"
 	"github.com/millrace-project/millrace/internal/testenv"
 	"github.com/millrace-project/millrace/internal/text"
@@ -160,7 +160,7 @@ func (r *recorder) Commit(context.Context) error {
 type bench struct {
 	t        *testing.T
 	dir      string
-	runner   *millrace.Runner
+	runner   *runner.Runner
 	lines    chan string
 	refusing string
 	jobs     int
@@ -174,7 +174,7 @@ func newBench(t *testing.T) *bench {
 func openBench(t *testing.T, dir string) *bench {
 	b := &bench{t: t, dir: dir, lines: make(chan string, 1<<20)}
 	var err error
-	b.runner, err = millrace.New(millrace.Options{Home: filepath.Join(dir, "home"), CacheDir: testenv.Cache(),
+	b.runner, err = runner.New(runner.Options{Home: filepath.Join(dir, "home"), CacheDir: testenv.Cache(),
 		Warn: func(err error) { t.Error(err) }, Sources: []pipeline.SourcePlugin{scriptPlugin},
 		Sinks: []pipeline.SinkPlugin{{Name: "Record", Plan: func(context.Context, *pipeline.Setup, []changelog.Stream) (pipeline.Sink, error) {
 			return &recorder{lines: b.lines, refusing: b.refusing}, nil

@@ -7,6 +7,7 @@ import (
 
 	"github.com/millrace-project/millrace/catalog"
 	"github.com/millrace-project/millrace/changelog"
+	"github.com/millrace-project/millrace/internal/changes"
 	"github.com/millrace-project/millrace/internal/store"
 	"github.com/millrace-project/millrace/pipeline"
 )
@@ -139,7 +140,7 @@ func (k *sink) Evolve(ctx context.Context, stream int, d catalog.Diff) error {
 	return t.evolve(ctx, k.tx, d)
 }
 
-func (k *sink) Finder(ctx context.Context, stream int) changelog.Finder {
+func (k *sink) Finder(ctx context.Context, stream int) changes.Finder {
 	return k.targets[stream].newFinder(ctx, k.store)
 }
 

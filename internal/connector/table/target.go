@@ -10,6 +10,8 @@ import (
 
 	"github.com/millrace-project/millrace/catalog"
 	"github.com/millrace-project/millrace/changelog"
+	"github.com/millrace-project/millrace/internal/changes"
+	"github.com/millrace-project/millrace/internal/rowcodec"
 	"github.com/millrace-project/millrace/internal/store"
 	"github.com/millrace-project/millrace/internal/suggest"
 	"github.com/millrace-project/millrace/pipeline"
@@ -219,7 +221,7 @@ func (t *target) evolve(ctx context.Context, tx *store.Tx, d catalog.Diff) error
 }
 
 // newFinder returns nil unless a key of the stream is, as it stands, a key of the table.
-func (t *target) newFinder(ctx context.Context, s *store.Store) changelog.Finder {
+func (t *target) newFinder(ctx context.Context, s *store.Store) changes.Finder {
 	b := t.bound.Load()
 	if !b.ownKey {
 		return nil
@@ -242,7 +244,7 @@ func (t *target) newFinder(ctx context.Context, s *store.Store) changelog.Finder
 				return nil, err
 			}
 		}
-		found, err := t.committed.Find(ctx, table, rows.AppendSortedKey(nil, key, i))
+		found, err := t.committed.Find(ctx, table, rowcodec.AppendSortedKey(nil, rows, key, i))
 		if found == nil {
 			return nil, err
 		}

@@ -12,10 +12,11 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"github.com/millrace-project/millrace"
 	"github.com/millrace-project/millrace/abi"
+	"github.com/millrace-project/millrace/internal/executor"
 	"github.com/millrace-project/millrace/internal/format"
 	"github.com/millrace-project/millrace/internal/registry"
+	"github.com/millrace-project/millrace/internal/runner"
 	"github.com/millrace-project/millrace/internal/suggest"
 	"github.com/millrace-project/millrace/pipeline"
 	"github.com/millrace-project/millrace/runtime"
@@ -108,7 +109,7 @@ func standardStream(given url.Values, parameter string, allowed []string, shorth
 }
 
 // Confine limits jobs to the built-ins and an owner's modules, and to the connector of the standard streams.
-func Confine(c *pipeline.Config, modules registry.Registry, allow []string) {
+func Confine(c *executor.Config, modules registry.Registry, allow []string) {
 	c.Confined, c.Modules, c.Sandbox.Allow = true, modules.Resolve, allow
 	c.Sources = slices.DeleteFunc(slices.Clone(c.Sources), func(p pipeline.SourcePlugin) bool { return p.Name != "LocalFile" })
 	c.Sinks = slices.DeleteFunc(slices.Clone(c.Sinks), func(p pipeline.SinkPlugin) bool { return p.Name != "LocalFile" })
@@ -120,7 +121,7 @@ var inRequest = strings.NewReplacer("source LocalFile: standard input", "the bod
 	"--schema", "schema=", "--key", "key=", "--from ", "from=", "--table", "table=", "raise --", "ask the server's admin to raise --", "; a dead-letter file keeps them all", "")
 
 // confine returns an apply's job, and a runner that can reach only its input.
-func (w *worker) confine(runner *millrace.Runner, a *Apply, input io.Reader) (*millrace.Runner, *pipeline.Job, error) {
+func (w *worker) confine(runner *runner.Runner, a *Apply, input io.Reader) (*runner.Runner, *pipeline.Job, error) {
 	job, err := ParseApply(string(a.Query))
 	if err != nil {
 		return nil, nil, err
@@ -131,7 +132,7 @@ func (w *worker) confine(runner *millrace.Runner, a *Apply, input io.Reader) (*m
 		return nil, nil, err
 	}
 	source.Options = source.Options.Without("encoding")
-	return runner.With(func(c *pipeline.Config) {
+	return runner.With(func(c *executor.Config) {
 		Confine(c, registry.Registry{Home: w.types.Home, Owner: a.Owner}, a.Allow)
 		c.Stdin = &expanded{Reader: bufio.NewReader(format.Plain(input, encoding)), limit: a.MaxBytes}
 		c.Warn = func(err error) { w.note(Warning, inRequest.Replace(err.Error())) }
@@ -139,7 +140,7 @@ func (w *worker) confine(runner *millrace.Runner, a *Apply, input io.Reader) (*m
 	}), job, nil
 }
 
-func (w *worker) apply(ctx context.Context, runner *millrace.Runner, a *Apply, input io.Reader) (*pipeline.Summary, *Error) {
+func (w *worker) apply(ctx context.Context, runner *runner.Runner, a *Apply, input io.Reader) (*pipeline.Summary, *Error) {
 	runner, job, err := w.confine(runner, a, input)
 	if err != nil {
 		return nil, fault(Refused, err)

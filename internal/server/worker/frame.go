@@ -34,7 +34,7 @@ const (
 type Task struct {
 	Apply *Apply
 	SQL   *SQL
-	// Workers is as in pipeline.Config.
+	// Workers is as in executor.Config.
 	Workers int
 	// Memory caps the whole process, guests included, and Disk its temporary files.
 	Memory, Disk int64

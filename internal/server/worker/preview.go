@@ -15,10 +15,11 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/millrace-project/millrace"
 	"github.com/millrace-project/millrace/catalog"
 	"github.com/millrace-project/millrace/changelog"
+	"github.com/millrace-project/millrace/internal/executor"
 	"github.com/millrace-project/millrace/internal/report"
+	"github.com/millrace-project/millrace/internal/runner"
 	"github.com/millrace-project/millrace/internal/text"
 	"github.com/millrace-project/millrace/pipeline"
 )
@@ -77,7 +78,7 @@ type failedRow struct {
 	Reason   string `json:"reason"`
 }
 
-func (w *worker) preview(ctx context.Context, runner *millrace.Runner, a *Apply, input io.Reader) *Error {
+func (w *worker) preview(ctx context.Context, runner *runner.Runner, a *Apply, input io.Reader) *Error {
 	module := make([]byte, a.Preview.ModuleBytes)
 	_, err := io.ReadFull(input, module)
 	sample, sampleErr := io.ReadAll(input)
@@ -102,7 +103,7 @@ func (w *worker) preview(ctx context.Context, runner *millrace.Runner, a *Apply,
 		if err != nil {
 			return err
 		}
-		runner = runner.With(func(c *pipeline.Config) {
+		runner = runner.With(func(c *executor.Config) {
 			c.Sinks, c.Modules = []pipeline.SinkPlugin{keeper(tables)}, withModule(c.Modules, a.Preview.Module, module)
 			c.Warn = func(err error) { log(inRequest.Replace(err.Error())) }
 			c.Log = func(stage, line string) { log("[" + stage + "] " + line) }
@@ -138,7 +139,7 @@ func (w *worker) preview(ctx context.Context, runner *millrace.Runner, a *Apply,
 }
 
 // describe leaves it to planning to report a transform that cannot be found.
-func (p *preview) describe(ctx context.Context, runner *millrace.Runner, plugins []pipeline.Plugin) {
+func (p *preview) describe(ctx context.Context, runner *runner.Runner, plugins []pipeline.Plugin) {
 	config := runner.Config()
 	for _, plugin := range plugins {
 		if guest, err := config.Find(ctx, plugin, ""); err == nil {
@@ -147,19 +148,19 @@ func (p *preview) describe(ctx context.Context, runner *millrace.Runner, plugins
 	}
 }
 
-type resolver = func(context.Context, string) (*pipeline.StoredModule, error)
+type resolver = func(context.Context, string) (*executor.StoredModule, error)
 
 func withModule(stored resolver, name string, wasm []byte) resolver {
-	return func(ctx context.Context, ref string) (*pipeline.StoredModule, error) {
+	return func(ctx context.Context, ref string) (*executor.StoredModule, error) {
 		if ref != name {
 			return stored(ctx, ref)
 		}
-		return &pipeline.StoredModule{Name: name, SHA256: fmt.Sprintf("%x", sha256.Sum256(wasm)), Read: func() ([]byte, error) { return wasm, nil }}, nil
+		return &executor.StoredModule{Name: name, SHA256: fmt.Sprintf("%x", sha256.Sum256(wasm)), Read: func() ([]byte, error) { return wasm, nil }}, nil
 	}
 }
 
 // outline returns the tables that a chain of transforms ends with, each column traced back through all of them.
-func outline(plan *pipeline.Plan) (tables []*shownTable) {
+func outline(plan *executor.Plan) (tables []*shownTable) {
 	traced := map[catalog.ID][]origin{}
 	for _, s := range plan.Stages {
 		next := map[catalog.ID][]origin{}
@@ -176,7 +177,7 @@ func outline(plan *pipeline.Plan) (tables []*shownTable) {
 	return tables
 }
 
-func trace(s *pipeline.Stage, t *pipeline.StageTable, before map[catalog.ID][]origin) []origin {
+func trace(s *executor.Stage, t *executor.StageTable, before map[catalog.ID][]origin) []origin {
 	if same := before[t.Table.ID]; t.Transform == nil && len(same) == len(t.Table.Columns) {
 		return same
 	}

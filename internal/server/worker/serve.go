@@ -11,9 +11,9 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/millrace-project/millrace"
 	"github.com/millrace-project/millrace/internal/aliases"
-	"github.com/millrace-project/millrace/pipeline"
+	"github.com/millrace-project/millrace/internal/executor"
+	"github.com/millrace-project/millrace/internal/runner"
 )
 
 const (
@@ -24,7 +24,7 @@ const (
 )
 
 // Serve runs the tasks that a Pool sends on standard input, and ends the process when the server has gone.
-func Serve(runner *millrace.Runner, types *aliases.Registry) {
+func Serve(runner *runner.Runner, types *aliases.Registry) {
 	// A terminal sends these to the whole group, and it is for the server to say when requests end.
 	signal.Ignore(os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	w := &worker{runner: runner, types: types, out: newSender(os.Stdout)}
@@ -56,14 +56,14 @@ func leave() {
 }
 
 type worker struct {
-	runner *millrace.Runner
+	runner *runner.Runner
 	types  *aliases.Registry
 	out    *sender
 }
 
 func (w *worker) answer(task *Task, input io.ReadCloser) {
 	stop := enforce(task)
-	runner := w.runner.With(func(c *pipeline.Config) {
+	runner := w.runner.With(func(c *executor.Config) {
 		c.Workers, c.Stdin, c.Stdout, c.Progress = task.Workers, nil, w.out, nil
 		c.Warn, c.Log = nil, nil
 	})

@@ -4,9 +4,9 @@ import (
 	"context"
 	"errors"
 
-	"github.com/millrace-project/millrace"
 	"github.com/millrace-project/millrace/abi"
 	"github.com/millrace-project/millrace/internal/router"
+	"github.com/millrace-project/millrace/internal/runner"
 	"github.com/millrace-project/millrace/internal/statement"
 	"github.com/millrace-project/millrace/pipeline"
 )
@@ -19,7 +19,7 @@ type SQL struct {
 	OneResult, Plain, Discreet bool
 }
 
-func (w *worker) sql(ctx context.Context, runner *millrace.Runner, q *SQL) *Error {
+func (w *worker) sql(ctx context.Context, runner *runner.Runner, q *SQL) *Error {
 	session := &statement.Session{Home: w.types.Home, Types: w.types, Config: runner.Config(), Route: q.Route,
 		Output:   pipeline.Plugin{Name: "LocalFile", Options: abi.Map{}.With("path", "-").With("file_format_type", q.To)},
 		ReadOnly: true, OneResult: q.OneResult, Plain: q.Plain, Discreet: q.Discreet,
