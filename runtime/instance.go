@@ -129,11 +129,8 @@ func (i *instance) Call(f *wasi.Func, mem []byte, args []uint64) (uint32, error)
 
 // Event implements engine.Host.
 func (i *instance) Event(event uint32) error {
-	switch event {
-	case rewrite.EventGrowthRefused:
+	if event == rewrite.EventGrowthRefused {
 		i.refused = true
-	case rewrite.EventStackOverflow:
-		return engine.ErrStackOverflow
 	}
 	return i.interruption()
 }

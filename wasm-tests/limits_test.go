@@ -27,6 +27,7 @@ var documented = map[string]string{
 	"Time for one call":               "runtime.defaultTimeout",
 	"Time to start":                   "runtime.minSetupTimeout",
 	"Memory of one instance":          "runtime.defaultMemory",
+	"Stack on wazero":                 "engine.maxStackBytes",
 	"Table":                           "wasm.MaxTableSlots",
 	"Log":                             "guestlog.maxLineBytes guestlog.maxCallBytes guestlog.maxMinuteBytes",
 	"Control message":                 "abi.MaxMessageBytes abi.MaxMessageDepth message.maxValues",

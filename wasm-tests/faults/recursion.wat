@@ -1,3 +1,4 @@
 ;; want: stack overflow
+;; host: 192
 ;; It calls itself for ever.
 (func $fault (call $fault))

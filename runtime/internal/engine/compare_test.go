@@ -33,7 +33,7 @@ func (strictHost) Call(f *wasi.Func, _ []byte, args []uint64) (sum uint32, _ err
 }
 
 func (strictHost) Event(event uint32) error {
-	return map[uint32]error{rewrite.EventTick: errTicked, rewrite.EventStackOverflow: ErrStackOverflow}[event]
+	return map[uint32]error{rewrite.EventTick: errTicked}[event]
 }
 
 func valid(file []byte) (*wasm.Module, error) {
@@ -152,11 +152,11 @@ func compare(t *testing.T, m *wasm.Module, a, b runner, metered bool) (endings [
 			}
 			args := args[:len(typ.Params)]
 			x, errX := a.Call(e.Name, args...)
-			if errors.Is(errX, ErrStackOverflow) || errors.Is(errX, errTicked) && !metered {
+			if errors.Is(errX, errStackOverflow) || errors.Is(errX, errTicked) && !metered {
 				return append(endings, errX.Error())
 			}
 			y, errY := b.Call(e.Name, args...)
-			if errors.Is(errY, ErrStackOverflow) {
+			if errors.Is(errY, errStackOverflow) {
 				return append(endings, errY.Error()) // the engines' stacks differ in depth
 			}
 			call := fmt.Sprintf("after %q of %v", e.Name, args)

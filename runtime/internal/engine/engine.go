@@ -1,5 +1,5 @@
 // Package engine puts wasmtime and wazero behind one interface. An engine runs
-// rewritten modules and bounds their memory; time is the Host's business.
+// rewritten modules and bounds their memory and stack; time is the Host's business.
 package engine
 
 import (
@@ -57,8 +57,8 @@ type Host interface {
 // All returns the engines in this build, the default first.
 func All() []Engine { return append(nativeEngines(), wazeroEngine{}) }
 
-// ErrStackOverflow is the cause of a trap in a guest that recursed too deeply.
-var ErrStackOverflow = errors.New("stack overflow")
+// errStackOverflow is the cause of a trap in a guest that recursed too deeply.
+var errStackOverflow = errors.New("stack overflow")
 
 // Trap is a call that did not return.
 type Trap struct {
@@ -76,7 +76,7 @@ var causes = []struct {
 	cause   error
 	phrases []string
 }{
-	{ErrStackOverflow, []string{"stack overflow", "call stack exhausted"}},
+	{errStackOverflow, []string{"stack overflow", "call stack exhausted"}},
 	{errors.New("executed an unreachable instruction"), []string{"unreachable"}},
 	{errors.New("out of bounds memory access"), []string{"out of bounds memory access"}},
 	{errors.New("integer divide by zero"), []string{"integer divide by zero"}},

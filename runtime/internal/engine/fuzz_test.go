@@ -161,7 +161,7 @@ func compareRewrite(t *testing.T, seed []byte) {
 	}
 	canonicalise(m)
 	m.Table.Max = min(m.Table.Max, wasm.MaxTableSlots)
-	out := rewritten(t, m, rewrite.Options{LimitDepth: r.IntN(2) == 0})
+	out := rewritten(t, m, rewrite.Options{WatchStack: r.IntN(2) == 0})
 	wantMetered(t, m, out)
 	compare(t, m, start(t, "the rewrite", wasmtimeEngine{}, out, testPages), start(t, "the original", wasmtimeEngine{}, m, testPages), false)
 }

@@ -18,7 +18,7 @@ type wazeroEngine struct{}
 
 func (wazeroEngine) Name() string           { return "wazero" }
 func (wazeroEngine) Version() string        { return versionOf("github.com/tetratelabs/wazero") }
-func (wazeroEngine) Needs() rewrite.Options { return rewrite.Options{LimitDepth: true} }
+func (wazeroEngine) Needs() rewrite.Options { return rewrite.Options{WatchStack: true} }
 
 // wazeroCode has a wazero runtime of its own, since wazero's cache folder is
 // fixed for a runtime.
@@ -84,6 +84,7 @@ func (c *wazeroCode) link(ctx context.Context) error {
 	_, err := c.runtime.NewHostModuleBuilder(rewrite.HostModule).NewFunctionBuilder().
 		WithGoFunction(api.GoFunc(func(ctx context.Context, stack []uint64) {
 			i := ctx.Value(instanceKey{}).(*wazeroInstance)
+			i.stop(i.stacks.check())
 			i.stop(i.host.Event(uint32(stack[0])))
 		}), []api.ValueType{api.ValueTypeI32}, nil).Export(rewrite.HostFunc).Instantiate(ctx)
 	return err
@@ -119,6 +120,7 @@ type wazeroInstance struct {
 	module  api.Module
 	memory  *linearMemory
 	funcs   map[string]api.Function
+	stacks  wazeroStacks
 	stopped error
 }
 
@@ -128,6 +130,9 @@ func (i *wazeroInstance) Call(export string, args ...uint32) (uint64, error) {
 	f := i.funcs[export]
 	if f == nil {
 		f = i.module.ExportedFunction(export)
+		if err := i.stacks.add(f); err != nil {
+			return 0, &Trap{Cause: err}
+		}
 		i.funcs[export] = f
 	}
 	stack := make([]uint64, len(args)+1)
@@ -136,6 +141,10 @@ func (i *wazeroInstance) Call(export string, args ...uint32) (uint64, error) {
 	}
 	if err := f.CallWithStack(i.ctx, stack); err != nil {
 		return 0, newTrap(err.Error(), i.stopped, wazeroFrame)
+	}
+	// No instance is kept with more than it may have, however soon it came back.
+	if err := i.stacks.check(); err != nil {
+		return 0, &Trap{Cause: err}
 	}
 	if results := f.Definition().ResultTypes(); len(results) == 1 && results[0] == api.ValueTypeI32 {
 		return uint64(uint32(stack[0])), nil

@@ -3,6 +3,7 @@ package engine
 import (
 	"bytes"
 	"encoding/binary"
+	"errors"
 	"os"
 	"path"
 	"slices"
@@ -42,6 +43,38 @@ func TestLimitOfNoPages(t *testing.T) {
 		t.Fatal(err)
 	}
 	wantPages(t, c, 0)
+}
+
+// The module is not rewritten, so only the look at the end of a call can refuse it.
+func TestWazeroStacksShareOneLimit(t *testing.T) {
+	// if n != 0 { f(n - 1) }
+	const descend = "\x20\x00\x04\x40\x20\x00\x41\x01\x6b\x10\x00\x0b\x0b"
+	c, saved, err := wazeroEngine{}.Compile(&wasm.Module{
+		Types: []wasm.FuncType{{Params: "\x7f"}}, Memory: &wasm.Limits{}, Funcs: []wasm.Func{{Code: []byte(descend)}},
+		Exports: []wasm.Export{{Name: "a"}, {Name: "b"}},
+	}, true)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer c.Close()
+	if saved == nil {
+		t.Skip("wazero's interpreter has a lower limit of its own")
+	}
+	i, err := c.Instantiate(nil, 0)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer i.Close()
+	depth := uint32(0)
+	for stacks := &i.(*wazeroInstance).stacks; stacks.size() <= maxStackBytes/2; {
+		depth += 10_000
+		if _, err := i.Call("a", depth); err != nil {
+			t.Fatalf("%d calls deep: %v", depth, err)
+		}
+	}
+	if _, err := i.Call("b", depth); !errors.Is(err, errStackOverflow) {
+		t.Errorf("a second stack of %d calls: got %v", depth, err)
+	}
 }
 
 func TestWazeroRestoresOnlyWhatItSaved(t *testing.T) {

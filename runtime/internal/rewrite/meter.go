@@ -14,9 +14,6 @@ const (
 	// A function this short, with no call and no loop, runs free: its caller
 	// has paid for the call instruction, which bounds the error.
 	freeLeafBytes = 128
-	// A frame weighs frameWeight plus its locals; the stack holds maxStackWeight.
-	frameWeight    = 16
-	maxStackWeight = 1 << 20
 )
 
 // body is a function being metered.
@@ -36,10 +33,11 @@ func (w *rewriter) meter(f wasm.Func, code []wasm.Instr) wasm.Func {
 	if calls || len(sizes) > 0 || len(f.Code) > freeLeafBytes {
 		b.charge(len(f.Code))
 	}
-	guarded := w.LimitDepth && calls
-	weight := int32(frameWeight + b.scratch)
-	if guarded {
-		b.enter(weight, typ.Results)
+	// A function that calls none is on the stack once at most.
+	watched, frame := w.WatchStack && calls, int32(0)
+	if watched {
+		frame = w.frameBound(typ, int(b.scratch), code)
+		b.enter(frame, typ.Results)
 	}
 	for i := range code {
 		switch in := &code[i]; in.Op {
@@ -49,8 +47,8 @@ func (w *rewriter) meter(f wasm.Func, code []wasm.Instr) wasm.Func {
 		case wasm.Call, wasm.RefFunc:
 			b.op(in.Op, w.renumber(in.Index))
 		case wasm.Return:
-			if guarded {
-				b.leave(weight)
+			if watched {
+				b.leave(frame)
 			}
 			b.raw(in.Code...)
 		case wasm.MemoryGrow:
@@ -71,8 +69,8 @@ func (w *rewriter) meter(f wasm.Func, code []wasm.Instr) wasm.Func {
 			b.raw(in.Code...)
 		}
 	}
-	if guarded {
-		b.leave(weight)
+	if watched {
+		b.leave(frame)
 		b.end()
 	}
 	return wasm.Func{Type: f.Type, Locals: b.locals, Code: b.buf}
@@ -125,26 +123,6 @@ func (b *body) pay() {
 	left := b.scratch + 2
 	b.op(wasm.I64Sub).op(wasm.LocalTee, left).op(wasm.GlobalSet, b.fuel)
 	b.get(left).i64(0).op(wasm.I64LtS).open(wasm.If).op(wasm.Call, b.refuel).end()
-}
-
-// enter adds the frame to the stack's weight, and opens a block that takes the
-// place of the function's own label, so that no branch gets around leave.
-func (b *body) enter(weight int32, results string) {
-	b.op(wasm.GlobalGet, b.depth).i32(weight).op(wasm.I32Add).op(wasm.LocalTee, b.scratch).op(wasm.GlobalSet, b.depth)
-	b.get(b.scratch).i32(maxStackWeight).op(wasm.I32GtU).open(wasm.If)
-	b.i32(EventStackOverflow).op(wasm.Call, b.event).op(wasm.Unreachable).end()
-	switch len(results) {
-	case 0:
-		b.open(wasm.Block)
-	case 1:
-		b.op(wasm.Block).raw(results[0])
-	default:
-		b.op(wasm.Block).signed(int64(b.typeIndex(wasm.FuncType{Results: results})))
-	}
-}
-
-func (b *body) leave(weight int32) {
-	b.op(wasm.GlobalGet, b.depth).i32(weight).op(wasm.I32Sub).op(wasm.GlobalSet, b.depth)
 }
 
 func (w *rewriter) refuelFunc() wasm.Func {

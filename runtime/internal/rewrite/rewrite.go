@@ -14,7 +14,7 @@ import (
 
 // Version is part of the compile cache's key. It must rise whenever admission
 // or the rewrite changes.
-const Version = 5
+const Version = 6
 
 // A rewritten module imports one more function, (event i32) -> (), after its
 // own imports; and exports its start function instead of running it.
@@ -28,13 +28,13 @@ const (
 const (
 	EventTick          = iota // it has done some work; the host may stop it
 	EventGrowthRefused        // memory.grow failed
-	EventStackOverflow        // the host must stop it
+	EventStackMoved           // its stack may have grown by some megabytes; the engine must look
 )
 
 // Options fit the rewrite to an engine.
 type Options struct {
-	// LimitDepth bounds recursion, for an engine whose own bound is too high.
-	LimitDepth bool
+	// WatchStack adds EventStackMoved, for an engine whose own limit on the stack is too high.
+	WatchStack bool
 }
 
 // rewriter holds the indexes of what is added. All of it but the import comes
@@ -46,7 +46,7 @@ type rewriter struct {
 	types []wasm.FuncType
 
 	event, refuel, copy, grow uint32 // functions
-	fuel, depth               uint32 // globals
+	fuel, stack               uint32 // globals
 }
 
 // Module rewrites m.
@@ -55,7 +55,7 @@ func Module(m *wasm.Module, opts Options) (*wasm.Module, error) {
 	w := &rewriter{
 		Options: opts, in: m, types: slices.Clone(m.Types),
 		event: uint32(len(m.Imports)), refuel: next, copy: next + 1, grow: next + 2,
-		fuel: globals, depth: globals + 1,
+		fuel: globals, stack: globals + 1,
 	}
 	out := &wasm.Module{Memory: m.Memory, DataCount: m.DataCount, Data: joinData(m)}
 	out.Imports = append(slices.Clone(m.Imports), wasm.Import{Module: HostModule, Name: HostFunc, Type: w.signature(1, 0)})

@@ -52,7 +52,7 @@ func newPair(t *testing.T, m *wasm.Module) pair {
 	parsed, err := wasm.Parse(Encode(m))
 	check(err)
 	parsed.Names = m.Names // which Encode leaves out
-	rewritten, err := Module(parsed, Options{LimitDepth: true})
+	rewritten, err := Module(parsed, Options{WatchStack: true})
 	check(err)
 	return pair{t, start(wazero.NewRuntimeConfigInterpreter(), m), start(wazero.NewRuntimeConfig(), rewritten)}
 }
@@ -210,11 +210,11 @@ func TestJoinedDataKeepsMemory(t *testing.T) {
 }
 
 func TestVersionFollowsOutput(t *testing.T) {
-	const version, hash = 5, "682d7763c4a1f17a"
+	const version, hash = 6, "12908954259f887f"
 	in := callingModule(rand.New(rand.NewPCG(3, 3)))
 	in.Funcs = slices.Concat(in.Funcs, randomDispatchers(20), bulkFuncs())
 	in.Names = append(in.Names, make([]string, len(in.Funcs)-len(in.Names))...)
-	m, err := Module(in, Options{LimitDepth: true})
+	m, err := Module(in, Options{WatchStack: true})
 	if err != nil {
 		t.Fatal(err)
 	}
