@@ -39,7 +39,7 @@ handle! {
     Out
 }
 
-/// What an [`In`] can read.
+/// What an [`In`] can read. Only the SDK implements it.
 pub trait Readable {
     /// One value. Strings and bytes are borrowed from the batch.
     type Item<'a>;
@@ -146,7 +146,8 @@ impl Table {
     }
 }
 
-/// What an [`Out<T>`] can be set to: a `T`, owned or borrowed, or an `Option` of one.
+/// What an [`Out<T>`] can be set to: a `T`, owned or borrowed, or an `Option` of one. Only the SDK
+/// implements it.
 #[diagnostic::on_unimplemented(message = "a column of `{T}` cannot be set to `{Self}`")]
 pub trait Fits<T: ?Sized> {
     #[doc(hidden)]

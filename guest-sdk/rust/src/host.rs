@@ -3,7 +3,7 @@
 use crate::Timestamp;
 use std::fmt;
 
-/// Writes a line to the job's log. See [`log!`](crate::log).
+/// Is the body of [`log!`](crate::log).
 pub fn log_line(line: fmt::Arguments) {
     system::write(&format!("{line}\n"));
 }

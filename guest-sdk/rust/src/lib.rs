@@ -16,8 +16,8 @@
 //!     })
 //! }
 //!
-//! let got = SHOUT.trial("name STRING").row(["ada"]).run().unwrap();
-//! assert_eq!(got.rows, [row!["ada", "ADA"]]);
+//! let got = SHOUT.trial("name STRING").row(["oak"]).run().unwrap();
+//! assert_eq!(got.rows, [row!["oak", "OAK"]]);
 //! ```
 //!
 //! A row's result must depend on that row alone: the host runs several instances,
@@ -49,7 +49,9 @@ pub mod wire;
 pub use batch::Batch;
 pub use column::{Fits, In, Out, Readable};
 pub use decimal::Decimal;
-pub use host::{fill_random, log_line};
+pub use host::fill_random;
+#[doc(hidden)]
+pub use host::log_line;
 pub use option::{Declared, Opt};
 pub use row::{Row, RowKind, SideTable};
 pub use schema::{Column, Constraint, Field, Key, Kind, Schema, TableId, Type};

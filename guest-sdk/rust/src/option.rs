@@ -42,7 +42,7 @@ impl From<Literal> for Value {
     }
 }
 
-/// An [`Opt`] of any type.
+/// An [`Opt`] of any type. Only the SDK implements it.
 pub trait Declared {
     #[doc(hidden)]
     fn spec(&self) -> &Spec;

@@ -3,7 +3,7 @@
 use crate::builder::Builder;
 use crate::table::Behaviour;
 use crate::view::{View, assume};
-use crate::{Error, Fits, In, Mode, Out, Readable, Result, Value};
+use crate::{Error, Fits, In, Out, Readable, Result, Value};
 
 /// The kind of a change.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -227,10 +227,8 @@ impl<'a> Row<'a> {
 
     fn keep(&mut self) {
         self.output.main.sources.push(self.index as u32);
-        match self.behaviour.kinds {
-            Some(Mode::Append) => self.output.kinds.push(RowKind::Insert),
-            Some(_) => self.output.kinds.push(self.kind.unwrap_or(self.kind())),
-            None => {}
+        if self.behaviour.kinds.is_some() {
+            self.output.kinds.push(self.kind.unwrap_or(self.kind()));
         }
         self.out += 1;
     }

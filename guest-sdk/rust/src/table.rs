@@ -3,7 +3,9 @@
 use crate::builder::Builder;
 use crate::parse::{self, Aliases};
 use crate::row::{Input, Output, Rows};
-use crate::{Batch, Capability, Column, Constraint, Key, Kind, Result, Row, Schema, SideTable, TableId, Type, Value};
+use crate::{
+    Batch, Capability, Column, Constraint, Key, Kind, Result, Row, RowKind, Schema, SideTable, TableId, Type, Value,
+};
 
 /// What the changes of a stream may be.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -87,6 +89,10 @@ impl Worker {
         self.output = row.output;
         for column in &mut self.output.main.columns {
             column.align(self.output.main.sources.len());
+        }
+        if self.behaviour.kinds == Some(Mode::Append) {
+            self.output.kinds.clear();
+            self.output.kinds.resize(self.output.main.sources.len(), RowKind::Insert);
         }
     }
 }

@@ -5,6 +5,7 @@ use crate::{Declared, Result, Table};
 
 /// Something that a guest has only if it asks for it, and the job allows it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Capability {
     /// The real time, from [`Timestamp::now`](crate::Timestamp::now).
     Clock,

@@ -22,6 +22,7 @@ pub struct Trial {
 
 /// The output of a [`Trial`].
 #[derive(Debug, Default)]
+#[non_exhaustive]
 pub struct Outcome {
     /// The produced table, or `None` if the transform dropped it.
     pub table: Option<Schema>,

@@ -100,6 +100,12 @@ fn an_append_output_has_only_inserts() -> Result {
     let got = flatten.trial("id INT PRIMARY KEY").change(Delete, [1]).run()?;
     assert_eq!((got.mode, got.kinds), (Mode::Append, vec![Insert]));
     assert!(got.table.unwrap().primary_key.columns.is_empty());
+
+    let in_batches = transform(|t| {
+        t.works_on_kinds(Mode::Append);
+        t.each_batch(|_| {})
+    });
+    assert_eq!(in_batches.trial("id INT").change(Delete, [1]).run()?.kinds, [Insert]);
     Ok(())
 }
 
