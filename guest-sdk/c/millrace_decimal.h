@@ -13,13 +13,13 @@ typedef struct {
   const char *error;
 } mr_dec;
 
-enum { MR_MAX_DIGITS = 38 };
+enum { MR__MAX_DIGITS = 38 };
 
 MR__HOT mr_dec mr__dec_error(const char *why) { return (mr_dec){.error = why}; }
 
 // mr_dec_of(1999, 2) is 19.99.
 MR__HOT mr_dec mr_dec_of(int64_t unscaled, int scale) {
-  if (scale < 0 || scale > MR_MAX_DIGITS) return mr__dec_error("a decimal's scale must be from 0 to 38");
+  if (scale < 0 || scale > MR__MAX_DIGITS) return mr__dec_error("a decimal's scale must be from 0 to 38");
   return (mr_dec){(uint64_t)unscaled, unscaled >> 63, scale, NULL};
 }
 
@@ -55,7 +55,7 @@ MR__FN mr_dec mr__dec_fit(mr_dec d, int precision, int scale) {
 }
 
 // mr_dec_round returns d at another scale.
-MR__FN mr_dec mr_dec_round(mr_dec d, int scale) { return mr__dec_fit(d, MR_MAX_DIGITS, scale); }
+MR__FN mr_dec mr_dec_round(mr_dec d, int scale) { return mr__dec_fit(d, MR__MAX_DIGITS, scale); }
 
 // mr__dec_sum sets n to the magnitude of a + b at the larger scale, and returns its sign.
 MR__FN int mr__dec_sum(mr__big *n, mr_dec a, mr_dec b) {
@@ -72,7 +72,7 @@ MR__FN mr_dec mr_dec_add(mr_dec a, mr_dec b) {
   if (a.error || b.error) return a.error ? a : b;
   mr__big n;
   int scale = a.scale > b.scale ? a.scale : b.scale, sign = mr__dec_sum(&n, a, b);
-  return mr__dec_from(&n, sign < 0, scale, MR_MAX_DIGITS, scale);
+  return mr__dec_from(&n, sign < 0, scale, MR__MAX_DIGITS, scale);
 }
 
 MR__FN mr_dec mr_dec_sub(mr_dec a, mr_dec b) { return mr_dec_add(a, mr_dec_neg(b)); }
@@ -83,7 +83,7 @@ MR__FN mr_dec mr_dec_mul(mr_dec a, mr_dec b, int scale) {
   mr__big x, y, product;
   mr__magnitude(&x, a, 0), mr__magnitude(&y, b, 0);
   mr__big_mul(&product, &x, &y);
-  return mr__dec_from(&product, (a.high < 0) != (b.high < 0), a.scale + b.scale, MR_MAX_DIGITS, scale);
+  return mr__dec_from(&product, (a.high < 0) != (b.high < 0), a.scale + b.scale, MR__MAX_DIGITS, scale);
 }
 
 MR__FN mr_dec mr_dec_div(mr_dec a, mr_dec b, int scale) {
@@ -94,7 +94,7 @@ MR__FN mr_dec mr_dec_div(mr_dec a, mr_dec b, int scale) {
   int zeros = scale + b.scale - a.scale;
   mr__magnitude(&x, a, zeros), mr__magnitude(&y, b, -zeros);
   mr__big_div(&x, &y, true);
-  return mr__dec_from(&x, (a.high < 0) != (b.high < 0), scale, MR_MAX_DIGITS, scale);
+  return mr__dec_from(&x, (a.high < 0) != (b.high < 0), scale, MR__MAX_DIGITS, scale);
 }
 
 // The functions below have no way to pass an error on, so they panic on one.
@@ -148,7 +148,7 @@ MR__FN mr_dec mr__dec_parse(mr_str s) {
     if ((ptrdiff_t)i != point && (sound = mr__is_digit(s.data[i])))
       mr__big_mul_add(&n, 10, (uint64_t)(s.data[i] - '0'));
   int scale = point < 0 ? 0 : (int)s.len - (int)point - 1;
-  return sound ? mr__dec_from(&n, negative, scale, MR_MAX_DIGITS, scale)
+  return sound ? mr__dec_from(&n, negative, scale, MR__MAX_DIGITS, scale)
                : mr__dec_error("the text is not a decimal number");
 }
 

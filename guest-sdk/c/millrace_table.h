@@ -165,13 +165,14 @@ MR__FN void mr__works_on_kinds(mr_table *t, mr_str mode) {
   mr_put(&t->reply_, "changelog", mode);
 }
 
-// mr_side_table declares a side table, with columns such as "id BIGINT, why STRING".
+// mr_side_table declares a side table, named beside the input, with columns such as "id BIGINT, why STRING".
 #define mr_side_table(t, name, columns) mr__side_table(t, mr_text(name), mr_text(columns))
 MR__FN mr_side mr__side_table(mr_table *t, mr_str name, mr_str columns) {
   mr_side side = mr_alloc(sizeof *side);
   side->rows_ = mr__new_vector(mr_join(name), mr__parse(t, columns, mr__parse_fields));
-  mr__reply_with(t, "side_tables",
-                 mr_map("id", mr_map("name", side->rows_->name), "columns", mr__columns_tree(side->rows_->type)));
+  mr_value id = mr_field(t->input, "id");
+  mr_put(&id, "name", side->rows_->name);
+  mr__reply_with(t, "side_tables", mr_map("id", id, "columns", mr__columns_tree(side->rows_->type)));
   MR__APPEND(t->sides_, t->side_count_, side);
   return side;
 }

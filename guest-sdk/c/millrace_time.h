@@ -4,7 +4,7 @@
 
 #include "millrace_base.h"
 
-enum { MR_DAY = 86400, MR__BILLION = 1000000000 };
+enum { MR__DAY = 86400, MR__BILLION = 1000000000 };
 
 // An mr_time counts from 1970-01-01T00:00:00. A TIME falls on that day.
 typedef struct {
@@ -38,15 +38,15 @@ MR__FN int64_t mr__first_day(int64_t months) {
 MR__FN mr_time mr_time_of(mr_civil c) {
   mr_time t = mr__time_from_ticks(c.nanos, MR__BILLION);
   t.seconds +=
-      (mr__first_day(12ll * c.year + c.month - 3) + c.day - 1) * MR_DAY + 3600ll * c.hour + 60ll * c.minute + c.second;
+      (mr__first_day(12ll * c.year + c.month - 3) + c.day - 1) * MR__DAY + 3600ll * c.hour + 60ll * c.minute + c.second;
   return t;
 }
 
 MR__FN mr_civil mr_civil_of(mr_time t) {
-  int64_t days = mr__floor_div(t.seconds, MR_DAY);
+  int64_t days = mr__floor_div(t.seconds, MR__DAY);
   int64_t months = mr__floor_div((days + 719468) * 4800, 146097) + 1; // 400 years' months and days
   while (mr__first_day(months) > days) months--;
-  int clock = (int)mr__floor_mod(t.seconds, MR_DAY);
+  int clock = (int)mr__floor_mod(t.seconds, MR__DAY);
   return (mr_civil){
       .year = (int)mr__floor_div(months + 2, 12),
       .month = (int)mr__floor_mod(months + 2, 12) + 1,

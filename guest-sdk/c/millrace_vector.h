@@ -86,7 +86,7 @@ MR__FN mr_value mr__value_at(const mr__vector *v, size_t i) {
         (mr_dec){((const uint64_t *)data)[2 * i], ((const int64_t *)data)[2 * i + 1], v->type.scale, NULL});
   case MR_STRING:
   case MR_BYTES: return mr_value_of(mr__text_at(v, i));
-  case MR_DATE: return mr_value_of((mr_time){mr__int_at(v, i) * MR_DAY, 0});
+  case MR_DATE: return mr_value_of((mr_time){mr__int_at(v, i) * MR__DAY, 0});
   case MR_TIME:
   case MR_TIMESTAMP:
   case MR_TIMESTAMP_LTZ: return mr_value_of(mr__time_from_ticks(mr__int_at(v, i), mr__ticks_per_second(&v->type)));
@@ -213,9 +213,9 @@ MR__FN mr_str mr__append_decimal(mr__vector *v, mr_dec d) {
 
 MR__FN mr_str mr__append_time(mr__vector *v, mr_time t) {
   const int64_t first_day = -719528, last_day = 2932896; // of the years 0 and 9999
-  int64_t day = mr__floor_div(t.seconds, MR_DAY), per_second = mr__ticks_per_second(&v->type), ticks = day;
+  int64_t day = mr__floor_div(t.seconds, MR__DAY), per_second = mr__ticks_per_second(&v->type), ticks = day;
   if (t.nanos < 0 || t.nanos >= MR__BILLION) return mr_text("a time's nanos must be from 0 to 999999999");
-  if (v->type.kind == MR_TIME) return mr__append_int(v, mr__floor_mod(t.seconds, MR_DAY) * MR__BILLION + t.nanos);
+  if (v->type.kind == MR_TIME) return mr__append_int(v, mr__floor_mod(t.seconds, MR__DAY) * MR__BILLION + t.nanos);
   // Before 1970 it counts back from the next second, so that the least value does not overflow on the way.
   int64_t back = t.seconds < 0, fraction = t.nanos / (MR__BILLION / per_second) - back * per_second;
   if (day < first_day || day > last_day ||

@@ -113,6 +113,7 @@ func TestCLibrary(t *testing.T) {
 	table := transform.Table
 	expect(t, "attributes", fmt.Sprintln(table.Comment, table.Columns[0].Comment, table.Columns[0].NotNull, table.Columns[5].NotNull, transform.Reply.Warnings),
 		"results what to run true true [5 columns]")
+	expect(t, "the side table", transform.SideTables[0].ID.String(), catalog.DefaultID("side").String())
 }
 
 func (c *calls) decimals(t *testing.T) {

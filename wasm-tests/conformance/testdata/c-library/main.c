@@ -81,6 +81,7 @@ static void schema(mr_table *t) {
   mr_set_attribute(t, "op", "comment", "what to run");
   mr_put(&t->output, "comment", "results");
   mr_warn(t, "%zu columns", t->column_count);
+  mr_side_table(t, "side", "n BIGINT");
   mr_each_row(t, row);
 }
 
