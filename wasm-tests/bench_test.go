@@ -19,7 +19,7 @@ func ordersInput(tb testing.TB, tr *runtime.Transform, rows int) runtime.Input {
 	for i := range rows {
 		values = append(values, []any{
 			i,
-			pick("Ada", "Grace", "Katherine", "Linus", "Margaret", "Bo", "Zoë", "José", "美玲") + " " + pick("Lovelace", "Hopper", "Ng", "Müller"),
+			pick("Red", "Green", "Turquoise", "Amber", "Lavender", "Ok", "Thé", "Café", "青色") + " " + pick("Triangle", "Square", "Ox", "Würfel"),
 			fmt.Sprintf("user%d@example.com", rng.IntN(1e6)),
 			pick("paid", "paid", "paid", "paid", "shipped", "shipped", "shipped", "new", "new", "cancelled"),
 			1 + rng.IntN(9), rng.IntN(1e5),

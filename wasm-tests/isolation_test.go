@@ -86,23 +86,23 @@ func TestJobsDoNotSeeEachOther(t *testing.T) {
 		look := func(tr *runtime.Transform, word string, size int) {
 			t.Helper()
 			seen := dump(t, tr, texts(t, strings.Repeat(word+"-row", size)).Columns[0])
-			for _, w := range []string{"alice", "alina", "bruno"} {
+			for _, w := range []string{"green", "grape", "brown"} {
 				if bytes.Contains(seen, []byte(w+"-option")) != (w == word) || bytes.Contains(seen, []byte(w+"-row")) != (w == word) {
 					t.Fatalf("%s's guest sees too much or too little of %s", word, w)
 				}
 			}
 		}
-		// Alice takes over the instance that described her transform, and keeps it idle.
-		alice := begin("alice")
-		look(alice, "alice", 1)
-		alina := begin("alina")
-		look(alina, "alina", 1)
-		look(alice, "alice", 20_000)
-		alice.Close()
-		alina.Close()
+		// The first takes over the instance that described its transform, and keeps it idle.
+		green := begin("green")
+		look(green, "green", 1)
+		grape := begin("grape")
+		look(grape, "grape", 1)
+		look(green, "green", 20_000)
+		green.Close()
+		grape.Close()
 		// The system is likely to map each new memory where a full one has just been.
 		for range 20 {
-			for word, size := range map[string]int{"alice": 20_000, "alina": 1, "bruno": 1} {
+			for word, size := range map[string]int{"green": 20_000, "grape": 1, "brown": 1} {
 				tr := begin(word)
 				look(tr, word, size)
 				tr.Close()
