@@ -4,38 +4,40 @@ import (
 	"fmt"
 	"io"
 	"sync"
+
+	"github.com/millrace-project/millrace/abi"
 )
 
 // maxDescribed bounds what one program remembers, measured as printed text.
 const maxDescribed = 256 << 10
 
-// descriptions maps a transform's name to its *abi.Description. A guest may
-// answer to any name, and at great length, so what does not fit is not kept.
+// descriptions remembers them by the transform's name. A guest may answer to any
+// name, and at great length, so what does not fit is not kept.
 type descriptions struct {
 	mu    sync.Mutex
-	known map[string]any
+	known map[string]*abi.Description
 	size  int
 }
 
-func (d *descriptions) Load(name string) (any, bool) {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	value, ok := d.known[name]
-	return value, ok
+func (c *descriptions) find(name string) *abi.Description {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.known[name]
 }
 
-func (d *descriptions) LoadOrStore(name string, value any) (first any, loaded bool) {
-	size, _ := fmt.Fprint(io.Discard, name, value)
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	if first, ok := d.known[name]; ok {
-		return first, true
+// keep returns d, or the description that another caller has kept first.
+func (c *descriptions) keep(name string, d *abi.Description) *abi.Description {
+	size, _ := fmt.Fprint(io.Discard, name, d)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if first := c.known[name]; first != nil {
+		return first
 	}
-	if d.size+size <= maxDescribed {
-		if d.known == nil {
-			d.known = map[string]any{}
+	if c.size+size <= maxDescribed {
+		if c.known == nil {
+			c.known = map[string]*abi.Description{}
 		}
-		d.known[name], d.size = value, d.size+size
+		c.known[name], c.size = d, c.size+size
 	}
-	return value, false
+	return d
 }

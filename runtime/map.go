@@ -12,8 +12,9 @@ import (
 
 // Input is a batch for a Transform.
 type Input struct {
+	// Rows is the length of each column.
 	Rows int
-	// Columns are those that the guest reads, then its metadata.
+	// Columns are those in the Transform's Reply.Reads, then those in its Reply.Metadata.
 	Columns []*abi.Vector
 	// Kinds has one for each row, or is nil if all are +I.
 	Kinds []abi.RowKind
@@ -24,6 +25,7 @@ type Input struct {
 
 // Output is what a Transform made of a batch. It shares no memory with the guest.
 type Output struct {
+	// Rows is the length of each column.
 	Rows int
 	// Columns are the computed ones, in table order.
 	Columns []*abi.Vector
@@ -34,15 +36,17 @@ type Output struct {
 	Kinds []abi.RowKind
 	// Errors lists the input rows that failed, in rising order.
 	Errors []RowError
-	// Side has an Output for each side table, if there are any.
+	// Side has an Output for each of the Transform's SideTables.
 	Side []*Output
 }
 
-// RowError is an input row that failed. Err is an ErrTrap if the guest trapped
-// on it; its first line is the message, and any further lines are frames. It is
-// an ErrBadOutput if the guest gave a value that its column cannot hold.
+// RowError is an input row that failed.
 type RowError struct {
+	// Row is its index in the Input.
 	Row int
+	// Err is an ErrTrap if the guest trapped on the row; its first line is the
+	// message, and any further lines are frames. It is an ErrBadOutput if the guest
+	// gave a value that its column cannot hold, and neither if it refused the row.
 	Err error
 }
 

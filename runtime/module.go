@@ -19,7 +19,7 @@ const (
 	defaultMemory   = 128 << 20
 )
 
-// Module is a compiled guest. It lives until its Runtime is closed.
+// Module is a compiled guest. It needs no closing, and can be used until its Runtime is closed.
 type Module struct {
 	runtime *Runtime
 	name    string
@@ -33,10 +33,11 @@ func (m *Module) Hash() string { return m.program.hash }
 type Options struct {
 	// CallTimeout bounds each call. The default is 2s. Initialisation gets at least 5s.
 	CallTimeout time.Duration
-	// Memory bounds each instance's memory, in bytes. The default is 128 MiB.
+	// Memory bounds each instance's memory, in bytes. The default is 128 MiB,
+	// and the most is 4 GiB.
 	Memory int64
-	// Allow lists the capabilities that the job grants. A guest gets the real
-	// clock or real random bytes only if it also asks for them.
+	// Allow lists the capabilities that the job grants: abi.Clock, abi.Random. A
+	// guest gets one only if it also asks for it.
 	Allow []string
 	// Log receives the guest's output, a line at a time, from many goroutines.
 	// It may be nil.
@@ -93,8 +94,8 @@ func (m *Module) Describe(ctx context.Context, transform string, o Options) (*ab
 
 func (s *session) describe(ctx context.Context, transform string) (*abi.Description, error) {
 	known := &s.module.program.descriptions
-	if d, ok := known.Load(transform); ok {
-		return d.(*abi.Description), nil
+	if d := known.find(transform); d != nil {
+		return d, nil
 	}
 	request, err := message.Encode(abi.DescribeRequest(transform))
 	if err != nil {
@@ -115,6 +116,5 @@ func (s *session) describe(ctx context.Context, transform string) (*abi.Descript
 	i.flush()
 	i.described = transform
 	s.module.runtime.swapSpare(i).close()
-	first, _ := known.LoadOrStore(transform, d)
-	return first.(*abi.Description), nil
+	return known.keep(transform, d), nil
 }

@@ -23,10 +23,12 @@ type Transform struct {
 	// Reply is the guest's own answer, after it has been checked.
 	Reply *abi.TableReply
 	// Table is the produced table, or nil if the guest drops the input table.
-	Table      *catalog.Table
-	Lineage    catalog.Lineage
+	Table *catalog.Table
+	// Lineage says of each column of Table which input column it is, or that it is computed.
+	Lineage catalog.Lineage
+	// SideTables are the further, append-only tables that the guest writes to.
 	SideTables []*catalog.Table
-	// Mode is the output's.
+	// Mode is the output's changelog mode.
 	Mode abi.Mode
 	// Capabilities are all that the guest asks for, and has been granted.
 	Capabilities []string
@@ -44,7 +46,8 @@ type Transform struct {
 }
 
 // Prepare asks the guest for the table that it produces from the request's, and
-// checks the answer. The Transform should be closed.
+// checks the answer. The request's options are sent as they are, so check them
+// first, with abi.CheckOptions. The Transform should be closed.
 func (m *Module) Prepare(ctx context.Context, q *abi.TableRequest, o Options) (*Transform, error) {
 	s := m.newSession(o)
 	if !m.runtime.enter() {

@@ -28,7 +28,7 @@ const (
 
 // Config sets up a Runtime.
 type Config struct {
-	// Engine is one of Engines; or "" or "auto", for the first of them.
+	// Engine is one of Engines. "" and "auto" choose the first of them.
 	Engine string
 	// CacheDir is where compiled code is kept, in a private folder named
 	// "compiled". If it is empty or cannot be used, nothing is kept.

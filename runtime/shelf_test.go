@@ -108,11 +108,11 @@ func TestRememberedDescriptionsAreBounded(t *testing.T) {
 	var known descriptions
 	for i := range 100 {
 		d := &abi.Description{Help: strings.Repeat("x", maxDescribed/10)}
-		if first, _ := known.LoadOrStore(fmt.Sprint(i), d); first != d {
+		if known.keep(fmt.Sprint(i), d) != d {
 			t.Fatal("another description came back")
 		}
 	}
-	if _, ok := known.Load("0"); !ok || len(known.known) > 10 {
+	if known.find("0") == nil || len(known.known) > 10 {
 		t.Errorf("%d are remembered", len(known.known))
 	}
 }

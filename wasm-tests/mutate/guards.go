@@ -49,7 +49,6 @@ var others = map[string]string{
 // fully doubles. One that is only hard to test does not belong here.
 var excused = []excuse{
 	{`i < 0 && c.Engine == "wasmtime"`, "case", "the corpus needs a build with wasmtime; TestWasmtimeIsThereOrExplained covers the others"},
-	{"!ok", "e.Kind != KindMemory", "a missing export has the kind of a function, which the same line refuses"},
 }
 
 // excuse names a guard by its text, and by more text on its line.

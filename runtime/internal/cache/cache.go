@@ -50,11 +50,8 @@ func (c *Cache) locate(key string) (path string, id [sha256.Size]byte) {
 	return filepath.Join(c.dir, hex.EncodeToString(id[:])), id
 }
 
-func checksum(parts ...[]byte) (sum uint32) {
-	for _, p := range parts {
-		sum = crc32.Update(sum, crc32.MakeTable(crc32.Castagnoli), p)
-	}
-	return sum
+func checksum(contents []byte) uint32 {
+	return crc32.Checksum(contents, crc32.MakeTable(crc32.Castagnoli))
 }
 
 // Get calls use with an entry's contents, if it is there and intact. They are
@@ -83,8 +80,8 @@ func (c *Cache) Get(key string, use func(contents []byte)) {
 	use(entry[headerSize:])
 }
 
-// Put stores the parts, joined, in place of any entry with that key.
-func (c *Cache) Put(key string, parts ...[]byte) {
+// Put stores contents in place of any entry with that key.
+func (c *Cache) Put(key string, contents []byte) {
 	if c == nil {
 		return
 	}
@@ -94,11 +91,9 @@ func (c *Cache) Put(key string, parts ...[]byte) {
 		return
 	}
 	// There is no sync: an entry torn by a power cut fails its checksum.
-	_, err = f.Write(binary.LittleEndian.AppendUint32(id[:], checksum(parts...)))
-	for _, p := range parts {
-		if err == nil {
-			_, err = f.Write(p)
-		}
+	_, err = f.Write(binary.LittleEndian.AppendUint32(id[:], checksum(contents)))
+	if err == nil {
+		_, err = f.Write(contents)
 	}
 	if errors.Join(err, f.Close()) != nil || os.Rename(f.Name(), path) != nil {
 		_ = os.Remove(f.Name())

@@ -21,7 +21,7 @@ func TestReadersSeeWholeEntries(t *testing.T) {
 		users.Go(func() {
 			c := Open(dir, 1<<20)
 			for range 20 {
-				if c.Put("k", []byte(want[:9]), []byte(want[9:])); get(c, "k") != want && runtime.GOOS != "windows" {
+				if c.Put("k", []byte(want)); get(c, "k") != want && runtime.GOOS != "windows" {
 					t.Error("an entry was missing or torn")
 				}
 			}

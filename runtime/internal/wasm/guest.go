@@ -37,7 +37,8 @@ func (m *Module) CheckGuest(offered func(name string) (FuncType, bool)) error {
 			return fmt.Errorf("it imports %s as %.200s, but that is %s", im.Name, got, want)
 		}
 	}
-	if e, ok := m.Export(abi.ExportMemory); !ok || e.Kind != KindMemory {
+	// A missing export has the kind of a function.
+	if e, _ := m.Export(abi.ExportMemory); e.Kind != KindMemory {
 		return fmt.Errorf("it does not export its memory as %q", abi.ExportMemory)
 	}
 	call := FuncType{string([]byte{I32, I32}), string([]byte{I64})}
