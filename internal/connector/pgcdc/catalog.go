@@ -52,7 +52,8 @@ const relationsQuery = `
 SELECT json_build_object('OID', c.oid::int8, 'Schema', n.nspname, 'Name', c.relname, 'Kind', c.relkind,
   'Logged', c.relpersistence = 'p', 'Owned', pg_has_role(c.relowner, 'USAGE'), 'Readable', has_table_privilege(c.oid, 'SELECT'),
   'Published', EXISTS (SELECT FROM pg_publication p WHERE p.pubname = $2 AND
-    (EXISTS (SELECT FROM pg_publication_rel r WHERE r.prpubid = p.oid AND r.prrelid = c.oid) OR $3)),
+    (p.puballtables OR EXISTS (SELECT FROM pg_publication_rel r WHERE r.prpubid = p.oid AND r.prrelid = c.oid)
+      OR EXISTS (SELECT FROM pg_publication_tables t WHERE t.pubname = $2 AND t.schemaname = n.nspname AND t.tablename = c.relname))),
   'Attributes', (SELECT json_agg(json_build_object('Num', a.attnum, 'Name', a.attname, 'Type', a.atttypid::int8, 'Mod', a.atttypmod,
       'NotNull', a.attnotnull, 'Dropped', a.attisdropped, 'Generated', a.attgenerated <> '', 'Version', a.xmin::text,
       'Filled', a.atthasdef OR a.attidentity <> '' OR EXISTS (SELECT FROM pg_type WHERE oid = a.atttypid AND typdefault IS NOT NULL),
@@ -73,7 +74,7 @@ WHERE c.oid = ANY ($1)`
 
 // relations returns those of the tables that exist.
 func (s *source) relations(ctx context.Context, oids ...uint32) (map[uint32]*relation, error) {
-	rows, _ := s.conn.Query(ctx, relationsQuery, oids, s.publication, s.borrowed) // CollectRows has the error
+	rows, _ := s.conn.Query(ctx, relationsQuery, oids, s.publication) // CollectRows has the error
 	all, err := pgx.CollectRows(rows, pgx.RowTo[*relation])
 	found := map[uint32]*relation{}
 	for _, r := range all {

@@ -113,6 +113,18 @@ func TestPartitionsAndGeneratedColumns(t *testing.T) {
 	r.catchUp().says("a partition was detached or dropped")
 }
 
+func TestAPartitionIsNotListedBesideItsParent(t *testing.T) {
+	r := newRig(t, "CREATE TABLE t (id int PRIMARY KEY) PARTITION BY RANGE (id); CREATE TABLE low PARTITION OF t DEFAULT")
+	r.job("table-names: [low, t]", batch, toJdbc)
+	r.start("plan", "job.yaml").fails("public.low and public.t share")
+}
+
+func TestANameMayHoldADot(t *testing.T) {
+	r := newRig(t, `CREATE TABLE "a.b" (id int PRIMARY KEY); INSERT INTO "a.b" VALUES (1)`)
+	r.job(`table-names: ['public."a.b"']`, batch, toJdbc)
+	r.catchUp(`"a.b"`)
+}
+
 func TestUnreadableRowCountsAsDropped(t *testing.T) {
 	identities(t, func(t *testing.T, identity string) {
 		r := newRig(t, `CREATE TABLE t (id int PRIMARY KEY, n numeric(5, 1)); INSERT INTO t VALUES (1, 1), (2, 2), (3, 'NaN'), (4, 4);
@@ -188,6 +200,25 @@ func TestPrerequisitesAndAnOwnersPublication(t *testing.T) {
 	r.source.exec("INSERT INTO t VALUES (2)")
 	if r.catchUp(); r.target.exec("TABLE t") != "2" {
 		t.Errorf("with no snapshot, the target has %q", r.target.exec("TABLE t"))
+	}
+}
+
+func TestStopsIfItsTableLeavesAnOwnersPublication(t *testing.T) {
+	r := newRig(t, "CREATE TABLE t (id int PRIMARY KEY); INSERT INTO t VALUES (1); CREATE PUBLICATION p FOR TABLE t")
+	r.job("table-names: [t], publication.name: p", toJdbc)
+	p := r.run()
+	p.until(r.copied("t"))
+	r.source.exec("ALTER PUBLICATION p DROP TABLE t")
+	p.fails("no longer in publication p")
+
+	// These have the table, and do not name it.
+	r.source.exec("CREATE PUBLICATION everything FOR ALL TABLES", "CREATE TABLE parent (id int PRIMARY KEY) PARTITION BY RANGE (id)",
+		"ALTER TABLE parent ATTACH PARTITION t DEFAULT; CREATE PUBLICATION family FOR TABLE parent")
+	for _, name := range []string{"everything", "family"} {
+		r.job("table-names: [t], publication.name: "+name, batch, toJdbc)
+		r.run("--rebuild").succeeds()
+		r.source.exec("UPDATE t SET id = id + 1")
+		r.catchUp("t")
 	}
 }
 

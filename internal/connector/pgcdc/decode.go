@@ -42,14 +42,15 @@ func (c *changes) add(one change, data []byte) {
 	c.list, c.data = append(c.list, one), append(c.data, data...)
 }
 
-// cut removes the first n changes, and returns them.
+// cut removes the first n changes, and returns them. It leaves room for as many again.
 func (c *changes) cut(n int) *changes {
 	size := 0
 	for _, one := range c.list[:n] {
 		size += one.size
 	}
 	head := &changes{c.list[:n], c.data[:size]}
-	c.list, c.data = c.list[n:], c.data[size:]
+	c.list = append(make([]change, 0, len(c.list)+n/8), c.list[n:]...)
+	c.data = append(make([]byte, 0, min(len(c.data)+size/8, 2*chunkBytes)), c.data[size:]...)
 	return head
 }
 

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/jackc/pgx/v5"
 
@@ -50,7 +49,25 @@ func (s *source) plan(ctx context.Context) error {
 		l, err := s.planTable(ctx, relations[oid], keys[oid])
 		s.layouts, faults = append(s.layouts, l), append(faults, err)
 	}
-	return errors.Join(faults...)
+	if err := errors.Join(faults...); err != nil {
+		return err
+	}
+	return s.checkDisjoint()
+}
+
+// checkDisjoint refuses a partition beside a table that it is part of, since
+// PostgreSQL sends each change under the name of only one of them.
+func (s *source) checkDisjoint() error {
+	holders := map[uint32]*layout{}
+	for _, l := range s.layouts {
+		for oid := range l.Files {
+			if other := holders[oid]; other != nil {
+				return fmt.Errorf("tables %s and %s share their rows, and only one would get the changes; list just one", other.named(), l.named())
+			}
+			holders[oid] = l
+		}
+	}
+	return nil
 }
 
 func (s *source) checkServer(ctx context.Context) error {
@@ -90,12 +107,9 @@ func (s *source) checkServer(ctx context.Context) error {
 
 // find returns the table with a name as it is spelled, or else in lower case.
 func (s *source) find(ctx context.Context, name string) (oid uint32, err error) {
-	parts := strings.Split(name, ".")
-	if len(parts) > 3 || slices.Contains(parts, "") {
+	parts, err := database.SplitPath(name)
+	if err != nil || len(parts) > 3 {
 		return 0, fmt.Errorf("table %q must be database.schema.table, schema.table or table", name)
-	}
-	for i, part := range parts {
-		parts[i] = strings.Trim(part, `"`)
 	}
 	if len(parts) == 3 && parts[0] != s.config.Database {
 		return 0, fmt.Errorf("table %s is not in the URL's database, %s", name, s.config.Database)

@@ -172,20 +172,15 @@ func (s *source) resume(ctx context.Context, saved []byte) error {
 		return needsRebuild("the saved position is in slot %s, not %s; drop that slot if nothing needs it", p.Slot, s.slot)
 	}
 	slot, err := s.idleSlot(ctx)
+	if err == nil {
+		err = s.checkKept(slot, p.lsn)
+	}
 	if err != nil {
 		return err
 	}
-	end, err := s.walEnd(ctx)
-	switch {
-	case err != nil:
+	if end, err := s.walEnd(ctx); err != nil {
 		return err
-	case slot == nil:
-		return needsRebuild("slot %s no longer exists, so the changes since %s are lost", s.slot, p.lsn)
-	case slot.lost:
-		return needsRebuild("the server has given up slot %s, which fell more than max_slot_wal_keep_size behind", s.slot)
-	case slot.confirmed > p.lsn:
-		return needsRebuild("slot %s is at %s, past the saved position %s, so the changes between are lost", s.slot, slot.confirmed, p.lsn)
-	case end < p.lsn:
+	} else if end < p.lsn {
 		return needsRebuild("the server's log ends at %s, before the saved position %s, as after a restore", end, p.lsn)
 	}
 	for i, now := range s.layouts {
@@ -204,6 +199,19 @@ func (s *source) resume(ctx context.Context, saved []byte) error {
 	}
 	s.lsn = p.lsn
 	return s.connectReplication(ctx)
+}
+
+// checkKept fails unless the slot has every change from lsn on.
+func (s *source) checkKept(slot *slotState, lsn pglogrepl.LSN) error {
+	switch {
+	case slot == nil:
+		return needsRebuild("slot %s no longer exists, so the changes since %s are lost", s.slot, lsn)
+	case slot.lost:
+		return needsRebuild("the server has given up slot %s, which fell more than max_slot_wal_keep_size behind", s.slot)
+	case slot.confirmed > lsn:
+		return needsRebuild("slot %s is at %s, past the saved position %s, so the changes between are lost", s.slot, slot.confirmed, lsn)
+	}
+	return nil
 }
 
 func (s *source) dropSlot(ctx context.Context) error {

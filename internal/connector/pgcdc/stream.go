@@ -74,6 +74,14 @@ func (s *source) follow(ctx context.Context, emit func(pipeline.Chunk) error) (e
 		return fmt.Errorf("start slot %s: %w", s.slot, explain(err))
 	}
 	s.feedback.start(s.replication)
+	// Only now is the slot held. If another run has moved it or made it anew, the server starts from there without a word.
+	slot, err := s.ownSlot(ctx)
+	if err == nil {
+		err = s.checkKept(slot, s.lsn)
+	}
+	if err != nil {
+		return err
+	}
 	if err := f.run(ctx); err != nil {
 		return err
 	}
