@@ -191,11 +191,13 @@ func (f *field) Scan(value any) error {
 	case float32:
 		b = strconv.AppendFloat(b, float64(value), 'g', -1, 32)
 	case float64:
-		digits := -1
+		form, digits := byte('g'), -1
 		if f.t.Kind == catalog.Decimal && f.t.Precision <= SQLiteDigits {
 			digits = SQLiteDigits
+		} else if f.t.Kind == catalog.String { // as from SQLite's NUMERIC, where 1234567.5 must not get an exponent
+			form = 'f'
 		}
-		b = strconv.AppendFloat(b, value, 'g', digits, 64)
+		b = strconv.AppendFloat(b, value, form, digits, 64)
 	case time.Time: // SQLite's driver parses what is declared as a date
 		s := strings.TrimSuffix(value.Format("2006-01-02 15:04:05.999999999Z07:00"), "Z")
 		if f.t.Kind == catalog.Date {

@@ -158,6 +158,21 @@ func (sqliteDialect) describeQuery(ctx context.Context, db *DB, query string) (c
 	return columns, rows.Err()
 }
 
+// Verbatim returns a query with t's columns that gives each STRING as it is stored.
+// SQLite's driver would respell the text of a column that is declared as a date.
+func (db *DB) Verbatim(query string, t *catalog.Table) string {
+	if db.name != SQLite {
+		return query
+	}
+	values := make([]string, len(t.Columns))
+	for i, c := range t.Columns {
+		if values[i] = db.Quote(c.Name); c.Type.Kind == catalog.String {
+			values[i] = "+" + values[i] // an expression has no declared type
+		}
+	}
+	return "WITH millrace_rows (" + db.QuoteAll(t.Names()) + ") AS (" + query + "\n) SELECT " + strings.Join(values, ", ") + " FROM millrace_rows"
+}
+
 func (sqliteDialect) parse(v *abi.Vector, value []byte) error { return parsePlain(v, value) }
 
 func (sqliteDialect) bind(v *abi.Vector, i int) any {

@@ -48,6 +48,9 @@ func parseAddress(c Config) (address, error) {
 	}
 	a := address{host: u.Host, database: cmp.Or(c.Database, strings.TrimPrefix(u.Path, "/")), parameters: map[string]string{}}
 	for name := range query {
+		if strings.Contains(name, "@") { // the ? was a password's
+			return address{}, errURL
+		}
 		a.parameters[strings.ToLower(name)] = query.Get(name)
 	}
 	for name, value := range c.Properties {

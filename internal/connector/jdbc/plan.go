@@ -290,11 +290,11 @@ func (s *sink) planTarget(ctx context.Context, db *database.DB, t *target, noFil
 		}
 		shadow := *t.table
 		shadow.ID = t.into
-		t.setUp = append([]string{"DROP TABLE IF EXISTS " + db.QuoteTable(t.into)}, db.CreateTable(&shadow)...)
+		t.create = append([]string{"DROP TABLE IF EXISTS " + db.QuoteTable(t.into)}, db.CreateTable(&shadow)...)
 	case live == nil:
-		t.setUp = db.CreateTable(t.table)
+		t.create = db.CreateTable(t.table)
 	case recreate:
-		t.setUp, s.destroys = append([]string{"DROP TABLE " + name}, db.CreateTable(t.table)...), true
+		t.create, s.destroys = append([]string{"DROP TABLE " + name}, db.CreateTable(t.table)...), true
 	case resumed: // it may have been altered ahead of the position, so its first write checks it
 	default:
 		if _, err := newLayout(db, t, live); err != nil {
@@ -304,7 +304,7 @@ func (s *sink) planTarget(ctx context.Context, db *database.DB, t *target, noFil
 			s.setup.Warn(fmt.Errorf("table %s has an engine without transactions, so a failed run may leave rows in it", t.id))
 		}
 		if s.dataMode == dropData {
-			t.setUp, s.destroys = []string{s.emptying(db, t.id)}, true
+			t.empty, s.destroys = []string{s.emptying(db, t.id)}, true
 		}
 	}
 	return nil
@@ -332,7 +332,10 @@ func (s *sink) emptying(db *database.DB, id catalog.ID) string {
 func (s *sink) DDL() []string {
 	statements := slices.Clone(s.namespaces)
 	for _, t := range s.targets {
-		statements = append(statements, t.setUp...)
+		statements = append(statements, t.create...)
+	}
+	for _, t := range s.targets {
+		statements = append(statements, t.empty...)
 	}
 	return statements
 }

@@ -53,7 +53,12 @@ func (s *sink) open(ctx context.Context) (err error) {
 	s.rebuilding = s.setup.Rebuild
 	starting := !s.setup.Resumed && !s.rebuilding
 	for _, t := range s.targets {
-		if err := s.session.run(ctx, t.setUp...); err != nil {
+		if err := s.session.run(ctx, t.create...); err != nil {
+			return t.named(err)
+		}
+	}
+	for _, t := range s.targets { // only now, since on MySQL making a table commits all before it
+		if err := s.session.run(ctx, t.empty...); err != nil {
 			return t.named(err)
 		}
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/millrace-project/millrace/abi"
 	"github.com/millrace-project/millrace/catalog"
 	"github.com/millrace-project/millrace/changelog"
+	"github.com/millrace-project/millrace/internal/connector/jdbc"
 	"github.com/millrace-project/millrace/internal/database"
 	"github.com/millrace-project/millrace/pipeline"
 )
@@ -45,6 +46,19 @@ func TestSaveModes(t *testing.T) {
 		s.refuses(load("1.5 e"), `it has no column "w"`)
 		s.must(load("1.5 e", "schema_save_mode", "RECREATE_SCHEMA"))
 		s.holds("1.5 e")
+	})
+}
+
+func TestMakingOneTableDoesNotCommitTheEmptyingOfAnother(t *testing.T) {
+	onEach(t, func(s *server) {
+		s.exec("CREATE TABLE t (id int)", "INSERT INTO t VALUES (1)")
+		old, fresh := s.table("id INT"), s.table("id INT")
+		old.ID.Name = "t"
+		sink, err := jdbc.Sink.Plan(s.Context(), s.options("table", "${table_name}", "data_save_mode", "DROP_DATA"),
+			[]changelog.Stream{{Table: old, Mode: abi.Append}, {Table: fresh, Mode: abi.Append}})
+		s.must(err)
+		s.must(errors.Join(sink.Open(s.Context()), sink.Close()))
+		s.holds("1")
 	})
 }
 

@@ -99,6 +99,7 @@ func (s *source) add(ctx context.Context, setup *pipeline.Setup, options abi.Map
 		if err := declare(setup, t, schema); err != nil {
 			return fmt.Errorf("schema: %w", err)
 		}
+		query = s.db.Verbatim(query, t)
 	}
 	if slices.ContainsFunc(s.streams, func(other changelog.Stream) bool { return other.Table.ID == t.ID }) {
 		return fmt.Errorf("table %s is listed twice; give each item a table_path of its own", t.ID)

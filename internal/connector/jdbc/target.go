@@ -35,8 +35,9 @@ type target struct {
 	keyGiven, claimed bool
 	// merged says that several streams share it, and keep that a rebuild may not redefine it.
 	merged, keep bool
-	setUp        []string
-	layout       atomic.Pointer[layout]
+	// create has the statements that make the table, and empty the one that removes its old rows.
+	create, empty []string
+	layout        atomic.Pointer[layout]
 
 	// owned says that its rows are all this job's, so that one in the way is a collision.
 	owned bool
@@ -79,6 +80,8 @@ type encoded struct {
 }
 
 func (r row) key() string { return r.keys[r.keyEnds[r.i]:r.keyEnds[r.i+1]] }
+
+func (r row) line() []byte { return r.lines[r.lineEnds[r.i]:r.lineEnds[r.i+1]] }
 
 func (t *target) named(err error) error {
 	if err == nil {

@@ -148,7 +148,8 @@ func TestTypesThatWeLack(t *testing.T) {
 			{"decimal(40,0)", "7", `"7"`}, {"timestamp", "'2024-02-29 10:00:00'", `"2024-02-29T10:00:00Z"`},
 		},
 		database.SQLite: {
-			{"INTEGER", "'x'", reject}, {"INT", "1.5", reject}, {"NUMERIC", "1.5", `"1.5"`}, {"", "7", `"7"`}, {"DATE", "'soon'", reject},
+			{"INTEGER", "'x'", reject}, {"INT", "1.5", reject}, {"NUMERIC", "1.5", `"1.5"`}, {"NUMERIC", "1234567.5", `"1234567.5"`},
+			{"", "7", `"7"`}, {"DATE", "'soon'", reject},
 			{"DATE", "'2024-02-29 10:00:00'", reject}, {"TEXT", "x'ff'", reject}, {"DATETIME", "'2024-02-29T10:00:00'", `"2024-02-29T10:00:00"`},
 		},
 	}
@@ -164,6 +165,15 @@ func TestTypesThatWeLack(t *testing.T) {
 			s.exec("DROP TABLE t")
 		}
 	})
+}
+
+func TestSQLiteDatesDeclaredAsStringsKeepTheirText(t *testing.T) {
+	s := open(t, database.SQLite)
+	s.exec("CREATE TABLE t (day DATE, at TIMESTAMP)", "INSERT INTO t VALUES ('2024-02-29', '2024-02-29T10:00:00.50Z'), ('soon', NULL)")
+	for _, query := range []any{nil, "SELECT * FROM t -- all"} {
+		_, got := s.read("query", query, "schema", "day STRING, at STRING")
+		s.same(got, `"2024-02-29" "2024-02-29T10:00:00.50Z"`, `"soon" null`)
+	}
 }
 
 func TestValuesAreNotChanged(t *testing.T) {
@@ -225,6 +235,7 @@ func TestErrorsHoldNoPassword(t *testing.T) {
 		"jdbc:postgresql://HOST/db?user=u&password=hunter2": true, "mysql://u:hunter2@HOST/db": true,
 		"postgresql://u:hunter2@HOST/db?sslmode=no": false, "postgresql://u:hunter2%@HOST/db": false,
 		"mysql://u:a/hunter2@HOST/db": false, "jdbc:mysql://HOST/db;password=hunter2": false, "jdbc:oracle:u/hunter2@HOST": false,
+		"mysql://HOST?hunter2@HOST/db": false, // as from a password with a question mark, whose first part would pass for a port
 	} {
 		s := &server{T: t, url: strings.Replace(url, "HOST", listener.Addr().String(), 1)}
 		_, err := jdbc.Source.Open(t.Context(), s.setup(jdbc.Source.Options))

@@ -72,9 +72,14 @@ func (w copyWriter) insertAll(ctx context.Context, e *encoded) error {
 	return w.copy(ctx, w.s.QuoteTable(w.table), w.l.names, e.lines)
 }
 
-func linesOf(rows []row) (lines []byte) {
+func linesOf(rows []row) []byte {
+	size := 0
 	for _, r := range rows {
-		lines = append(lines, r.lines[r.lineEnds[r.i]:r.lineEnds[r.i+1]]...)
+		size += len(r.line())
+	}
+	lines := make([]byte, 0, size)
+	for _, r := range rows {
+		lines = append(lines, r.line()...)
 	}
 	return lines
 }
