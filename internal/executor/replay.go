@@ -10,6 +10,7 @@ import (
 	"io"
 	"os"
 	"slices"
+	"time"
 
 	"github.com/millrace-project/millrace/abi"
 	"github.com/millrace-project/millrace/changelog"
@@ -67,6 +68,7 @@ func (p *Plan) Replay(ctx context.Context) (*pipeline.Summary, error) {
 	if err := p.openSinks(ctx); err != nil {
 		return nil, err
 	}
+	start := time.Now()
 	r := &replayer{plan: p, summary: newSummary(p), left: &errorLog{out: bufio.NewWriter(rest)}}
 	err = r.replay(ctx, bufio.NewReader(letters))
 	if err == nil {
@@ -82,6 +84,7 @@ func (p *Plan) Replay(ctx context.Context) (*pipeline.Summary, error) {
 	if err == nil {
 		err = rest.Commit()
 	}
+	r.summary.Seconds = time.Since(start).Seconds()
 	return r.summary, err
 }
 
