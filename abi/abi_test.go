@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"math"
 	"math/rand/v2"
 	"reflect"
 	"strings"
@@ -97,6 +98,26 @@ func TestRefusedValueLeavesNoTrace(t *testing.T) {
 	}
 	if err := v.AppendValue([]any{2, 3}); err != nil || fmt.Sprint(v.Value(0)) != "[2 3]" {
 		t.Errorf("got %v, %v", v.Value(0), err)
+	}
+}
+
+func TestFloatDoesNotOverflowToInfinity(t *testing.T) {
+	v := NewVector(catalog.TypeOf(catalog.Float), 0)
+	for f, fits := range map[float64]bool{1e300: false, -3.5e38: false, 3.4028235e38: true, math.Inf(1): true} {
+		if err := v.AppendValue(f); (err == nil) != fits {
+			t.Errorf("%g: %v", f, err)
+		}
+	}
+}
+
+func TestStructTakesItsFieldsInAnyOrder(t *testing.T) {
+	v := NewVector(catalog.StructOf(catalog.Field{Name: "a", Type: catalog.TypeOf(catalog.Int)},
+		catalog.Field{Name: "b", Type: catalog.TypeOf(catalog.Int)}), 0)
+	if err := v.AppendValue(Map{{"b", 1}, {"a", 2}}); err != nil || !reflect.DeepEqual(v.Value(0), Map{{"a", int64(2)}, {"b", int64(1)}}) {
+		t.Errorf("got %v, %v", v, err)
+	}
+	if err := v.AppendValue(Map{{"a", 1}, {"b", 2}, {"c", 3}}); err == nil {
+		t.Error("a field too many was accepted")
 	}
 }
 

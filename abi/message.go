@@ -10,6 +10,7 @@ import (
 // Refusal is a guest's own word that it will not run, and why.
 type Refusal string
 
+// Error returns the reason.
 func (r Refusal) Error() string { return string(r) }
 
 // Tree returns the reply that carries the refusal.
@@ -87,12 +88,15 @@ func ReadDescription(m Map) (*Description, error) {
 
 // TableRequest is the argument of transform_catalog_table.
 type TableRequest struct {
+	// Transform picks one of a module's several transforms.
 	Transform string
-	Table     *catalog.Table
+	// Table is the input, and Mode its changelog mode.
+	Table *catalog.Table
+	Mode  Mode
 	// Options have passed CheckOptions.
-	Options  Map
-	Types    catalog.Aliases
-	Mode     Mode
+	Options Map
+	Types   catalog.Aliases
+	// TimeZone is the job's, as an IANA name or as +hh:mm.
 	TimeZone string
 	// Lenient asks for a warning, not an error, for an unknown key inside an option.
 	Lenient bool
@@ -142,7 +146,8 @@ type TableReply struct {
 	// Capabilities are needed with these options, beyond the description's.
 	Capabilities []string
 	// Types are the aliases that these options use, beyond the description's.
-	Types      []string
+	Types []string
+	// SideTables are further, append-only tables that the guest writes to.
 	SideTables []*catalog.Table
 	// Warnings are for the user, and do not stop the job.
 	Warnings []string

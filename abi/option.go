@@ -82,7 +82,7 @@ func CheckOptions(declared []Option, given Map, warn func(error)) (Map, error) {
 	return checked, nil
 }
 
-// Text returns a scalar of a tree as it was written.
+// Text returns the text of a tree's string, boolean or number.
 func Text(v any) (text string, ok bool) {
 	switch v := v.(type) {
 	case string:

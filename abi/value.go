@@ -122,8 +122,8 @@ func (v *Vector) Value(i int) any {
 
 // AppendValue appends a value of the sort that Value returns. It also takes an
 // int, any integer for a number, a []string for an ARRAY, a Map for a MAP, and
-// an []any for a STRUCT. A decimal is rounded to the vector's scale. After an
-// error the vector is as it was.
+// an []any for a STRUCT. A decimal is rounded to the vector's scale. A value out
+// of range is an error, after which the vector is as it was.
 func (v *Vector) AppendValue(value any) error {
 	err := v.appendValue(value)
 	if err != nil {
@@ -151,8 +151,7 @@ func (v *Vector) appendValue(value any) error {
 		}
 	case float64:
 		if k == catalog.Float || k == catalog.Double {
-			v.AppendFloat(x)
-			return nil
+			return v.appendFloat(x)
 		}
 	case catalog.Dec:
 		if k == catalog.Decimal {
@@ -209,6 +208,14 @@ func (v *Vector) appendInteger(n int64) error {
 	return nil
 }
 
+func (v *Vector) appendFloat(f float64) error {
+	if v.Type.Kind == catalog.Float && math.IsInf(float64(float32(f)), 0) && !math.IsInf(f, 0) {
+		return fmt.Errorf("%g is out of range for %s", f, v.Type)
+	}
+	v.AppendFloat(f)
+	return nil
+}
+
 func (v *Vector) appendRounded(d catalog.Dec) error {
 	fitted, _, err := d.Rescale(v.Type.Scale)
 	if err != nil || !fitted.Fits(v.Type.Precision) {
@@ -249,8 +256,11 @@ func (v *Vector) appendNamed(m Map) error {
 		return v.appendItems(items)
 	}
 	items = make([]any, len(v.Children))
-	for _, e := range m {
-		i := slices.IndexFunc(v.Type.Fields, func(f catalog.Field) bool { return f.Name == e.Key })
+	for i, e := range m {
+		// Value gives the fields in order, and then there is no search.
+		if i >= len(items) || v.Type.Fields[i].Name != e.Key {
+			i = slices.IndexFunc(v.Type.Fields, func(f catalog.Field) bool { return f.Name == e.Key })
+		}
 		if i < 0 {
 			return fmt.Errorf("%s has no field %q", v.Type, e.Key)
 		}

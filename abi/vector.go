@@ -99,7 +99,7 @@ func (v *Vector) Str(i int) string {
 // Range returns where the items of an ARRAY or a MAP lie in its children.
 func (v *Vector) Range(i int) (start, end int) { return int(v.Offsets[i]), int(v.Offsets[i+1]) }
 
-// Size returns the bytes that the values from start to end take.
+// Size returns about how many bytes the values from start to end take.
 func (v *Vector) Size(start, end int) int {
 	size := (end - start) * max(Width(v.Type.Kind), 1)
 	if v.Offsets != nil {
@@ -134,7 +134,7 @@ func (v *Vector) AppendNull() {
 	v.SetNull(v.Len - 1)
 }
 
-// SetNull makes value i NULL.
+// SetNull makes value i, which has been appended, NULL.
 func (v *Vector) SetNull(i int) {
 	for len(v.Valid) <= i>>3 {
 		v.Valid = append(v.Valid, 0xff)
@@ -170,7 +170,7 @@ func (v *Vector) AppendInt(n int64) {
 	v.Len++
 }
 
-// AppendFloat appends a FLOAT or a DOUBLE.
+// AppendFloat appends a DOUBLE, or the nearest FLOAT, which may be an infinity.
 func (v *Vector) AppendFloat(f float64) {
 	if v.Type.Kind == catalog.Float {
 		v.Data = binary.LittleEndian.AppendUint32(v.Data, math.Float32bits(float32(f)))

@@ -64,6 +64,32 @@ func TestAliasesCannotExpandWithoutBound(t *testing.T) {
 	t.Error("a type of a billion fields was accepted")
 }
 
+// Each use of an alias costs a walk of its fields, so the parser must not go on to the end.
+func TestParsingStopsAtTooManyFields(t *testing.T) {
+	fields := make([]Field, 1000)
+	for i := range fields {
+		fields[i] = Field{fmt.Sprint("f", i), TypeOf(Int)}
+	}
+	_, err := Aliases{"WIDE": StructOf(fields...)}.ParseSchema(strings.Repeat("c WIDE, ", 300) + "last INT")
+	if !errors.As(err, new(*SyntaxError)) || !strings.Contains(err.Error(), "the table has more than 262144 nested fields") {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestKeyIndexes(t *testing.T) {
+	for _, size := range []int{0, 2, MaxColumns} {
+		table := &Table{}
+		var want []int
+		for i := range size {
+			table.Columns = append(table.Columns, Column{Name: fmt.Sprint("c", i)})
+			table.PrimaryKey.Columns, want = append(table.PrimaryKey.Columns, fmt.Sprint("c", size-1-i)), append(want, size-1-i)
+		}
+		if !slices.Equal(table.KeyIndexes(), want) {
+			t.Errorf("a key of %d columns has the wrong positions", size)
+		}
+	}
+}
+
 func TestParseSchema(t *testing.T) {
 	got, err := Aliases(nil).ParseSchema("id INT, unique VARCHAR(9) DEFAULT 'it''s' COMMENT 'c' UNIQUE, PRIMARY KEY (id)")
 	if err != nil {
@@ -73,7 +99,8 @@ func TestParseSchema(t *testing.T) {
 	if !got.Columns[0].NotNull || c.Name != "unique" || c.Length != 9 || *c.Default != "it's" || c.Comment != "c" || len(got.Constraints) != 1 {
 		t.Errorf("got %+v", got)
 	}
-	for _, bad := range []string{"", "a", "a INT,", "a INT, a INT", "a INT, PRIMARY KEY (b)", "a INT PRIMARY KEY, b INT PRIMARY KEY"} {
+	for _, bad := range []string{"", "a", "a INT,", "a INT, a INT", "a INT, PRIMARY KEY (b)", "a INT PRIMARY KEY, b INT PRIMARY KEY",
+		"a INT /* note, b INT", "a DECIMAL(/*", "a INT DEFAULT /*", "/*"} {
 		if _, err := Aliases(nil).ParseSchema(bad); err == nil {
 			t.Errorf("%q was accepted", bad)
 		}

@@ -17,7 +17,8 @@ var ErrOverflow = errors.New("decimal overflow")
 var errNotDecimal = errors.New("not a decimal number")
 
 // Dec is an exact decimal number: a 128-bit two's-complement integer, divided
-// by ten to the power of Scale.
+// by ten to the power of Scale, which is 0 to MaxPrecision. Arithmetic whose
+// result has more digits than that returns ErrOverflow.
 type Dec struct {
 	Hi    int64
 	Lo    uint64
@@ -141,7 +142,8 @@ func (d Dec) Abs() Dec {
 	return d
 }
 
-// Fits reports whether the unscaled value has at most precision digits.
+// Fits reports whether the unscaled value has at most precision digits. It
+// panics unless precision is 0 to MaxPrecision.
 func (d Dec) Fits(precision int) bool {
 	a, limit := d.Abs(), powers[precision]
 	return uint64(a.Hi) < uint64(limit.Hi) || a.Hi == limit.Hi && a.Lo < limit.Lo
@@ -177,6 +179,7 @@ func (d Dec) Append(b []byte) []byte {
 	return append(b, digits...)
 }
 
+// String returns what Append appends.
 func (d Dec) String() string { return string(d.Append(nil)) }
 
 // Float64 returns the nearest float.

@@ -39,6 +39,8 @@ func Compare(from, to *Table, renames map[string]string) Diff {
 // it was dropped; otherwise its name, type, length or nullability changed.
 type Change struct{ Old, New *Column }
 
+// String returns a few words for people, such as "drop email". Of several
+// differences it tells one.
 func (c Change) String() string {
 	switch {
 	case c.Old == nil:
@@ -76,7 +78,8 @@ func (d Diff) Changes() (changes []Change) {
 	return append(drops, changes...)
 }
 
-// Same reports whether nothing changed, not even the order of the columns or the key.
+// Same reports whether there are no Changes, and the columns' order and the
+// primary key are as they were. Defaults, comments and constraints do not count.
 func (d Diff) Same() bool { return slices.IsSorted(d.Sources) && d.Changes() == nil && d.SameKey() }
 
 // SameKey reports whether the primary key is the same columns, under whatever names.
@@ -87,7 +90,8 @@ func (d Diff) SameKey() bool {
 // integerDigits is how many digits each integer kind may have.
 var integerDigits = [...]int{TinyInt: 3, SmallInt: 5, Int: 10, BigInt: 19}
 
-// Holds reports whether t can hold every value of u, with nothing lost.
+// Holds reports whether t can hold every value of u, with nothing lost. A
+// STRING holds the text of any scalar but BYTES.
 func (t Type) Holds(u Type) bool {
 	switch {
 	case t.Equal(u):

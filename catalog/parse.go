@@ -68,6 +68,7 @@ func (a Aliases) ParseType(text string) (Type, error) {
 type parser struct {
 	scanner
 	aliases Aliases
+	fields  fieldCount
 }
 
 // checkedType reads a valid type, and the length that it gives a column.
@@ -75,7 +76,7 @@ func (p *parser) checkedType() (Type, int64) {
 	start := p.skip()
 	t, length := p.anyType(0)
 	if p.err == nil {
-		if err := t.Validate(); err != nil {
+		if err := p.fields.add(t); err != nil {
 			p.failAt(start, "%v", err)
 		}
 	}

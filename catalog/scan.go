@@ -17,6 +17,7 @@ type SyntaxError struct {
 	Message string
 }
 
+// Error returns the message, without the offset.
 func (e *SyntaxError) Error() string { return e.Message }
 
 // scanner reads words and punctuation. Its first error sticks and ends the
@@ -40,6 +41,13 @@ func (s *scanner) failAt(offset int, format string, args ...any) {
 		s.err = &SyntaxError{offset, fmt.Sprintf(format, args...)}
 	}
 	s.pos = len(s.src)
+}
+
+// backTo undoes a look ahead, unless it met a fault.
+func (s *scanner) backTo(pos int) {
+	if s.err == nil {
+		s.pos = pos
+	}
 }
 
 func (s *scanner) expected(what string) {
@@ -70,7 +78,9 @@ func (s *scanner) skip() int {
 		case strings.HasPrefix(rest, "--"):
 			s.skipPast("\n")
 		case strings.HasPrefix(rest, "/*"):
-			s.skipPast("*/")
+			if !s.skipPast("*/") {
+				s.failAt(len(s.src)-len(rest), "the comment at %.24q is never closed", rest)
+			}
 		default:
 			return s.pos
 		}
@@ -78,9 +88,11 @@ func (s *scanner) skip() int {
 	return s.pos
 }
 
-func (s *scanner) skipPast(end string) {
-	_, rest, _ := strings.Cut(s.src[s.pos+2:], end)
+// skipPast passes a comment, and reports whether its end was found.
+func (s *scanner) skipPast(end string) bool {
+	_, rest, found := strings.Cut(s.src[s.pos+2:], end)
 	s.pos = len(s.src) - len(rest)
+	return found
 }
 
 func (s *scanner) peek() byte {
@@ -115,7 +127,7 @@ func (s *scanner) keywords(words ...string) bool {
 	start := s.pos
 	for _, w := range words {
 		if !strings.EqualFold(s.word(), w) {
-			s.pos = start
+			s.backTo(start)
 			return false
 		}
 	}
@@ -158,7 +170,7 @@ func (s *scanner) number() int {
 	start := s.skip()
 	n, err := strconv.ParseInt(s.word(), 10, 32)
 	if err != nil {
-		s.pos = start
+		s.backTo(start)
 		s.expected("a number")
 	}
 	return int(n)

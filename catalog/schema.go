@@ -34,9 +34,7 @@ func (p *parser) tableKey(t *Table) bool {
 	case p.keywords("UNIQUE") && (p.keywords("KEY") || p.peek() == '('):
 		t.Constraints = append(t.Constraints, Constraint{Name: name, Kind: UniqueKey, Columns: p.nameList()})
 	default:
-		if p.err == nil {
-			p.pos = start // a column may be called "constraint" or "unique"
-		}
+		p.backTo(start) // a column may be called "constraint" or "unique"
 		return false
 	}
 	return true

@@ -73,7 +73,7 @@ const (
 	VectorIndexKey ConstraintKind = "VECTOR_INDEX_KEY"
 )
 
-// Constraint is a unique key or an index.
+// Constraint is a unique key, a foreign key or an index.
 type Constraint struct {
 	Name    string
 	Kind    ConstraintKind
@@ -114,6 +114,7 @@ func (t *Table) Names() []string {
 }
 
 // Index returns the position of the named column, or -1. Letter case counts.
+// It searches the columns in turn; for many names, use Positions.
 func (t *Table) Index(name string) int {
 	for i := range t.Columns {
 		if t.Columns[i].Name == name {
@@ -121,6 +122,15 @@ func (t *Table) Index(name string) int {
 		}
 	}
 	return -1
+}
+
+// Positions returns a new map from each column's name to its position.
+func (t *Table) Positions() map[string]int {
+	positions := make(map[string]int, len(t.Columns))
+	for i := range t.Columns {
+		positions[t.Columns[i].Name] = i
+	}
+	return positions
 }
 
 // Find is Index with an error that says which columns there are.
@@ -133,9 +143,18 @@ func (t *Table) Find(name string) (int, error) {
 
 // KeyIndexes returns the positions of the primary key's columns, or nil.
 func (t *Table) KeyIndexes() []int {
+	const few = 16 // a search for each of these costs less than a map
+	var positions map[string]int
+	if len(t.PrimaryKey.Columns) > few {
+		positions = t.Positions()
+	}
 	var key []int
 	for _, name := range t.PrimaryKey.Columns {
-		key = append(key, t.Index(name))
+		i, ok := positions[name]
+		if !ok {
+			i = t.Index(name)
+		}
+		key = append(key, i)
 	}
 	return key
 }
@@ -167,9 +186,9 @@ func (t *Table) Validate() error {
 		return err
 	}
 	names := make(map[string]bool, len(t.Columns))
-	budget := 4 * MaxColumns
+	var fields fieldCount
 	for _, c := range t.Columns {
-		if err := c.Type.validate(0, &budget); err != nil {
+		if err := fields.add(c.Type); err != nil {
 			return fmt.Errorf("column %q: %w", c.Name, err)
 		}
 		if c.Length < 0 {

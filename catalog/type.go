@@ -52,6 +52,7 @@ func KindNamed(name string) Kind {
 	return Kind(max(slices.Index(kindNames[:], name), 0))
 }
 
+// String returns the kind's name in a printed type, such as BIGINT.
 func (k Kind) String() string {
 	if k > Struct {
 		return kindNames[0]
@@ -183,9 +184,24 @@ func QuoteName(name string) string {
 }
 
 // Validate reports the first way in which t is not a well-formed type.
-func (t Type) Validate() error {
+func (t Type) Validate() error { return new(fieldCount).add(t) }
+
+// maxTableFields caps the nested fields of a table's columns together.
+const maxTableFields = 4 * MaxColumns
+
+// fieldCount is the nested fields of a table's columns so far.
+type fieldCount int
+
+// add validates the type of one more column, and counts its fields.
+func (n *fieldCount) add(t Type) error {
 	budget := MaxColumns
-	return t.validate(0, &budget)
+	if err := t.validate(0, &budget); err != nil {
+		return err
+	}
+	if *n += fieldCount(MaxColumns - budget); *n > maxTableFields {
+		return fmt.Errorf("the table has more than %d nested fields", maxTableFields)
+	}
+	return nil
 }
 
 var errTooDeep = errors.New("types nest more than " + strconv.Itoa(MaxDepth) + " deep")
