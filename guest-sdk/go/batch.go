@@ -11,7 +11,8 @@ type Batch struct {
 	// Len is the number of input rows.
 	Len int
 	// Sources gives the input row behind each output row, in order. While it is
-	// nil, each input row gives one.
+	// nil, each input row gives one. To leave a row out or repeat it, declare
+	// Table.DropsRows or Table.MultipliesRows.
 	Sources []int32
 	errors  []rowError
 }

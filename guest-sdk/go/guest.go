@@ -28,14 +28,16 @@ import (
 
 // Transform describes one transform.
 type Transform struct {
+	// Name picks it from a module that has several. `millrace inspect` shows all three.
 	Name, Version, Help string
-	Options             []Declared
+	// Options are those that a job may give it.
+	Options []Declared
 	// Types are the type aliases that it uses.
 	Types []string
 	// Needs are the capabilities that it always needs: abi.Clock, abi.Random.
 	Needs []string
-	// Schema is called once for each input table. It returns nil for a
-	// transform that only picks, copies or renames columns.
+	// Schema is called once for each input table. It returns no row function
+	// if it only picks, copies or renames columns, or calls Table.EachBatch.
 	Schema func(t *Table) (RowFunc, error)
 }
 

@@ -104,6 +104,20 @@ func TestEachBatch(t *testing.T) {
 	expect(t, []any{got.Rows, got.Errors}, "[[[2 2]] map[2:bad]]")
 }
 
+func TestARenamedColumnKeepsItsHandle(t *testing.T) {
+	got := try(t, guest.Trial{Schema: "n INT", Rows: [][]any{{1}}}, func(t *guest.Table) guest.RowFunc {
+		kept, removed := t.AddString("draft"), t.AddString("final")
+		t.Remove("final")
+		t.Rename("draft", "final")
+		return func(r *guest.Row) error {
+			kept.Set(r, "kept")
+			removed.Set(r, "removed")
+			return nil
+		}
+	})
+	expect(t, []any{got.Table.Names(), got.Rows}, "[[n final] [[1 kept]]]")
+}
+
 func TestMistakesAreRefusedBeforeRows(t *testing.T) {
 	for want, schema := range map[string]func(*guest.Table){
 		`did you mean "name"`:      func(t *guest.Table) { t.String("Name") },
@@ -111,6 +125,7 @@ func TestMistakesAreRefusedBeforeRows(t *testing.T) {
 		"returned no row function": func(t *guest.Table) { t.AddInt("n") },
 		"duplicate":                func(t *guest.Table) { t.AddInt("n"); t.AddInt("n") },
 		"no columns":               func(t *guest.Table) { t.Remove("name") },
+		"no longer in":             func(t *guest.Table) { t.Rename("name", "n"); t.Select("name") },
 		"unknown type":             func(t *guest.Table) { t.Add("n", "MONEY") },
 	} {
 		transform := guest.Transform{Schema: func(t *guest.Table) (guest.RowFunc, error) { schema(t); return nil, nil }}

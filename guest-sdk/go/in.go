@@ -33,10 +33,11 @@ func (t *Table) read(c *In, name, want string, accept func(catalog.Kind) bool) {
 	if have := t.Input().Columns[i].Type; !accept(have.Kind) {
 		t.fail(fmt.Errorf("column %q is %s, but the transform needs %s; declare its type in the schema", name, have, want))
 	}
-	if c.slot = slices.Index(t.reply.Reads, i); c.slot < 0 {
-		c.slot, t.reply.Reads = len(t.reply.Reads), append(t.reply.Reads, i)
+	if _, ok := t.slots[i]; !ok {
+		t.slots[i] = len(t.reply.Reads)
+		t.reply.Reads = append(t.reply.Reads, i)
 	}
-	t.ins = append(t.ins, c)
+	c.slot, t.ins = t.slots[i], append(t.ins, c)
 }
 
 func is(want catalog.Kind) func(catalog.Kind) bool {

@@ -16,12 +16,11 @@ type Out struct {
 }
 
 func (t *Table) add(c *Out, column catalog.Column) {
-	if i := t.outputIndex(column.Name); i >= 0 && t.Output.Columns[i].From == catalog.Computed {
+	if t.put(catalog.DraftColumn{Column: column, From: catalog.Computed}) {
 		t.fail(fmt.Errorf("duplicate column name %q", column.Name))
 	}
 	c.name, c.vec = column.Name, *abi.NewVector(column.Type, 0)
-	t.outs = append(t.outs, c)
-	t.put(catalog.DraftColumn{Column: column, From: catalog.Computed})
+	t.outs, t.handles[c.name] = append(t.outs, c), c
 }
 
 func (t *Table) addKind(c *Out, name string, k catalog.Kind) {

@@ -18,11 +18,14 @@ type Table struct {
 	Output catalog.Draft
 
 	request   *abi.TableRequest
+	positions map[string]int // of the input's columns
+	slots     map[int]int    // each position's place in reply.Reads
 	reply     abi.TableReply
 	err       error
 	ins       []*In
-	outs      []*Out // every handle, in the order made
-	computed  []*Out // those in the produced table, in its order
+	outs      []*Out          // every handle, in the order made
+	handles   map[string]*Out // the latest to have each name
+	computed  []*Out          // those in the produced table, in its order
 	sides     []*SideTable
 	rowFunc   RowFunc
 	batchFunc func(*Batch)
@@ -30,7 +33,7 @@ type Table struct {
 }
 
 func newTable(request *abi.TableRequest) *Table {
-	t := &Table{request: request}
+	t := &Table{request: request, positions: request.Table.Positions(), slots: map[int]int{}, handles: map[string]*Out{}}
 	for i, c := range request.Table.Columns {
 		t.Output.Columns = append(t.Output.Columns, untouched(c.Name, i))
 	}
@@ -60,33 +63,57 @@ func (t *Table) TimeZone() string { return t.request.TimeZone }
 func (t *Table) Types() catalog.Aliases { return t.request.Types }
 
 func (t *Table) find(name string) int {
-	i, err := t.Input().Find(name)
-	if err != nil {
-		t.fail(err)
+	if i, ok := t.positions[name]; ok {
+		return i
 	}
-	return i
+	if t.err == nil { // a suggestion is dear, and only the first error is told
+		_, t.err = t.Input().Find(name)
+	}
+	return -1
 }
 
+// outputIndex searches the produced table, which an author may have edited at any time.
 func (t *Table) outputIndex(name string) int {
-	return slices.IndexFunc(t.Output.Columns, func(c catalog.DraftColumn) bool { return c.Name == name })
+	for i := range t.Output.Columns {
+		if t.Output.Columns[i].Name == name {
+			return i
+		}
+	}
+	return -1
 }
 
-// findOutput is outputIndex for a column that must be there.
-func (t *Table) findOutput(name string) int {
-	i := t.outputIndex(name)
-	if i < 0 && t.find(name) >= 0 {
+// findOutputs returns the positions of columns that must be in the produced table.
+func (t *Table) findOutputs(names []string) (found []int) {
+	positions := make(map[string]int, len(t.Output.Columns))
+	for i := range t.Output.Columns {
+		positions[t.Output.Columns[i].Name] = i
+	}
+	for _, name := range names {
+		if i, ok := positions[name]; ok {
+			found = append(found, i)
+		} else {
+			t.failMissing(name)
+		}
+	}
+	return found
+}
+
+func (t *Table) failMissing(name string) {
+	if t.find(name) >= 0 {
 		t.fail(fmt.Errorf("column %q is no longer in the produced table", name))
 	}
-	return i
 }
 
-// put appends a column, or replaces the one of that name where it stands.
-func (t *Table) put(c catalog.DraftColumn) {
-	if i := t.outputIndex(c.Name); i >= 0 {
-		t.Output.Columns[i] = c
-	} else {
+// put appends a column, or replaces the one of that name where it stands. It
+// reports whether that one was computed.
+func (t *Table) put(c catalog.DraftColumn) (replacedComputed bool) {
+	i := t.outputIndex(c.Name)
+	if i < 0 {
 		t.Output.Columns = append(t.Output.Columns, c)
+		return false
 	}
+	replacedComputed, t.Output.Columns[i] = t.Output.Columns[i].From == catalog.Computed, c
+	return replacedComputed
 }
 
 // Copy adds input column from again, under the name to. It replaces a column of that name.
@@ -94,33 +121,32 @@ func (t *Table) Copy(from, to string) { t.put(untouched(to, t.find(from))) }
 
 // Rename renames a column of the produced table. Keys follow it.
 func (t *Table) Rename(from, to string) {
-	if i := t.findOutput(from); i >= 0 {
-		t.Output.Columns[i].Name = to
+	i := t.outputIndex(from)
+	if i < 0 {
+		t.failMissing(from)
+		return
 	}
-	for _, out := range t.outs {
-		if out.name == from {
-			out.name = to
-		}
+	t.Output.Columns[i].Name = to
+	if out := t.handles[from]; out != nil {
+		delete(t.handles, from)
+		out.name, t.handles[to] = to, out
 	}
 }
 
 // Remove takes columns out of the produced table. They can still be read.
 func (t *Table) Remove(names ...string) {
-	for _, name := range names {
-		t.findOutput(name)
+	removed := make(map[string]bool, len(names))
+	for _, i := range t.findOutputs(names) {
+		removed[t.Output.Columns[i].Name] = true
 	}
-	t.Output.Columns = slices.DeleteFunc(t.Output.Columns, func(c catalog.DraftColumn) bool {
-		return slices.Contains(names, c.Name)
-	})
+	t.Output.Columns = slices.DeleteFunc(t.Output.Columns, func(c catalog.DraftColumn) bool { return removed[c.Name] })
 }
 
 // Select leaves only these columns in the produced table, in this order.
 func (t *Table) Select(names ...string) {
 	var kept []catalog.DraftColumn
-	for _, name := range names {
-		if i := t.findOutput(name); i >= 0 {
-			kept = append(kept, t.Output.Columns[i])
-		}
+	for _, i := range t.findOutputs(names) {
+		kept = append(kept, t.Output.Columns[i])
 	}
 	t.Output.Columns = kept
 }
@@ -171,15 +197,11 @@ func (t *Table) finish(rowFunc RowFunc) error {
 	if t.rowFunc, t.reply.Table = rowFunc, t.Output; t.reply.DropTable {
 		return nil
 	}
-	byName := make(map[string]*Out, len(t.outs))
-	for _, out := range t.outs {
-		byName[out.name] = out
-	}
 	for _, c := range t.Output.Columns {
 		if c.From != catalog.Computed {
 			continue
 		}
-		out := byName[c.Name]
+		out := t.handles[c.Name]
 		if out == nil || !out.vec.Type.Equal(c.Type) {
 			return fmt.Errorf("computed column %q has no handle of its type; add it with one of the Add methods", c.Name)
 		}

@@ -16,13 +16,16 @@ import (
 // Trial is the input of Transform.Try.
 type Trial struct {
 	// Schema is the input table, such as "id BIGINT PRIMARY KEY, name STRING".
-	Schema  string
+	Schema string
+	// Options are trees, as in abi.Map; an int or a []string will also do.
 	Options map[string]any
 	// Rows have a value for each column, as abi.Vector.AppendValue takes it, or
 	// as text: "2024-02-29", "19.50".
 	Rows [][]any
 	// Kinds is nil for an append stream, or gives each row's kind in a retract stream.
+	// Rows beyond its end are inserts.
 	Kinds []abi.RowKind
+	// Types are the aliases that Schema and the transform may use.
 	Types catalog.Aliases
 }
 
@@ -157,11 +160,14 @@ func (res *Result) collect(t *Table, out *output, lineage catalog.Lineage, input
 		}
 		res.Rows, res.Kinds, sources = append(res.Rows, row), append(res.Kinds, kind), append(sources, source)
 	}
-	for i, source := range slices.Backward(sources) {
-		if res.Errors[source] != nil {
-			res.Rows, res.Kinds = slices.Delete(res.Rows, i, i+1), slices.Delete(res.Kinds, i, i+1)
+	kept := 0
+	for i, source := range sources {
+		if res.Errors[source] == nil {
+			res.Rows[kept], res.Kinds[kept] = res.Rows[i], res.Kinds[i]
+			kept++
 		}
 	}
+	res.Rows, res.Kinds = res.Rows[:kept], res.Kinds[:kept]
 	for _, side := range t.sides {
 		res.Side = append(res.Side, side.values(res.Errors))
 	}
