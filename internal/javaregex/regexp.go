@@ -41,6 +41,11 @@ const maxBacktrack = 2 << 20
 
 var errTooDeep = errors.New("the pattern needs too much backtracking for this value; simplify it, or use possessive quantifiers such as *+")
 
+// maxGrowth caps what Replace adds to a value, which could be its length squared.
+const maxGrowth = 16 << 20
+
+var errTooLong = errors.New("the replacements would add more than 16 MiB")
+
 // Regexp is a compiled pattern. It reuses buffers, so it is for one goroutine.
 type Regexp struct {
 	// literal is the pattern's text if it is only that; there is then no engine.
@@ -99,8 +104,9 @@ func (re *Regexp) load(s string) {
 	re.runes, re.offsets = runes[:n], offsets[:n+1]
 }
 
-// each sets re.match to each match in turn, from a byte offset on, until next returns false.
-func (re *Regexp) each(s string, from int, next func() bool) error {
+// Each calls next with each match in turn, until it returns false. The matches
+// are as Find gives them, but valid only during the call; from is 0 to len(s).
+func (re *Regexp) Each(s string, from int, next func(match []int) bool) error {
 	if re.engine == nil {
 		for {
 			i := strings.Index(s[from:], re.literal)
@@ -108,7 +114,7 @@ func (re *Regexp) each(s string, from int, next func() bool) error {
 				return nil
 			}
 			re.match[0], from = from+i, from+i+len(re.literal)
-			if re.match[1] = from; !next() {
+			if re.match[1] = from; !next(re.match) {
 				return nil
 			}
 		}
@@ -122,7 +128,7 @@ func (re *Regexp) each(s string, from int, next func() bool) error {
 				re.match[2*g], re.match[2*g+1] = re.offsets[at], re.offsets[at+length]
 			}
 		}
-		return next()
+		return next(re.match)
 	}))
 }
 
@@ -140,8 +146,8 @@ func (re *Regexp) Find(s string, from int) (match []int, err error) {
 	if from > len(s) {
 		return nil, nil
 	}
-	err = re.each(s, max(from, 0), func() bool {
-		match = slices.Clone(re.match)
+	err = re.Each(s, max(from, 0), func(first []int) bool {
+		match = slices.Clone(first)
 		return false
 	})
 	return match, err
@@ -181,9 +187,9 @@ func (re *Regexp) Split(dst []string, s string, n int) ([]string, error) {
 
 func (re *Regexp) splitMatches(dst []string, s string, n int) ([]string, error) {
 	done := 0
-	err := re.each(s, 0, func() bool {
-		if re.match[1] > 0 {
-			dst, done = append(dst, s[done:re.match[0]]), re.match[1]
+	err := re.Each(s, 0, func(match []int) bool {
+		if match[1] > 0 {
+			dst, done = append(dst, s[done:match[0]]), match[1]
 			n--
 		}
 		return n > 1
@@ -193,13 +199,19 @@ func (re *Regexp) splitMatches(dst []string, s string, n int) ([]string, error) 
 
 // Replace returns s with each match, or only the first, replaced by a template of re's.
 func (re *Regexp) Replace(s string, t *Template, firstOnly bool) (string, error) {
-	done, found := 0, false
+	done, found, growth := 0, false, 0
 	re.out = re.out[:0]
-	err := re.each(s, 0, func() bool {
-		re.out = t.expand(append(re.out, s[done:re.match[0]]...), s, re.match)
-		done, found = re.match[1], true
+	err := re.Each(s, 0, func(match []int) bool {
+		if growth += t.size(match) - (match[1] - match[0]); growth > maxGrowth {
+			return false
+		}
+		re.out = t.expand(append(re.out, s[done:match[0]]...), s, match)
+		done, found = match[1], true
 		return !firstOnly
 	})
+	if growth > maxGrowth {
+		err = errTooLong
+	}
 	if err != nil || !found {
 		return s, err
 	}

@@ -62,6 +62,15 @@ func (re *Regexp) reference(s string) (group int, rest string, err error) {
 	return group, s, nil
 }
 
+// size returns how many bytes expand appends.
+func (t *Template) size(match []int) int {
+	size := len(t.texts[len(t.groups)])
+	for i, g := range t.groups {
+		size += len(t.texts[i]) + match[2*g+1] - match[2*g]
+	}
+	return size
+}
+
 func (t *Template) expand(b []byte, s string, match []int) []byte {
 	for i, g := range t.groups {
 		if b = append(b, t.texts[i]...); match[2*g] >= 0 {

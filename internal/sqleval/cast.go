@@ -81,7 +81,7 @@ func needsToday(from, to catalog.Type) bool { return from.Kind == catalog.Time &
 func (c *compiler) converter(from, to catalog.Type) converter {
 	switch {
 	case isText(to):
-		return textConverter(from, to)
+		return c.textConverter(from, to)
 	case to.Kind.IsNested():
 		return c.nestedConverter(from, to)
 	case from.Kind == catalog.String:
@@ -127,7 +127,7 @@ func (c *column) setInteger(i int32, x *column, mode rounding) error {
 	return c.setWhole(i, math.Trunc(x.floats[i]))
 }
 
-func textConverter(from, to catalog.Type) converter {
+func (c *compiler) textConverter(from, to catalog.Type) converter {
 	switch {
 	case isText(from):
 		check := from.Kind == catalog.Bytes && to.Kind == catalog.String
@@ -143,11 +143,17 @@ func textConverter(from, to catalog.Type) converter {
 			return nil
 		}
 	}
-	one := abi.NewVector(from, 1)
+	one, m := abi.NewVector(from, 1), c.m
 	return func(dst, src *column, i int32) error {
 		one.Truncate(0)
 		src.appendTo(one, i)
-		dst.setAppended(i, javatext.Append(dst.buf, one, 0))
+		buf := javatext.Append(dst.buf, one, 0)
+		if from.Kind.IsNested() { // JSON inside JSON doubles its backslashes at each level
+			if err := m.spend(int64(len(buf) - len(dst.buf) - one.Size(0, 1))); err != nil {
+				return err
+			}
+		}
+		dst.setAppended(i, buf)
 		return nil
 	}
 }

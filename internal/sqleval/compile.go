@@ -69,8 +69,8 @@ func (c *compiler) fail(at sqlsyntax.Node, format string, args ...any) *node {
 
 func (c *compiler) expr(e sqlsyntax.Expr) *node {
 	outer := c.at
-	if c.at = e; c.nodes > MaxOperations || c.err != nil {
-		return c.fail(e, "the query has more than %d values and operations", MaxOperations)
+	if c.at = e; c.nodes > maxOperations || c.err != nil {
+		return c.fail(e, "the query has more than %d values and operations", maxOperations)
 	}
 	n := c.form(e)
 	c.at = outer

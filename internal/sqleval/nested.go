@@ -14,8 +14,6 @@ import (
 	"github.com/millrace-project/millrace/internal/text"
 )
 
-var errDuplicateKey = errors.New("a key appears twice")
-
 // appender appends one value of src to dst, converted.
 type appender func(dst, src *abi.Vector, at int) error
 
@@ -84,16 +82,20 @@ func (c *compiler) nestedConverter(from, to catalog.Type) converter {
 // two do not match. Fields go by name if to has all of from's, and by position
 // if they are as many and no name would move.
 func matchFields(from, to catalog.Type) []int {
-	names, sources, found, moved := fieldNames(from), make([]int, len(to.Fields)), 0, false
+	positions := make(map[string]int, len(from.Fields))
+	for k, f := range from.Fields {
+		positions[f.Name] = k
+	}
+	sources, found, moved := slices.Repeat([]int{-1}, len(to.Fields)), 0, false
 	for k, f := range to.Fields {
-		if sources[k] = slices.Index(names, f.Name); sources[k] >= 0 {
-			found, moved = found+1, moved || sources[k] != k
+		if source, ok := positions[f.Name]; ok {
+			sources[k], found, moved = source, found+1, moved || source != k
 		}
 	}
 	switch {
-	case found == len(names):
+	case found == len(from.Fields):
 		return sources
-	case len(names) != len(to.Fields) || moved:
+	case len(from.Fields) != len(to.Fields) || moved:
 		return nil
 	}
 	for k := range sources {
@@ -105,16 +107,9 @@ func matchFields(from, to catalog.Type) []int {
 // endNested is setNested with a check of a map's keys.
 func (c *column) endNested(i int32) error {
 	if v := c.nested; v.Type.Kind == catalog.Map {
-		keys, seen := v.Children[0], map[string]bool{}
-		for at := int(v.Offsets[v.Len]); at < keys.Len; at++ {
-			key := string(keys.AppendKey(nil, at))
-			if null := keys.IsNull(at); null || seen[key] {
-				if v.Truncate(v.Len); null {
-					return errors.New("a map's key cannot be NULL")
-				}
-				return errDuplicateKey
-			}
-			seen[key] = true
+		if err := text.CheckKeys(v); err != nil {
+			v.Truncate(v.Len)
+			return err
 		}
 	}
 	c.setNested(i)
@@ -164,7 +159,7 @@ func readJSON(d *json.Decoder, depth int) (any, error) {
 	for pair := range slices.Chunk(items, 2) {
 		key, _ := pair[0].(string)
 		if seen[key] {
-			return nil, errDuplicateKey
+			return nil, text.ErrDuplicateKey
 		}
 		object, seen[key] = append(object, abi.Entry{Key: key, Value: pair[1]}), true
 	}

@@ -8,6 +8,26 @@ import (
 	"github.com/millrace-project/millrace/internal/suggest"
 )
 
+// Indexed returns a scope that finds a column without a search, for a caller
+// that names many. Its Table must then stay as it is.
+func (s Scope) Indexed() Scope {
+	if s.Table != nil {
+		s.positions = s.Table.Positions()
+	}
+	return s
+}
+
+// position is Table.Index.
+func (s Scope) position(name string) int {
+	if s.positions == nil {
+		return s.Table.Index(name)
+	}
+	if i, ok := s.positions[name]; ok {
+		return i
+	}
+	return -1
+}
+
 // Column returns the position of the column that e is, with or without a
 // qualifier, or -1 if e is anything else.
 func (s Scope) Column(e sqlsyntax.Expr) int {
@@ -26,10 +46,10 @@ func (s Scope) resolve(path sqlsyntax.Path) (int, sqlsyntax.Path, error) {
 		return 0, nil, sqlsyntax.Errorf(path, "there is no column %q here; text goes in single quotes", path.String())
 	}
 	name := path[0]
-	first := s.Table.Index(name.Text)
+	first := s.position(name.Text)
 	if len(path) > 1 {
 		qualifies := first < 0 || name.Text == s.Name && !hasField(s.Table.Columns[first].Type, path[1].Text)
-		if second := s.Table.Index(path[1].Text); qualifies && second >= 0 {
+		if second := s.position(path[1].Text); qualifies && second >= 0 {
 			return second, path[2:], nil
 		}
 		if first < 0 && name.Text == s.Name {

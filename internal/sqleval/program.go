@@ -15,9 +15,9 @@ import (
 	"github.com/millrace-project/millrace/internal/sqlsyntax"
 )
 
-// MaxOperations caps the values, conversions and operators of one program. The
+// maxOperations caps the values, conversions and operators of one program. The
 // integers and strings that an IN lists do not count.
-const MaxOperations = 50_000
+const maxOperations = 50_000
 
 // Rows are evaluated in chunks, and each node holds its values for one. A
 // program with many nodes takes smaller chunks, which bounds its memory.
@@ -36,6 +36,8 @@ type Scope struct {
 	Types catalog.Aliases
 	// TimeZone is an IANA name or +hh:mm. The default is UTC.
 	TimeZone string
+
+	positions map[string]int
 }
 
 // Program is a compiled list of expressions and a condition. It holds its
@@ -77,7 +79,7 @@ type RowError struct {
 // Compile checks expressions and a condition, which may be nil. A fault in them
 // is a *sqlsyntax.Error, to which sqlsyntax.Locate adds the caret.
 func (s Scope) Compile(items []sqlsyntax.Expr, where sqlsyntax.Expr) (*Program, error) {
-	c, err := newCompiler(s)
+	c, err := newCompiler(s.Indexed())
 	if err != nil {
 		return nil, err
 	}

@@ -143,6 +143,25 @@ func TestLargeQueries(t *testing.T) {
 	}
 }
 
+// Queries also run outside the sandbox, where nothing else bounds their memory.
+func TestShortExpressionsCannotMakeHugeValues(t *testing.T) {
+	for _, src := range []string{
+		"regexp_replace(space(5000), ' ', space(5000))",
+		"regexp_replace(space(5000), ' +', repeat('$0', 5000))",
+		"concat_ws(space(100000)" + strings.Repeat(", 1", 200) + ")",
+		"rawtohex(rawtohex(space(1500000)))",
+		"cast(array[repeat(chr(1), 4000000)] as string)",
+	} {
+		p, err := compileText(Scope{}, "length("+src+")")
+		if err != nil {
+			t.Fatal(err)
+		}
+		if got := outcomes(p, nil, 1)[0]; !strings.Contains(got, "than 16 MiB") {
+			t.Errorf("%.40s: got %s", src, got)
+		}
+	}
+}
+
 func TestWhatAProgramDeclares(t *testing.T) {
 	scope := Scope{Types: catalog.Aliases{"MONEY": catalog.DecimalOf(12, 2)}}
 	for src, want := range map[string]string{

@@ -2,6 +2,7 @@ package sqleval
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/millrace-project/millrace/internal/javaregex"
 )
@@ -119,16 +120,15 @@ func (c *compiler) regexpSubstr(args []*node) *node {
 	})
 }
 
-func nthMatch(re *javaregex.Regexp, s string, from int, nth int64) ([]int, error) {
-	if from < 1 || from > 1 && from > characters(s)+1 {
+func nthMatch(re *javaregex.Regexp, s string, from int, nth int64) (found []int, err error) {
+	if nth < 1 || from < 1 || from > 1 && from > characters(s)+1 {
 		return nil, nil
 	}
-	for at := skip(s, from-1); at <= len(s) && nth > 0; nth-- {
-		match, err := re.Find(s, at)
-		if match == nil || nth == 1 {
-			return match, err
+	err = re.Each(s, skip(s, from-1), func(match []int) bool {
+		if nth--; nth == 0 {
+			found = slices.Clone(match)
 		}
-		at = max(match[1], match[0]+1)
-	}
-	return nil, nil
+		return nth > 0
+	})
+	return found, err
 }

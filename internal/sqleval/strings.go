@@ -59,6 +59,10 @@ func (c *compiler) concatWith(args []*node) *node {
 	return c.eager(stringType, args, func(n *node, sel []int32) {
 		args[0].blankNulls(sel)
 		for _, i := range sel {
+			if err := n.m.spend(int64(len(args[0].strs[i])) * int64(len(args)-2)); err != nil {
+				n.fail(i, err)
+				continue
+			}
 			buf, separator := n.buf, ""
 			for _, x := range args[1:] {
 				if !x.null[i] {
@@ -220,15 +224,25 @@ func appendSoundex(buf []byte, s string) []byte {
 }
 
 func (c *compiler) rawToHex(args []*node) *node {
-	if args[0].typ.Kind == catalog.Bytes {
-		return rewrites(func(buf []byte, s string) []byte { return hex.AppendEncode(buf, bytesOf(s)) })(c, args)
+	x := args[0]
+	if x.typ.Kind != catalog.Bytes {
+		x = c.cast(x, stringType)
 	}
-	return rewrites(func(buf []byte, s string) []byte {
-		for _, unit := range utf16.Encode([]rune(s)) {
-			buf = hex.AppendEncode(buf, []byte{byte(unit >> 8), byte(unit)})
+	return c.eachRow(stringType, []*node{x}, func(n *node, i int32) error {
+		s := x.strs[i]
+		raw := bytesOf(s)
+		if x.typ.Kind != catalog.Bytes {
+			raw = nil
+			for _, unit := range utf16.Encode([]rune(s)) {
+				raw = binary.BigEndian.AppendUint16(raw, unit)
+			}
 		}
-		return buf
-	})(c, c.asText(args))
+		err := n.m.spend(int64(2*len(raw) - len(s)))
+		if err == nil {
+			n.setAppended(i, hex.AppendEncode(n.buf, raw))
+		}
+		return err
+	})
 }
 
 func (c *compiler) hexToRaw(args []*node) *node {

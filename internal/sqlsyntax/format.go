@@ -42,8 +42,8 @@ func QuoteName(name string) string {
 	return "`" + strings.ReplaceAll(name, "`", "``") + "`"
 }
 
-// QuoteString returns s as a string literal.
-func QuoteString(s string) string { return "'" + strings.ReplaceAll(s, "'", "''") + "'" }
+// quoteString returns s as a string literal.
+func quoteString(s string) string { return "'" + strings.ReplaceAll(s, "'", "''") + "'" }
 
 type printer struct {
 	strings.Builder
@@ -161,7 +161,7 @@ func (p *printer) keywordForm(e Expr) {
 		p.clause(choose(e.Try, "TRY_CAST(", "CAST("), e.X, orLevel)
 		p.write(" AS ", e.Type.Text, ")")
 	case *Extract:
-		p.clause("EXTRACT("+choose(QuoteName(e.Unit.Text) == e.Unit.Text, e.Unit.Text, QuoteString(e.Unit.Text))+" FROM ", e.X, orLevel)
+		p.clause("EXTRACT("+choose(QuoteName(e.Unit.Text) == e.Unit.Text, e.Unit.Text, quoteString(e.Unit.Text))+" FROM ", e.X, orLevel)
 		p.write(")")
 	case *Interval:
 		if l, ok := e.Count.(*Literal); ok && l.Kind == Integer {
@@ -201,7 +201,7 @@ func (p *printer) literal(e *Literal) {
 	case p.secret > 0:
 		p.write("'***'")
 	default:
-		p.write(prefixes[e.Kind], choose(e.Kind > Bytes, " ", ""), QuoteString(e.Text))
+		p.write(prefixes[e.Kind], choose(e.Kind > Bytes, " ", ""), quoteString(e.Text))
 	}
 }
 
