@@ -1,5 +1,5 @@
 // Package transforms holds the built-in transforms, compiled to Wasm. They are
-// ordinary guests on the public Go SDK, a package each beneath this one.
+// ordinary guests on the public Go SDK, a package each in internal/builtin.
 package transforms
 
 //go:generate go run ./internal/generate
@@ -18,7 +18,8 @@ var files embed.FS
 // Module is one compiled module of built-ins.
 type Module struct {
 	// Name is its package under internal, and its files under wasm.
-	Name       string
+	Name string
+	// Transforms are the names of those that it holds, in order.
 	Transforms []string
 }
 

@@ -6,6 +6,7 @@ import (
 
 	"github.com/millrace-project/millrace/catalog"
 	guest "github.com/millrace-project/millrace/guest-sdk/go"
+	"github.com/millrace-project/millrace/transforms/internal/read"
 )
 
 var mapping = guest.MapOption("field_mapper", "Each column to keep and its new name, as {old: new}").Required()
@@ -23,8 +24,9 @@ func schema(t *guest.Table) (guest.RowFunc, error) {
 		return nil, errors.New("field_mapper is empty; list the columns to keep, as {old: new}")
 	}
 	t.Output.Columns = nil
+	find := read.Finder(t)
 	for _, e := range mapping.Get(t) {
-		from, err := t.Input().Find(e.Key)
+		from, err := find(e.Key)
 		if err != nil {
 			return nil, err
 		}

@@ -41,9 +41,9 @@ func schema(t *guest.Table) (guest.RowFunc, error) {
 			return nil, err
 		}
 	}
-	named := map[int]bool{}
+	find, named := read.Finder(t), map[int]bool{}
 	for _, record := range records {
-		i, err := t.Input().Find(record.String("field_name"))
+		i, err := find(record.String("field_name"))
 		if err != nil {
 			return nil, fmt.Errorf("specific: %w", err)
 		} else if named[i] {

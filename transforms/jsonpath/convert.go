@@ -1,7 +1,6 @@
 package jsonpath
 
 import (
-	"errors"
 	"fmt"
 	"math"
 	"strconv"
@@ -87,22 +86,18 @@ func convert(v *abi.Vector, value *jayway.Value) error {
 
 func convertMap(v *abi.Vector, value *jayway.Value) error {
 	keys := v.Children[0]
-	var seen map[string]bool
-	if keys.Type.Kind != catalog.String { // "1" and "01" are one integer
-		seen = map[string]bool{}
-	}
 	for i := range value.Items {
 		err := text.Parse(keys, value.Items[i].Key)
-		if err == nil && seen != nil {
-			if seen[string(keys.AppendKey(nil, keys.Len-1))] = true; len(seen) <= i {
-				err = errors.New("its key equals an earlier one")
-			}
-		}
 		if err == nil {
 			err = convert(v.Children[1], &value.Items[i])
 		}
 		if err != nil {
 			return fmt.Errorf("entry %d: %w", i+1, err)
+		}
+	}
+	if keys.Type.Kind != catalog.String { // "1" and "01" are one integer
+		if err := text.CheckKeys(v); err != nil {
+			return err
 		}
 	}
 	v.End()

@@ -62,7 +62,7 @@ func plan(t *guest.Table) error {
 	if q.From != nil {
 		scope.Name = q.From.Name.Last()
 	}
-	columns, computed, err := expand(scope, q.Items)
+	columns, computed, err := expand(scope.Indexed(), q.Items)
 	if err != nil {
 		return err
 	}
@@ -74,6 +74,7 @@ func plan(t *guest.Table) error {
 	for i := range columns {
 		if c := &columns[i]; c.From == catalog.Computed {
 			c.Type = program.Types[len(outs)]
+			t.Output.Columns = nil // set below; with none, AddColumn has no names to search
 			outs = append(outs, t.AddColumn(c.Column))
 		}
 	}

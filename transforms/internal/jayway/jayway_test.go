@@ -13,6 +13,7 @@ const store = `{"store": {"book": [
 // paths pairs each with its result, or "" if it is missing.
 var paths = [][2]string{
 	{"$.store.bike", `{"price":19.950}`}, {"store.book[-1].t", `"C"`}, {`$["a b"][0]`, "1"}, {"$.['a b'].[1]", "2"}, {"$.none", "null"},
+	{"@.max", "10"}, {"@['a b'][1]", "2"},
 	{"$.nope", ""}, {"$.none.x", ""}, {"$['a b'][3]", ""}, {"$.max[0]", ""}, {"$.nope[*]", ""},
 	{"$['max','nope','none']", `{"max":10,"none":null}`}, {"$.store['bike','book'].price", "[19.950]"},
 	{"$['a b'][0:2]", "[1,2]"}, {"$['a b'][-2:]", "[2,4]"}, {"$['a b'][:-2]", "[1]"}, {"$['a b'][5:]", "[]"}, {"$['a b'][2, 0, 9]", "[4,1]"},

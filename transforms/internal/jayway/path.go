@@ -38,12 +38,12 @@ type step struct {
 	test    predicate
 }
 
-// Compile parses a path. The leading $ may be left out.
+// Compile parses a path. The leading $ may be left out, or written as @.
 func Compile(src string) (*Path, error) {
 	p := &pathParser{}
 	p.src = src
 	path := &Path{}
-	if c := p.peek(); !p.accept("$") && !p.accept("github.com/millrace-project/millrace/") && c != '[' && c != '.' {
+	if c := p.peek(); !p.accept("$") && !p.accept("@") && c != '[' && c != '.' {
 		p.member(path)
 	}
 	if p.steps(path); p.peek() != 0 || p.pos < len(src) {

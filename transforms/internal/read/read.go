@@ -31,6 +31,17 @@ func Records(t *guest.Table, name string, value any, declared []abi.Option) ([]a
 	return records, nil
 }
 
+// Finder returns the input table's Find, without a search for each name.
+func Finder(t *guest.Table) func(name string) (int, error) {
+	positions := t.Input().Positions()
+	return func(name string) (int, error) {
+		if i, ok := positions[name]; ok {
+			return i, nil
+		}
+		return t.Input().Find(name)
+	}
+}
+
 // Text returns a handle on a column of any type, and a way to get a value as
 // Java prints it.
 func Text(t *guest.Table, name string) (*guest.In, func(*guest.Row) string) {

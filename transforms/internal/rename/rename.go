@@ -85,15 +85,13 @@ func (r *Rules) Apply(name string) (string, error) {
 }
 
 func (r replacement) find(name string) (spans [][2]int, err error) {
-	if r.re == nil && name == r.from {
-		return [][2]int{{0, len(name)}}, nil
+	if r.re != nil {
+		err = r.re.Each(name, 0, func(match []int) bool {
+			spans = append(spans, [2]int{match[0], match[1]})
+			return true
+		})
+	} else if name == r.from {
+		spans = [][2]int{{0, len(name)}}
 	}
-	for from := 0; r.re != nil && from <= len(name); {
-		match, err := r.re.Find(name, from)
-		if match == nil {
-			return spans, err
-		}
-		spans, from = append(spans, [2]int{match[0], match[1]}), max(match[1], match[0]+1)
-	}
-	return spans, nil
+	return spans, err
 }
