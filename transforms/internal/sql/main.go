@@ -3,7 +3,7 @@ package main
 
 import (
 	guest "github.com/millrace-project/millrace/guest-sdk/go"
-	"github.com/millrace-project/millrace/transforms/sql"
+	"github.com/millrace-project/millrace/transforms/internal/builtin/sql"
 )
 
 func init() { guest.Register(sql.Transform) }

@@ -3,8 +3,8 @@ package sql_test
 import (
 	"testing"
 
+	"github.com/millrace-project/millrace/transforms/internal/builtin/sql"
 	"github.com/millrace-project/millrace/transforms/internal/trial"
-	"github.com/millrace-project/millrace/transforms/sql"
 )
 
 func TestSql(t *testing.T) {
