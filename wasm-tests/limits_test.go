@@ -8,7 +8,6 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
-	"slices"
 	"strings"
 	"testing"
 )
@@ -39,7 +38,7 @@ var documented = map[string]string{
 
 	"One write, or one request for random bytes":           "wasi.maxRequestBytes",
 	"Columns, nested fields and list items in one message": "abi.maxParts",
-	"Untouched values that one batch is multiplied into":   "pipeline.maxMultipliedBytes",
+	"Untouched values that one batch is multiplied into":   "executor.maxMultipliedBytes",
 }
 
 var (
@@ -55,7 +54,11 @@ func definition(t *testing.T, name string) string {
 	}
 	pkg, short, _ := strings.Cut(name, ".")
 	line := regexp.MustCompile(`(?m)^(?:const |\t)` + short + ` += ([^/\r\n]+)`)
-	for _, file := range slices.Concat(must(filepath.Glob("../"+pkg+"/*.go"))(t), must(filepath.Glob("../runtime/internal/"+pkg+"/*.go"))(t)) {
+	var files []string
+	for _, parent := range []string{"..", "../internal", "../runtime/internal"} {
+		files = append(files, must(filepath.Glob(parent+"/"+pkg+"/*.go"))(t)...)
+	}
+	for _, file := range files {
 		if match := line.FindSubmatch(must(os.ReadFile(file))(t)); match != nil {
 			return "(" + qualified.ReplaceAllStringFunc(string(match[1]), func(name string) string { return definition(t, name) }) + ")"
 		}
