@@ -58,7 +58,7 @@ func (c *census) count(t traits) (n int) {
 }
 
 // families are the sorts that one type could hold.
-var families = []traits{numbers | isNonFinite | isCommaNumber | isGroupedNumber, isDate | isSpelledDate, isTimestamp, isInstant, isTime, isBool}
+var families = []traits{numbers | isNonFinite | isCommaNumber | isGroupedNumber | isSpaced, isDate | isSpelledDate, isTimestamp, isInstant, isTime, isBool}
 
 // advice returns the sorts that keep a column from having a type, and what
 // settles that. For a column that is really text it returns none.
@@ -73,6 +73,8 @@ func (c *census) advice(f facts) (cause traits, help string) {
 		return commas, commaHelp(class)
 	case f.has(isSpelledDate) && class&^(isSpelledDate|moments) == 0:
 		return isSpelledDate, `to read its dates, give their pattern in date_format or datetime_format, such as "dd/MM/yyyy"`
+	case f.has(isSpaced) && !f.has(isText):
+		return isSpaced, "--schema sets the type, and the spaces are then passed over"
 	case others > 0 && (few || class&^moments == 0):
 		return class &^ usual, "--schema sets the type, and a value that does not fit it is then a bad record"
 	case others > 0:

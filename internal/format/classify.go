@@ -2,6 +2,7 @@ package format
 
 import (
 	"errors"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -20,11 +21,12 @@ const (
 	isInteger
 	isFraction
 	isNonFinite
-	// These four are text that an option would read as something else.
+	// These five are text that an option would read as something else.
 	isCommaNumber
 	isGroupedNumber
 	isSpelledDate
 	isNullWord
+	isSpaced // a number or a date with spaces around it
 	isDate
 	isTime
 	isTimestamp
@@ -216,10 +218,16 @@ func (p *Values) fieldFacts(s string) facts {
 	return f
 }
 
+// shortDate matches a date whose year has two digits, which only a pattern reads.
+var shortDate = regexp.MustCompile(`^(\d\d?/\d\d?/|\d\d\.\d\d\.|\d\d?-[A-Z][a-z][a-z]-)\d\d($| \d\d?:)`)
+
 // textTraits describes a field that inference keeps as text.
 func (p *Values) textTraits(s string) traits {
 	if IsNullWord(s) {
 		return isNullWord
+	}
+	if inner := strings.TrimSpace(s); len(inner) < len(s) && p.IsData(inner) {
+		return isSpaced
 	}
 	if p.Point == 0 && strings.Contains(s, ",") {
 		if t := commaFacts(s); t != 0 {
@@ -228,6 +236,9 @@ func (p *Values) textTraits(s string) traits {
 	}
 	// With an offset it would be text in any spelling, and 8 digits are as likely an id.
 	if m, err := text.ParseMoment(s); len(s) >= 8 && digitsEnd(s, 0) < len(s) && (errors.Is(err, text.ErrDayOrMonth) || err == nil && m.HasDate && !m.HasZone) {
+		return isSpelledDate
+	}
+	if s != "" && s[0]-'0' < 10 && shortDate.MatchString(s) {
 		return isSpelledDate
 	}
 	if code := len(s) > 1 && s[0] == '0' || len(s) > 7 && s[0] == '+'; code && digitsEnd(s, 1) == len(s) { // a postcode, or a phone number

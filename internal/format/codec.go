@@ -51,15 +51,20 @@ func Plain(r io.Reader, e encoding.Encoding) io.Reader {
 // Unicode is Plain for text that is not compressed, and whose encoding nothing names.
 func Unicode(r io.Reader) io.Reader { return decode(bufio.NewReader(r), nil) }
 
-// Misnamed reports whether text that was decoded from e, an encoding with one
-// byte for a character, was UTF-8 with more than ASCII.
-func Misnamed(decoded []byte, e encoding.Encoding) bool {
+// Misnamed returns a warning if text that was decoded from e, an encoding with
+// one byte for a character, looks as if it was in another.
+func Misnamed(decoded []byte, e encoding.Encoding) error {
 	if _, single := e.(*charmap.Charmap); !single {
-		return false
+		return nil
 	}
 	decoded = decoded[:bytes.LastIndexAny(decoded, "\r\n")+1]
-	raw, err := e.NewEncoder().Bytes(decoded)
-	return err == nil && len(raw) < len(decoded) && utf8.Valid(raw)
+	switch raw, err := e.NewEncoder().Bytes(decoded); {
+	case err == nil && len(raw) < len(decoded) && utf8.Valid(raw):
+		return errors.New("it looks like UTF-8, so the encoding option may garble its letters; leave that out")
+	case bytes.ContainsFunc(decoded, func(c rune) bool { return c >= 0x80 && c < 0xa0 }):
+		return errors.New("the encoding reads some of its bytes as control characters; if they are the likes of € and curly quotes, set encoding: windows-1252")
+	}
+	return nil
 }
 
 // Verbatim reports whether Plain gives the bytes of a file that starts with

@@ -11,6 +11,8 @@ import (
 	"unicode"
 	"unsafe"
 
+	"golang.org/x/text/unicode/norm"
+
 	"github.com/millrace-project/millrace/catalog"
 	"github.com/millrace-project/millrace/changelog"
 	"github.com/millrace-project/millrace/internal/suggest"
@@ -43,14 +45,15 @@ func ErrNoPlace(name string, t *catalog.Table) error {
 	return fmt.Errorf("table %s has no column %.200q%s; to leave it out, give --schema", t.ID.Name, name, strings.TrimSuffix(suggest.Hint(name, t.Names()), "?"))
 }
 
-// fold makes names equal that differ in letter case, spaces and word separators.
+// fold makes names equal that differ in letter case, spaces, word separators,
+// characters that do not show, and how accents are composed.
 func fold(name string) string {
 	return strings.Map(func(c rune) rune {
-		if unicode.IsSpace(c) || c == '_' || c == '-' {
+		if unicode.IsSpace(c) || unicode.Is(unicode.Cf, c) || c == '_' || c == '-' {
 			return -1
 		}
 		return unicode.ToLower(c)
-	}, name)
+	}, norm.NFC.String(name))
 }
 
 // Match returns the index in columns that each name stands for, or -1, and how

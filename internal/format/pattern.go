@@ -65,11 +65,17 @@ func ParsePattern(pattern string, kind catalog.Kind) (*Pattern, error) {
 // Format returns t in the pattern.
 func (p *Pattern) Format(t time.Time) string { return t.Format(p.write) }
 
+// halfDays respells what package time would not take. ICU puts a narrow space before AM and PM.
+var halfDays = strings.NewReplacer("am", "AM", "pm", "PM", "\u202f", " ")
+
 func (p *Pattern) parse(s string) (m text.Moment, ok bool) {
 	if p == nil {
 		return m, false
 	}
 	t, err := time.Parse(p.read, s)
+	if err != nil && strings.Contains(p.read, "PM") {
+		t, err = time.Parse(p.read, halfDays.Replace(s))
+	}
 	if err != nil {
 		return m, false
 	}

@@ -14,6 +14,8 @@ const (
 	// MaxRecordBytes is the longest record.
 	MaxRecordBytes = 64 << 20
 	blockBytes     = 1 << 20
+	// EndMark is what `copy` on Windows ends a file with.
+	EndMark = "\x1a"
 )
 
 // Frame is the stretch at the start of some text that a Framer recognised.
@@ -49,7 +51,7 @@ func (Lines) Frame(data []byte, final bool) (Frame, error) {
 	for f.Size > 0 && (data[f.Size-1] == '\r' || data[f.Size-1] == ' ' || data[f.Size-1] == '\t') {
 		f.Size--
 	}
-	if f.Size == 0 {
+	if f.Size == 0 || end < 0 && string(data) == EndMark {
 		f.Size = -1
 	}
 	return f, nil

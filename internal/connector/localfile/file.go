@@ -175,8 +175,8 @@ func (s *source) open(ctx context.Context, f *file) error {
 	}
 	warn := func(err error) { s.warnOnce(err.Error(), f.wrap(err)) }
 	ignored := func(err error) { s.warnOnce("ignored", f.wrap(err)) }
-	if format.Misnamed(head, s.encoding) {
-		warn(errors.New("it looks like UTF-8, so the encoding option may garble its letters; leave that out"))
+	if err := format.Misnamed(head, s.encoding); err != nil {
+		warn(err)
 	}
 	switch {
 	case f.format == "":

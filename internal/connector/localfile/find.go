@@ -10,6 +10,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/millrace-project/millrace/abi"
 	"github.com/millrace-project/millrace/pipeline"
@@ -72,6 +73,9 @@ func (f *finder) add(given string) (stem string, err error) {
 	path := f.setup.Path(given)
 	root, matches := path, []string{path}
 	if _, err := os.Stat(path); err != nil {
+		if err := checkEscapes(given); err != nil {
+			return "", err
+		}
 		if !strings.ContainsAny(given, "*?[") {
 			return "", fmt.Errorf("cannot read %s: %w", path, cause(err))
 		}
@@ -102,7 +106,7 @@ func (f *finder) add(given string) (stem string, err error) {
 	if stem = found[0].path; len(matches) == 1 {
 		stem = matches[0]
 	}
-	for _, file := range f.dropStrays(found) {
+	for _, file := range f.dropStrays(distinct(found), filepath.Base(given) == "*") {
 		f.keep(file)
 	}
 	if abs, err := filepath.Abs(stem); err == nil {
@@ -110,6 +114,24 @@ func (f *finder) add(given string) (stem string, err error) {
 	}
 	stem, _, _ = splitName(stem)
 	return stem, nil
+}
+
+// checkEscapes refuses a path whose backslashes a job file took for escapes.
+func checkEscapes(path string) error {
+	if strings.ContainsFunc(path, unicode.IsControl) {
+		return fmt.Errorf("the path %q has a control character; in a job file, write / for each backslash", path)
+	}
+	return nil
+}
+
+// distinct drops the repeats that a glob gives when it matches both a folder and its files.
+func distinct(files []*file) []*file {
+	seen := make(map[string]bool, len(files))
+	return slices.DeleteFunc(files, func(f *file) bool {
+		again := seen[f.path]
+		seen[f.path] = true
+		return again
+	})
 }
 
 // keep adds a file, unless an earlier path gave it too.
@@ -121,15 +143,16 @@ func (f *finder) keep(file *file) {
 	}
 }
 
-// dropStrays leaves out the likes of a README among a folder's data.
-func (f *finder) dropStrays(files []*file) []*file {
+// dropStrays leaves out the likes of a README among a folder's data. A file that
+// was matched itself stays, unless that was by a bare *.
+func (f *finder) dropStrays(files []*file, bareStar bool) []*file {
 	known := func(file *file) bool { _, format, _ := splitName(file.path); return format != "" }
 	if f.filter != nil || !slices.ContainsFunc(files, known) {
 		return files
 	}
 	return slices.DeleteFunc(files, func(file *file) bool {
-		stray := file.folder != "" && !known(file) && formatOption(f.setup.Options) != textFormat
-		if stray {
+		stray := (file.folder != "" || bareStar) && !known(file) && formatOption(f.setup.Options) != textFormat
+		if stray && (file.size > 0 || file.once) {
 			f.setup.Warn(fmt.Errorf("%s is not read, since its extension is not a data file's; file_filter_pattern chooses the files", file.name))
 		}
 		return stray

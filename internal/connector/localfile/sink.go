@@ -58,6 +58,9 @@ func planSink(_ context.Context, s *pipeline.Setup, streams []changelog.Stream) 
 	if given == "" {
 		return nil, errors.New(`option "path" is empty; give a file, a folder, or - for standard output`)
 	}
+	if err := checkEscapes(given); err != nil {
+		return nil, err
+	}
 	k := &sink{}
 	for _, stream := range streams {
 		path := s.Path(expand(given, stream.Table))

@@ -124,7 +124,9 @@ func (st *style) configureText(s *pipeline.Setup, names []string) (err error) {
 	if err != nil {
 		return err
 	}
-	delimiter = cmp.Or(delimiter, ",")
+	if delimiter = cmp.Or(delimiter, ","); delimiter == newline {
+		return errors.New(`option "row_delimiter" cannot be the delimiter of fields`)
+	}
 	if null := o.String("null_format"); strings.Contains(null, delimiter) || strings.ContainsAny(null, "\"\r\n") {
 		return errors.New(`option "null_format" cannot hold the delimiter, a quote or a line break`)
 	}

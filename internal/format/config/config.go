@@ -77,7 +77,7 @@ func Decode(data []byte) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	text := strings.ReplaceAll(strings.TrimSuffix(string(data), "\x1a"), "\r\n", "\n")
+	text := strings.ReplaceAll(strings.TrimSuffix(string(data), format.EndMark), "\r\n", "\n")
 	if !strings.Contains(strings.TrimSuffix(text, "\n"), "\n") {
 		text = strings.ReplaceAll(text, "\r", "\n")
 	}

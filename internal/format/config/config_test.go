@@ -27,6 +27,7 @@ func TestParse(t *testing.T) {
 		"json {\"a\":\t[\"\\ud83d\\ude00\\/${A}\", 1.0, null]}": "[{a [😀/x: {y} 1.0 <nil>]}]",
 		"json {\n\"a\": }":                  "line 2",
 		"json {}\n\"cut":                    "line 2: there is text after",
+		`json ["C:\data"]`:                  "as in a Windows path",
 		"json {} {}":                        "after the JSON",
 		"json " + strings.Repeat("[", 1000): "nest more than",
 	} {

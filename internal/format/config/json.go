@@ -39,6 +39,9 @@ func (r *jsonReader) token() (json.Token, error) {
 	if errors.Is(err, io.EOF) {
 		err = io.ErrUnexpectedEOF
 	}
+	if err != nil && strings.Contains(err.Error(), "escape") {
+		err = fmt.Errorf(`%w; write each backslash, as in a Windows path, as \\`, err)
+	}
 	if err != nil {
 		return nil, fmt.Errorf("line %d: %w", r.line, err)
 	}

@@ -20,6 +20,27 @@ func (r *Reader) isPreamble(line string) bool {
 	return strings.HasPrefix(line, "#TYPE ") && !strings.ContainsAny(line[6:], " ,;\t|")
 }
 
+// endsInCR reports whether the first line ends in CR alone, and most others do.
+// Line breaks in quotes do not count: a spreadsheet writes LF there either way.
+func endsInCR(head string, quoting bool) bool {
+	lead, ends := 0, 0 // lead is the count of CRs alone, less that of LFs
+	for i := 0; i < len(head); i++ {
+		switch c := head[i]; {
+		case c == '"' && quoting && (i == 0 || strings.IndexByte(",;|\t\r\n", head[i-1]) >= 0):
+			i = closingQuote(head, i+1, new(bool))
+		case c == '\r' || c == '\n':
+			rest := strings.TrimLeft(head[i:], "\r")
+			if i = len(head) - len(rest); !strings.HasPrefix(rest, "\n") {
+				lead, i = lead+1, i-1
+			} else if lead--; ends == 0 {
+				return false
+			}
+			ends++
+		}
+	}
+	return lead > 0
+}
+
 // detect returns a comma, unless another usual delimiter plainly fits better.
 func (r *Reader) detect(head string, final bool) (string, error) {
 	best, bestScore, rival := ",", 0, ""

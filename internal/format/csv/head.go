@@ -156,8 +156,7 @@ func (r *Reader) skipLines(ctx context.Context, in *format.Input) (head string, 
 		in.Discard(len("\ufeff"), 0)
 		head, final, err = look(ctx, in)
 	}
-	if i := strings.IndexAny(head, "\r\n"); i >= 0 && strings.Count(head[:i], `"`)%2 == 0 &&
-		!strings.HasPrefix(strings.TrimLeft(head[i:], "\r"), "\n") && strings.Count(head, "\r") > strings.Count(head, "\n") {
+	if endsInCR(head, r.quoting) {
 		r.newline = '\r'
 	}
 	for left := r.options.SkipLines; left > 0 && head != "" && err == nil; head, final, err = look(ctx, in) {
@@ -181,10 +180,21 @@ func (r *Reader) namesAll(row row) bool {
 	return found == len(r.options.Schema.Columns)
 }
 
+// countTitles returns how many of the first rows look like titles, or -1 if all do.
+// One of several cells does only if it is narrower than the rest, and names follow it.
+func (r *Reader) countTitles(rows []row) int {
+	width, count := usualWidth(rows)
+	full := slices.IndexFunc(rows, func(r row) bool { return !r.isTitle() && len(r.cells) >= width })
+	if full > 0 && count > 1 && !slices.ContainsFunc(rows[full].cells, func(cell string) bool { return cell == "" || r.options.Values.IsData(cell) }) {
+		return full
+	}
+	return slices.IndexFunc(rows, func(r row) bool { return !r.isTitle() })
+}
+
 // findHeader returns which of the rows is the header, or -1.
 func (r *Reader) findHeader(rows []row, line func(int) int) (int, error) {
 	o, first := r.options, rows[0]
-	titles := slices.IndexFunc(rows, func(r row) bool { return !r.isTitle() })
+	titles := r.countTitles(rows)
 	switch {
 	case o.Header != nil && *o.Header:
 		return 0, nil
@@ -247,6 +257,8 @@ func (r *Reader) checkFirstRow(rows []row, titles int, line func(int) int) error
 
 func (r *Reader) takeHeader(header row) error {
 	switch {
+	case strings.Contains(r.headerText, "\x00"):
+		return errors.New("the header has NUL bytes; if the file is an archive, unpack it, and if it is text, set its encoding")
 	case header.err != nil:
 		return header.err
 	case !utf8.ValidString(r.headerText):
@@ -254,6 +266,9 @@ func (r *Reader) takeHeader(header row) error {
 	}
 	r.names, r.width = header.cells, len(header.cells)
 	if r.options.Schema == nil {
+		if i := strings.IndexAny(r.headerText, ",;|\t"); r.width == 1 && r.dangling == 0 && i >= 0 && !strings.Contains(r.headerText, `"`) {
+			r.options.Warn(fmt.Errorf("the header is read as one name; if %q separates its names, set field_delimiter", r.headerText[i:i+1]))
+		}
 		if slices.Contains(r.names[1:], "") { // the first is often a row number
 			r.options.Warn(errors.New("the header leaves some columns without a name; if it is a later line, set skip_header_row_number"))
 		}

@@ -161,7 +161,7 @@ func (r *Reader) Frame(data []byte, final bool) (format.Frame, error) {
 func (r *Reader) passesOver(line string, last bool) bool {
 	skip := r.options.SkipEmpty
 	switch {
-	case last && line == "\x1a": // `copy` on Windows ends a file with it
+	case last && line == format.EndMark:
 		return true
 	case r.width <= 1:
 		if line == "" && skip == nil && r.quoting {
