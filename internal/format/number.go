@@ -3,6 +3,8 @@ package format
 import (
 	"errors"
 	"fmt"
+	"math/big"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -119,6 +121,21 @@ func ParseNumber(v *abi.Vector, s string) error {
 		}
 	}
 	return text.Parse(v, s)
+}
+
+// AppendUnscaled appends the text of a decimal of any width, whose digits are a
+// big-endian two's-complement integer.
+func AppendUnscaled(b, unscaled []byte, scale int) []byte {
+	n := new(big.Int).SetBytes(unscaled)
+	if len(unscaled) > 0 && unscaled[0] >= 0x80 {
+		n.Sub(new(big.Int).Lsh(big.NewInt(1), uint(8*len(unscaled))), n)
+		b = append(b, '-')
+	}
+	if scale > 0 {
+		b = fmt.Appendf(b, "%0*d", scale+1, n)
+		return slices.Insert(b, len(b)-scale, '.')
+	}
+	return append(n.Append(b, 10), strings.Repeat("0", -scale*n.Sign())...)
 }
 
 var tens = [...]float64{1, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15}

@@ -1,14 +1,12 @@
 package localfile
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"os"
-	"strings"
 	"sync/atomic"
 
 	"github.com/millrace-project/millrace/abi"
@@ -210,39 +208,6 @@ func (f *file) openParquet() (err error) {
 		f.table, err = f.parquet.Table()
 	}
 	return err
-}
-
-var signatures = []struct {
-	magic  string
-	format fileFormat
-}{{"PK\x03\x04", "excel or zip"}, {"\xd0\xcf\x11\xe0", "excel"}, {"Obj\x01", "avro"}, {"BZh91AY", "bzip2"}, {"\xfd7zXZ", "xz"}, {"<?xml", "xml"},
-	{"<!DOCTYPE html", "html"}, {"<!doctype html", "html"}, {"<html", "html"}}
-
-// formatOf goes by the option, then the extension, then the content.
-func (s *source) formatOf(f *file, head []byte, final bool) (fileFormat, error) {
-	_, named, _ := splitName(f.name)
-	found := cmp.Or(formatOption(s.setup.Options), named)
-	for _, s := range signatures {
-		if bytes.HasPrefix(head, []byte(s.magic)) {
-			found = s.format
-		}
-	}
-	text := strings.TrimLeft(format.View(head), " \t\r\n")
-	switch binary := bytes.HasPrefix(head, []byte("PAR1\x15")); {
-	case binary && formatOption(s.setup.Options) != "" && found != parquetFormat:
-		return "", fmt.Errorf("it is a Parquet file, not %s", found)
-	case binary:
-		found = parquetFormat
-	case found == parquetFormat:
-	case len(head) == 0, text == "" && final && !found.delimited():
-		return "", nil
-	case found != "":
-	case strings.HasPrefix(text, "{"), strings.HasPrefix(text, "[") && strings.IndexAny(strings.TrimLeft(text[1:], " \t\r\n")+"]", "{]") == 0:
-		found = jsonFormat
-	default:
-		found = csvFormat
-	}
-	return found, found.check(false)
 }
 
 func (s *source) csvOptions(f *file) (o csv.ReadOptions, err error) {

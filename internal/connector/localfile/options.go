@@ -5,16 +5,13 @@ package localfile
 import (
 	"cmp"
 	"fmt"
-	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/millrace-project/millrace/abi"
 	"github.com/millrace-project/millrace/catalog"
-	"github.com/millrace-project/millrace/internal/connector/plugin"
 	"github.com/millrace-project/millrace/internal/format"
 	"github.com/millrace-project/millrace/internal/format/cdc"
-	"github.com/millrace-project/millrace/internal/suggest"
 	"github.com/millrace-project/millrace/pipeline"
 )
 
@@ -84,87 +81,6 @@ var textOptions = []abi.Option{
 	{Name: "datetime_format", Type: abi.StringOption, Help: "the pattern of timestamps, such as dd/MM/yyyy HH:mm"},
 }
 
-// fileFormat is a value of file_format_type.
-type fileFormat string
-
-const (
-	csvFormat     fileFormat = "csv"
-	tsvFormat     fileFormat = "tsv"
-	textFormat    fileFormat = "text"
-	jsonFormat    fileFormat = "json"
-	parquetFormat fileFormat = "parquet"
-	tableFormat   fileFormat = "table"
-)
-
-func (f fileFormat) delimited() bool { return f == csvFormat || f == tsvFormat || f == textFormat }
-
-func (f fileFormat) isCDC() bool { return slices.Contains(cdc.Formats, cdc.Format(f)) }
-
-// formatsByExtension also has formats that are not supported, so that they are refused by name.
-var formatsByExtension = map[string]fileFormat{
-	".csv": csvFormat, ".tsv": tsvFormat, ".tab": tsvFormat, ".json": jsonFormat, ".jsonl": jsonFormat, ".ndjson": jsonFormat,
-	".parquet": parquetFormat, ".pq": parquetFormat,
-	".orc": "orc", ".avro": "avro", ".xml": "xml", ".xlsx": "excel", ".xls": "excel", ".zip": "zip", ".bz2": "bzip2", ".xz": "xz",
-}
-
-var codecsByExtension = map[string]string{".gz": "gzip", ".zst": "zstd", ".zstd": "zstd"}
-
-// splitName returns what a file's name says of it. The format and the codec may be "".
-func splitName(path string) (stem string, f fileFormat, codec string) {
-	stem = filepath.Base(path)
-	if codec = codecsByExtension[strings.ToLower(filepath.Ext(stem))]; codec != "" {
-		stem = strings.TrimSuffix(stem, filepath.Ext(stem))
-	}
-	extension := filepath.Ext(stem)
-	return strings.TrimSuffix(stem, extension), formatsByExtension[strings.ToLower(extension)], codec
-}
-
-// formatOption returns the format that the options name, or "".
-func formatOption(o abi.Map) fileFormat {
-	name := strings.ToLower(o.String("file_format_type"))
-	if name == "jsonl" || name == "ndjson" {
-		return jsonFormat
-	}
-	if short := fileFormat(strings.TrimSuffix(strings.ReplaceAll(name, "-", "_"), "_json") + "_json"); short.isCDC() {
-		return short
-	}
-	return fileFormat(name)
-}
-
-func (f fileFormat) check(writing bool) error {
-	known := []string{"csv", "tsv", "text", "json", "parquet"}
-	if writing {
-		known = append(known, "table")
-	}
-	for _, f := range cdc.Formats {
-		known = append(known, string(f))
-	}
-	if slices.Contains(known, string(f)) {
-		return nil
-	}
-	return fmt.Errorf("the format %q is not supported; use %s%s", f, suggest.List(known), suggest.Hint(string(f), known))
-}
-
-// refuseOptions reports options that the format has no use for.
-func (f fileFormat) refuseOptions(s *pipeline.Setup) error {
-	var names []string
-	if !f.delimited() {
-		names = []string{"field_delimiter", "null_format", "header", "skip_header_row_number", "decimal_separator", "skip_empty_rows", "enable_header_write", "escape_formulas"}
-	}
-	if f == parquetFormat || f == tableFormat {
-		names = append(names, "encoding", "date_format", "time_format", "datetime_format", "row_delimiter")
-	}
-	if f.isCDC() {
-		names = append(names, "read_columns", "row_delimiter")
-	} else {
-		names = append(names, "table_pattern")
-	}
-	if cdc.Format(f) != cdc.Debezium {
-		names = append(names, "decimal_encoding", "unavailable_value_placeholder", "schema_include")
-	}
-	return plugin.Refuse(s, "the "+string(f)+" format", names...)
-}
-
 // unescape reads the escapes that quoting in a job file or a shell leaves as they are.
 var unescape = strings.NewReplacer(`\t`, "\t", `\n`, "\n", `\r`, "\r", `\001`, "\x01", `\u0001`, "\x01", `\x01`, "\x01").Replace
 
@@ -199,43 +115,4 @@ func patterns(o abi.Map) (p format.Patterns, err error) {
 // flag returns a bool option whose default depends on something else.
 func flag(o abi.Map, name string, otherwise bool) bool {
 	return cmp.Or(o.Get(name), any(otherwise)) == true
-}
-
-// choose returns t with only the named columns, and where they were in t. Keys
-// that lose a column are dropped.
-func choose(t *catalog.Table, names []string) (*catalog.Table, []int, error) {
-	index := indexOf(t.Columns)
-	out, from := t.Clone(), make([]int, len(names))
-	out.Columns = nil
-	for i, name := range names {
-		var ok bool
-		if from[i], ok = index[name]; !ok {
-			return nil, nil, suggest.Unknown("column", name, t.Names())
-		}
-		out.Columns = append(out.Columns, t.Columns[from[i]])
-	}
-	kept := indexOf(out.Columns)
-	gone := func(name string) bool { _, ok := kept[name]; return !ok }
-	if slices.ContainsFunc(out.PrimaryKey.Columns, gone) {
-		out.PrimaryKey = catalog.Key{}
-	}
-	out.PartitionKeys = slices.DeleteFunc(out.PartitionKeys, gone)
-	out.Constraints = slices.DeleteFunc(out.Constraints, func(c catalog.Constraint) bool { return slices.ContainsFunc(c.Columns, gone) })
-	return out, from, out.Validate()
-}
-
-func without(names []string, drop ...string) []string {
-	dropped := make(map[string]bool, len(drop))
-	for _, name := range drop {
-		dropped[name] = true
-	}
-	return slices.DeleteFunc(slices.Clone(names), func(name string) bool { return dropped[name] })
-}
-
-func indexOf(columns []catalog.Column) map[string]int {
-	index := make(map[string]int, len(columns))
-	for i, c := range columns {
-		index[c.Name] = i
-	}
-	return index
 }

@@ -73,7 +73,7 @@ func quote(s string) string { return string(text.AppendQuoted(nil, s)) }
 // Append appends a batch's messages, one a line.
 func (e *Encoder) Append(b []byte, batch *changelog.Batch) []byte {
 	for i := 0; i < batch.Len; b = append(b, '\n') {
-		b, i = e.AppendChange(b, batch, i)
+		b, i = e.appendChange(b, batch, i)
 	}
 	return b
 }
@@ -87,8 +87,8 @@ type event struct {
 	time int64
 }
 
-// AppendChange appends the message for the change at row i, and returns the row after that change.
-func (e *Encoder) AppendChange(b []byte, batch *changelog.Batch, i int) (_ []byte, next int) {
+// appendChange appends the message for the change at row i, and returns the row after that change.
+func (e *Encoder) appendChange(b []byte, batch *changelog.Batch, i int) (_ []byte, next int) {
 	if batch.Kind(i) == abi.UpdateBefore && i+1 < batch.Len && batch.Kind(i+1) == abi.UpdateAfter {
 		return e.AppendAs(b, batch, abi.UpdateAfter, i, i+1), i + 2
 	}

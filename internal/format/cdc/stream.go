@@ -105,7 +105,7 @@ func (s *stream) carry(m *message) {
 	for _, c := range m.changes {
 		for _, row := range [...]image{c.before, c.after} {
 			carried := func(i int) bool {
-				return slices.ContainsFunc(row, func(m json.Member) bool {
+				return i < len(row) && row[i].Key == b.columns[i].name || slices.ContainsFunc(row, func(m json.Member) bool {
 					return len(m.Key) == len(b.columns[i].name) && strings.EqualFold(m.Key, b.columns[i].name)
 				})
 			}

@@ -45,7 +45,9 @@ type sample struct {
 	// fields has the keys of images that came without a schema.
 	fields []*field
 	byName map[string]*field
-	shape  format.Shape
+	// byLower has the first field of each name in lower case.
+	byLower map[string]*field
+	shape   format.Shape
 }
 
 // field is what was seen under one key.
@@ -124,7 +126,7 @@ func (s *Survey) tableOf(id catalog.ID) *sample {
 			t.id = id
 		}
 	default:
-		t = &sample{id: id, byName: map[string]*field{}}
+		t = &sample{id: id, byName: map[string]*field{}, byLower: map[string]*field{}}
 		s.tables = append(s.tables, t)
 	}
 	s.byID[id] = t
@@ -155,14 +157,16 @@ func (s *Survey) observe(t *sample, m *message, row image) {
 
 // newField returns the field for a key not met before, which may be another spelling of one that was.
 func (s *Survey) newField(t *sample, key string, row image) *field {
-	same := func(name string) bool { return strings.EqualFold(name, key) && object(row).get(name) == "" }
-	if i := slices.IndexFunc(t.fields, func(f *field) bool { return same(f.name) }); i >= 0 {
-		t.byName[key] = t.fields[i]
-		return t.fields[i]
+	lower := strings.ToLower(key)
+	absent := func(name string) bool { return object(row).get(name) == "" }
+	other := t.byLower[lower]
+	if other != nil && absent(other.name) {
+		t.byName[key] = other
+		return other
 	}
 	f := &field{name: key}
 	if s.given != nil {
-		if i := find(s.given, key); i >= 0 && (s.given.Columns[i].Name == key || same(s.given.Columns[i].Name)) {
+		if i := find(s.given, key); i >= 0 && (s.given.Columns[i].Name == key || absent(s.given.Columns[i].Name)) {
 			f.given = &s.given.Columns[i]
 		}
 	}
@@ -170,7 +174,7 @@ func (s *Survey) newField(t *sample, key string, row image) *field {
 		f.shape = t.shape.Field(key)
 	}
 	if len(t.fields) <= catalog.MaxColumns {
-		t.fields, t.byName[key] = append(t.fields, f), f
+		t.fields, t.byName[key], t.byLower[lower] = append(t.fields, f), f, cmp.Or(other, f)
 	}
 	return f
 }

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"math/big"
 	"slices"
 	"strconv"
 	"strings"
@@ -99,7 +98,7 @@ func appendNumber(v *abi.Vector, s string) error {
 	if format.AppendNumber(v, s, true) > 0 {
 		return nil
 	}
-	err := text.Parse(v, s)
+	err := format.ParseNumber(v, s)
 	if err != nil && v.Type.Kind == catalog.Decimal {
 		// A FLOAT that was sent as a double has digits that it never had.
 		if f, _ := strconv.ParseFloat(s, 64); float64(float32(f)) == f && len(s) > 10 && isShortest(f, s) &&
@@ -189,8 +188,11 @@ func readings(s string) (asDigits, asBase64 bool) {
 	return asDigits, err == nil && len(data) > 0
 }
 
+// maxUnscaled holds PostgreSQL's widest NUMERIC. Spelling one out takes more than linear time.
+const maxUnscaled = 64 << 10
+
 func (c *converter) unscaled(v *abi.Vector, s string, scale int) (err error) {
-	if c.buf, err = base64.StdEncoding.AppendDecode(c.buf[:0], []byte(s)); err != nil || len(c.buf) == 0 {
+	if c.buf, err = base64.StdEncoding.AppendDecode(c.buf[:0], []byte(s)); err != nil || len(c.buf) == 0 || len(c.buf) > maxUnscaled {
 		return errBase64
 	}
 	if len(c.buf) <= 8 && v.Type.Kind == catalog.Decimal && scale == v.Type.Scale {
@@ -203,21 +205,7 @@ func (c *converter) unscaled(v *abi.Vector, s string, scale int) (err error) {
 			return nil
 		}
 	}
-	n := new(big.Int).SetBytes(c.buf)
-	if c.buf[0] >= 0x80 {
-		n.Sub(n, new(big.Int).Lsh(big.NewInt(1), uint(8*len(c.buf))))
-	}
-	s, negative := strings.CutPrefix(n.String(), "-")
-	if scale > 0 {
-		s = strings.Repeat("0", max(scale+1-len(s), 0)) + s
-		s = s[:len(s)-scale] + "." + s[len(s)-scale:]
-	} else if s != "0" {
-		s += strings.Repeat("0", -scale)
-	}
-	if negative {
-		s = "-" + s
-	}
-	return text.Parse(v, s)
+	return text.Parse(v, string(format.AppendUnscaled(nil, c.buf, scale)))
 }
 
 // label returns the text of an ENUM or a SET that Canal sent as a number.

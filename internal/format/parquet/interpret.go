@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"math/big"
 	"strings"
 	"time"
 	"unicode/utf8"
@@ -15,6 +14,7 @@ import (
 
 	"github.com/millrace-project/millrace/abi"
 	"github.com/millrace-project/millrace/catalog"
+	"github.com/millrace-project/millrace/internal/format"
 )
 
 var errNotUTF8 = errors.New("the text is not valid UTF-8; declare the column as BYTES to keep it")
@@ -78,7 +78,7 @@ func interpret(v *abi.Vector, n *node, want catalog.Type) (*abi.Vector, faults) 
 				if len(v.Bytes(i)) > maxDigits {
 					return errors.New("the value has more digits than the file's own decimal type")
 				}
-				out.Data = appendWideDecimal(out.Data, v.Bytes(i), l.Scale())
+				out.Data = format.AppendUnscaled(out.Data, v.Bytes(i), int(l.Scale()))
 				out.End()
 				return nil
 			})
@@ -159,9 +159,9 @@ func checkText(v *abi.Vector) (*abi.Vector, faults) {
 	})
 }
 
-func mapText(v *abi.Vector, format func(b, value []byte) []byte) (*abi.Vector, faults) {
+func mapText(v *abi.Vector, spell func(b, value []byte) []byte) (*abi.Vector, faults) {
 	return mapValues(v, catalog.TypeOf(catalog.String), func(out *abi.Vector, i int) error {
-		out.Data = format(out.Data, v.Bytes(i))
+		out.Data = spell(out.Data, v.Bytes(i))
 		out.End()
 		return nil
 	})
@@ -220,16 +220,4 @@ func appendStoredDecimal(out, v *abi.Vector, i int) error {
 
 func tooManyDigits(t catalog.Type) error {
 	return fmt.Errorf("the value has more digits than the file's own %s", t)
-}
-
-// appendWideDecimal writes a decimal that is too long for a DECIMAL as text.
-func appendWideDecimal(b, unscaled []byte, scale int32) []byte {
-	n := new(big.Int).SetBytes(unscaled)
-	if len(unscaled) > 0 && unscaled[0] >= 0x80 {
-		n.Sub(new(big.Int).Lsh(big.NewInt(1), uint(8*len(unscaled))), n)
-		b = append(b, '-')
-	}
-	digits := fmt.Sprintf("%0*d", int(scale)+1, n)
-	point := len(digits) - int(scale)
-	return append(b, strings.TrimSuffix(digits[:point]+"."+digits[point:], ".")...)
 }
