@@ -78,8 +78,8 @@ func (c *census) advice(f facts) (cause traits, help string) {
 	case others > 0 && (few || class&^moments == 0):
 		return class &^ usual, "--schema sets the type, and a value that does not fit it is then a bad record"
 	case others > 0:
-	case f.has(isNullWord):
-		return isNullWord, "if that stands for no value, give it as null_format"
+	case f.has(isNullWord), f.has(isNonFinite) && f.has(padded) && !f.has(notString):
+		return isNullWord | isNonFinite, "if that stands for no value, give it as null_format"
 	case f.has(quotedEmpty):
 		return quotedEmpty, "--schema sets the type, and that is then NULL"
 	case f.has(padded) && !f.has(notString):

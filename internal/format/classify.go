@@ -279,11 +279,11 @@ func (f facts) scalarType() catalog.Type {
 func (f facts) numberType() catalog.Type {
 	digits := f.whole + f.maxScale
 	decimal := digits <= catalog.MaxPrecision && !f.has(isNonFinite)
-	fixed := f.has(padded) && f.minScale == f.maxScale && !f.has(exponent)
+	fixed := decimal && f.has(padded) && f.minScale == f.maxScale && !f.has(exponent)
 	switch {
 	case !f.has(isFraction | isNonFinite | beyondInt64):
 		return catalog.TypeOf(catalog.BigInt)
-	case decimal && fixed && digits <= 12: // with room for larger values to come
+	case fixed && digits <= 12: // with room for larger values to come
 		return catalog.DecimalOf(18, f.maxScale)
 	case f.has(padded) && !fixed && !f.has(notString): // 1.1 and 1.10 may be two versions
 	case decimal && (fixed || f.has(beyondDouble) || !f.has(isFraction)):

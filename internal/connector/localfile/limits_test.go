@@ -115,3 +115,34 @@ func TestRedirectionToTheInput(t *testing.T) {
 		t.Errorf("the job is told that it reads %q", got)
 	}
 }
+
+// Whatever three values a column holds, the type inferred from them rejects none.
+func TestInferredTypesHoldTheirSample(t *testing.T) {
+	values := []string{"1", "-0", "0.5", "1.50", "2.25", "1.500", "1e-05", "1.5E+300", "9007199254740993", "12345678901234567890",
+		"0.12345678901234567890", "1" + strings.Repeat("0", 40) + ".00", "NaN", "true", `""`, `"1"`, `"NaN"`, `"2024-02-29"`, `"10:00:00"`,
+		`"10:00:00.123456789"`, `"2024-02-29T10:00:00"`, `"2024-02-29T10:00:00.123456789"`, `"1500-01-01T00:00:00"`, `"2024-02-29T10:00:00Z"`}
+	var names []string
+	var fields, members [3][]string
+	for a := range values {
+		for b := range a + 1 {
+			for c := range b + 1 {
+				name := fmt.Sprintf("c%d.%d.%d", a, b, c)
+				names = append(names, name)
+				for row, i := range []int{a, b, c} {
+					fields[row], members[row] = append(fields[row], values[i]), append(members[row], `"`+name+`":`+values[i])
+				}
+			}
+		}
+	}
+	csv, json := strings.Join(names, ",")+"\n", ""
+	for row := range fields {
+		csv, json = csv+strings.Join(fields[row], ",")+"\n", json+"{"+strings.Join(members[row], ",")+"}\n"
+	}
+	j := newJob(t)
+	for name, content := range map[string]string{"a.csv": csv, "a.json": json} {
+		j.put(name, content)
+		if out := j.must("path: "+name, "path: '-'"); strings.Count(out, "\n") != len(fields) {
+			t.Errorf("%s: %.300s", name, j.notes[len(j.notes)-1])
+		}
+	}
+}
