@@ -51,6 +51,8 @@ func (p *Values) parseMoment(v *abi.Vector, s string) error {
 	switch {
 	case errors.Is(err, text.ErrDayOrMonth):
 		return fmt.Errorf("%w; say which, such as %s: %q", err, option, example)
+	case err != nil && digitsEnd(s, 0) == 5 && numberFacts(s).has(numbers):
+		return errors.New("the value may be a spreadsheet's number of days; format the column as a date there, and save it again")
 	case err != nil:
 		return fmt.Errorf("%w; for another spelling, set %s", text.Parse(v, s), option)
 	}

@@ -29,6 +29,11 @@ func ParseYAML(text string, vars *Variables) (*Document, error) {
 	return r.doc, err
 }
 
+const (
+	noBreakSpace  = "\u00a0"
+	noBreakAdvice = "a no-break space, as text copied from a web page has, is no space to YAML; type a plain one"
+)
+
 // explainYAML names the usual causes of the library's errors.
 func explainYAML(err error, text string) error {
 	message := strings.TrimPrefix(err.Error(), "yaml: ")
@@ -37,6 +42,8 @@ func explainYAML(err error, text string) error {
 		message += "; YAML is indented with spaces, not tabs"
 	case strings.Contains(message, "escape character"), strings.Contains(message, "hexdecimal"):
 		message += "; put text with backslashes, such as a Windows path, in single quotes"
+	case strings.Contains(text, noBreakSpace):
+		message += "; " + noBreakAdvice
 	}
 	return errors.New(message)
 }
@@ -93,6 +100,9 @@ func (r *yamlReader) value(n *yaml.Node, path string, depth int) (any, error) {
 }
 
 func (r *yamlReader) text(n *yaml.Node) (string, error) {
+	if n.Style == 0 && (strings.HasPrefix(n.Value, noBreakSpace) || strings.Contains(n.Value, ":"+noBreakSpace)) {
+		return "", fmt.Errorf("line %d: %s, or put the text in quotes", n.Line, noBreakAdvice)
+	}
 	if r.bytes += len(n.Value); r.bytes > 2*MaxBytes {
 		return "", fmt.Errorf("line %d: the document expands to more than %d MiB of text", n.Line, 2*MaxBytes>>20)
 	}
