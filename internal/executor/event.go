@@ -235,18 +235,21 @@ func (p *Plan) followOrigins(old []string, d catalog.Diff) []string {
 // renames maps the new name of each column whose values come from the same place as before to its old one.
 func renames(before, after *StageTable) map[string]string {
 	renamed := map[string]string{}
-	for i := 0; before != nil && i < len(after.origins); i++ {
-		name := after.Table.Columns[i].Name
-		if same := before.Table.Index(name); same >= 0 && before.origins[same] == after.origins[i] {
-			continue
+	if before == nil {
+		return renamed
+	}
+	// A column that keeps its name and its origin was at most copied, not renamed.
+	positions, kept, gone := after.Table.Positions(), map[int]bool{}, map[string]string{}
+	for j, c := range slices.Backward(before.Table.Columns) {
+		if i, ok := positions[c.Name]; ok && after.origins[i] == before.origins[j] {
+			kept[i] = true
+		} else {
+			gone[before.origins[j]] = c.Name
 		}
-		for j, origin := range before.origins {
-			// A column that keeps its name and its origin was copied, not renamed.
-			kept := after.Table.Index(before.Table.Columns[j].Name)
-			if origin == after.origins[i] && (kept < 0 || after.origins[kept] != origin) {
-				renamed[name] = before.Table.Columns[j].Name
-				break
-			}
+	}
+	for i, c := range after.Table.Columns {
+		if old, ok := gone[after.origins[i]]; ok && !kept[i] {
+			renamed[c.Name] = old
 		}
 	}
 	return renamed
