@@ -213,6 +213,13 @@ func (s *sink) Flush(context.Context) error {
 	return nil
 }
 
+// CommitsOnce implements pipeline.OnceCommitter. A rule that needs more rows to
+// become true would be false at a commit before the end.
+func (s *sink) CommitsOnce() bool {
+	isMinimum := func(rule abi.Map) bool { return rule.String("rule_type") == "MIN_ROW" }
+	return len(s.names) > 0 || slices.ContainsFunc(s.tables, func(t *table) bool { return slices.ContainsFunc(t.counts, isMinimum) })
+}
+
 func (*sink) Open(context.Context) error   { return nil }
 func (*sink) Commit(context.Context) error { return nil }
 func (*sink) Close() error                 { return nil }

@@ -79,7 +79,7 @@ func TestRules(t *testing.T) {
 		{value("id", "equal_to = 1"), "plan: needs a rule_type"},
 		{field("id, field_type = nope"), "plan: field_type"},
 	} {
-		stage, err := run(t, c[0])
+		stage, err := run(t, source, c[0])
 		wantStage, want, _ := strings.Cut(c[1], ": ")
 		if (err == nil) != (want == "") || err != nil && (stage != wantStage || !strings.Contains(err.Error(), want)) {
 			t.Errorf("%s\n got %s: %v\nwant %s", c[0], stage, err, c[1])
@@ -87,8 +87,19 @@ func TestRules(t *testing.T) {
 	}
 }
 
+func TestRulesThatNeedEveryRowWaitForTheEnd(t *testing.T) {
+	const commitsOften = `env { job.mode = STREAMING, checkpoint.interval = 1, read_limit.rows_per_second = 1000 }
+source { FakeSource { row.num = 100, tables_configs = [{ schema { table = a, fields { id = int } } }, { schema { table = b, fields { id = int } } }] } }
+`
+	for _, rules := range []string{"table-names = [a, b]", "row_rules = [{rule_type = MIN_ROW, rule_value = 100}]"} {
+		if _, err := run(t, commitsOften, rules); err != nil {
+			t.Errorf("%s: %v", rules, err)
+		}
+	}
+}
+
 // run returns a job's error, and whether it came from the plan or the run.
-func run(t *testing.T, rules string) (string, error) {
+func run(t *testing.T, source, rules string) (string, error) {
 	job, err := pipeline.ParseJob("job.conf", []byte(source+"sink { Assert { rules {"+rules+"} } }"), nil)
 	if err != nil {
 		t.Fatal(err)
