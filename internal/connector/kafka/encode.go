@@ -150,6 +150,8 @@ type encoding struct {
 	buffer, name       []byte
 	target             *target
 	targets            map[string]*target
+	// ambiguous says that a reader would cut the latest value into other fields than its row's.
+	ambiguous bool
 
 	records []kgo.Record
 	faults  []changes.Fault
@@ -256,14 +258,7 @@ func (z *encoding) value(kind abi.RowKind, before, row int) []byte {
 	case z.changes != nil:
 		z.buffer = z.changes.AppendAs(z.buffer, z.batch, kind, before, row)
 	case z.rows == nil:
-		for i, v := range z.batch.Columns {
-			if i > 0 {
-				z.buffer = append(z.buffer, z.delimiter...)
-			}
-			if !v.IsNull(row) {
-				z.buffer = text.Append(z.buffer, v, row)
-			}
-		}
+		z.appendFields(row)
 	case z.kinds && kind != z.batch.Kind(row):
 		return bytes.Replace(z.rowLines.at(row), []byte(z.batch.Kind(row).String()), []byte(kind.String()), 1)
 	default:
@@ -280,6 +275,25 @@ func (z *encoding) value(kind abi.RowKind, before, row int) []byte {
 	return value
 }
 
+// appendFields adds a row to the buffer as delimited text. One column takes the whole message, whatever it holds.
+func (z *encoding) appendFields(row int) {
+	z.ambiguous = false
+	last := len(z.batch.Columns) - 1
+	for i, v := range z.batch.Columns {
+		start := len(z.buffer)
+		if !v.IsNull(row) {
+			z.buffer = text.Append(z.buffer, v, row)
+		}
+		size := len(z.buffer) - start
+		if i < last {
+			z.buffer = append(z.buffer, z.delimiter...)
+		}
+		if cut := strings.Index(format.View(z.buffer[start:]), z.delimiter); last > 0 && cut >= 0 && cut < size {
+			z.ambiguous = true
+		}
+	}
+}
+
 // put makes the message with a row's key and topic, and a value.
 func (z *encoding) put(row int, value []byte) error {
 	if z.target == nil || z.topic.columns != nil {
@@ -287,8 +301,8 @@ func (z *encoding) put(row int, value []byte) error {
 			return err
 		}
 	}
-	if columns := len(z.batch.Columns); z.delimiter != "" && value != nil && columns > 1 && strings.Count(format.View(value), z.delimiter) != columns-1 {
-		return fmt.Errorf("a value holds the delimiter %q; choose another field_delimiter, or use json", z.delimiter)
+	if z.ambiguous && value != nil {
+		return fmt.Errorf("a value holds the delimiter %q, or ends in a part of it; choose another field_delimiter, or use json", z.delimiter)
 	}
 	z.records = append(z.records, kgo.Record{Topic: z.target.name, Partition: z.partition, Key: z.keyLines.at(row), Value: value})
 	err := z.target.check(&z.records[len(z.records)-1])

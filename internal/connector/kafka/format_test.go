@@ -111,6 +111,14 @@ sink:
 	}
 }
 
+func TestTextThatWouldBeCutElsewhereIsRefused(t *testing.T) {
+	r := newRig(t)
+	r.run(`env: {on_error: skip}
+source: [{FakeSource: {schema: 'a STRING, b STRING', rows: [['w|', x], [w, 'x||'], ['w||', x], [w, '|x|']]}}]
+sink: [{Kafka: {BROKER, topic: @out, format: text, field_delimiter: '||'}}]`, 0, "holds the delimiter", "3 skipped")
+	r.equal(r.messages("@out"), "w|||x|")
+}
+
 func TestAnUpdateAsTwoMessages(t *testing.T) {
 	r := newRig(t)
 	r.topic("@t", 2)

@@ -319,8 +319,12 @@ func (r *reading) watch(ctx context.Context) error {
 		if err := r.survey(ctx); err != nil {
 			return err
 		}
+		followed := before
+		if !r.shared {
+			followed = r.next // which lacks those that a bounded reading before this one found
+		}
 		added := maps.Clone(r.ends)
-		maps.DeleteFunc(added, func(p partition, _ int64) bool { _, ok := before[p]; return ok })
+		maps.DeleteFunc(added, func(p partition, _ int64) bool { _, ok := followed[p]; return ok })
 		if r.surveyed = time.Now(); len(added) > 0 && !r.bounded {
 			if err := r.follow(ctx, added); err != nil {
 				return err

@@ -196,6 +196,24 @@ source: [{Kafka: {BROKER, topic: '@in\d', pattern: true, consumer.group: @g, par
 	}
 }
 
+func TestFindsATopicThatAppearsWhileASinkCatchesUp(t *testing.T) {
+	r := newRig(t)
+	r.topic("@in1", 1)
+	r.produce("@in1", numbered(0, 60)...)
+	const job = `source: [{Kafka: {BROKER, topic: '@in\d', pattern: true, consumer.group: @g, partition-discovery.interval-millis: 100}}]
+sink: [{Table: {table: a}}%s]`
+	r.run(fmt.Sprintf(job, ""), 0)
+	r.write("job.yaml", "env: {job.mode: STREAMING, read_limit.rows_per_second: 30}\n"+fmt.Sprintf(job, ", {Table: {table: b}}"))
+	r.start("run", "job.yaml", "--batch-rows", "1")
+	r.await("the job to start", func() bool {
+		groups, _ := r.admin.DescribeGroups(t.Context(), r.expand("@g"))
+		return len(groups[r.expand("@g")].Members) > 0
+	})
+	r.topic("@in2", 1)
+	r.produce("@in2", numbered(60, 61)...)
+	r.await("the second topic", func() bool { return r.committed("@g") == 61 })
+}
+
 func TestFaultsBeforeRowsMove(t *testing.T) {
 	r := newRig(t)
 	r.topic("@in", 1)
