@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"unicode"
 )
 
 const (
@@ -102,5 +103,20 @@ func (c *census) whyText(name string, f facts) error {
 	if example.line > 0 {
 		place += fmt.Sprintf("line %d: ", example.line)
 	}
-	return fmt.Errorf("%scolumn %q is read as text because of %.*q; %s", place, name, exampleRunes, example.value, help)
+	value := fmt.Sprintf("%.*q", exampleRunes, example.value)
+	if example.value != "" && example.sort&(isNullWord|isNonFinite) == 0 {
+		value = fmt.Sprintf("a value shaped like %.*q", exampleRunes, strings.Map(disguise, example.value))
+	}
+	return fmt.Errorf("%scolumn %q is read as text because of %s; %s", place, name, value, help)
+}
+
+// disguise keeps a value that has yet to be masked out of the logs.
+func disguise(r rune) rune {
+	switch {
+	case unicode.IsNumber(r):
+		return '9'
+	case unicode.IsLetter(r), unicode.IsMark(r):
+		return 'x'
+	}
+	return r
 }

@@ -139,11 +139,11 @@ func (p *Values) stringFacts(s string, exact bool) facts {
 		m, ok = p.parse(s)
 	}
 	if !ok {
+		if !p.takesISO(s) {
+			return facts{traits: isText}
+		}
 		if seconds, ok := text.ParseSeconds(s); ok && (s[10] == 'T' || !exact) && seconds > -9e9 && seconds < 9e9 {
 			return facts{traits: isTimestamp}
-		}
-		if !isoShaped(s) {
-			return facts{traits: isText}
 		}
 		var err error
 		switch m, err = text.ParseMoment(s); {

@@ -15,6 +15,8 @@ type Pattern struct {
 	// The layouts of package time. Reading also takes numbers without their leading zero.
 	write, read       string
 	date, clock, zone bool
+	// rivalsISO is set for year, day, month: an ISO date beside it could be either.
+	rivalsISO bool
 }
 
 var patternWords = map[string]string{
@@ -56,6 +58,7 @@ func ParsePattern(pattern string, kind catalog.Kind) (*Pattern, error) {
 	}
 	has := func(set string) bool { return strings.ContainsAny(letters, set) }
 	p.date, p.clock, p.zone = has("yu") && has("M") && has("d"), has("H") || has("h") && has("a"), has("XZ")
+	p.rivalsISO = strings.Contains(letters, "ydM") || strings.Contains(letters, "udM")
 	if kind != 0 && (p.date != (kind != catalog.Time) || kind != catalog.Date && !p.clock) {
 		return nil, fmt.Errorf("pattern %q does not spell a %s: a date needs yyyy, MM and dd, and a time HH, or hh and a", pattern, kind)
 	}
@@ -96,6 +99,12 @@ func (p *Patterns) parse(s string) (m text.Moment, ok bool) {
 		}
 	}
 	return m, ok
+}
+
+// takesISO reports whether a value that fits no pattern may be read as ISO 8601.
+func (p *Patterns) takesISO(s string) bool {
+	rival := p.Date != nil && p.Date.rivalsISO || p.Timestamp != nil && p.Timestamp.rivalsISO
+	return isoShaped(s) && (!rival || s[2] == ':')
 }
 
 // For returns the pattern that values of a kind are written in, or nil. An

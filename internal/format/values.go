@@ -44,7 +44,7 @@ func (p *Values) parseMoment(v *abi.Vector, s string) error {
 		option, example = "datetime_format", "dd/MM/yyyy HH:mm:ss"
 	}
 	// With a pattern, 01/13/2024 must not pass as month first among dates that are day first.
-	if p.For(v.Type.Kind) != nil && !isoShaped(s) {
+	if p.For(v.Type.Kind) != nil && !p.takesISO(s) {
 		return fmt.Errorf("the value is not a valid %s in the pattern of %s", v.Type, option)
 	}
 	m, err := text.ParseMoment(s)
