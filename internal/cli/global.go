@@ -88,9 +88,9 @@ func withRunner(c *cli.Context, term *terminal, use func(*runner.Runner) error, 
 	for _, f := range adjust {
 		f(&options)
 	}
-	runner, err := runner.New(options)
+	r, err := runner.New(options)
 	if err != nil {
 		return err
 	}
-	return errors.Join(use(runner), runner.Close())
+	return errors.Join(use(r), r.Close())
 }

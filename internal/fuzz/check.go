@@ -11,6 +11,7 @@ import (
 	"github.com/millrace-project/millrace/abi"
 	"github.com/millrace-project/millrace/catalog"
 	"github.com/millrace-project/millrace/changelog"
+	"github.com/millrace-project/millrace/internal/report"
 	"github.com/millrace-project/millrace/internal/rowcodec"
 	"github.com/millrace-project/millrace/internal/text"
 	"github.com/millrace-project/millrace/runtime"
@@ -28,11 +29,11 @@ const (
 	brokenLaw class = "changelog"
 )
 
-// check looks at the result of a plain run. What it finds wrong is a *fault.
+// check looks at the result of a plain run. What it finds wrong is a *finding.
 type check func(ctx context.Context, plain *result, l limits) error
 
-// fault is a failure that has not been shrunk yet.
-type fault struct {
+// finding is a failure that has not been shrunk yet.
+type finding struct {
 	class class
 	cause string
 	trial trial
@@ -41,11 +42,11 @@ type fault struct {
 	again check
 }
 
-func (f *fault) Error() string { return f.cause }
+func (f *finding) Error() string { return f.cause }
 
-// classify makes a fault of an error that is the guest's.
+// classify makes a finding of an error that is the guest's.
 func classify(err error, w way) error {
-	f := &fault{way: w}
+	f := &finding{way: w}
 	switch {
 	case errors.Is(err, runtime.ErrTrap):
 		f.class, f.cause = trap, "it traps"
@@ -98,7 +99,7 @@ func (g *target) comparison(w way) (c check) {
 			case w.engine > 0:
 				what, first, second = "between engines", "on "+g.engines[0].Runtime.Engine(), "on "+g.engines[w.engine].Runtime.Engine()
 			}
-			return &fault{class: impure, way: w, again: c, cause: fmt.Sprintf("its results differ %s. Row %d gives\n  %s: %s\n  %s: %s",
+			return &finding{class: impure, way: w, again: c, cause: fmt.Sprintf("its results differ %s. Row %d gives\n  %s: %s\n  %s: %s",
 				what, i+1, first, plain.describe(i), second, other.describe(i))}
 		}
 		return nil
@@ -138,7 +139,7 @@ func (g *target) keyCheck(twins bool) (c check) {
 				if a != b && g.table.KeyIndexes() == nil {
 					cause += "\nIf the input has a key that rules this out, give it with --key"
 				}
-				return &fault{class: falseKey, way: r.way, again: c, cause: cause}
+				return &finding{class: falseKey, way: r.way, again: c, cause: cause}
 			}
 		}
 		return nil
@@ -152,7 +153,7 @@ func (g *target) checkLaw(ctx context.Context, r *result, l limits) error {
 		func(a, b catalog.Column) bool { return a.Name == b.Name && a.Type.Equal(b.Type) }) {
 		return nil // it has other columns for a changelog
 	}
-	got, err := g.apply(ctx, r.way, r.changes, l)
+	got, err := g.apply(ctx, r.way, r.log, l)
 	if err != nil {
 		return err
 	}
@@ -163,18 +164,18 @@ func (g *target) checkLaw(ctx context.Context, r *result, l limits) error {
 	cause := "it breaks the changelog law: applying its output does not give the transform of the final table"
 	rows := slices.Concat(slices.Sorted(maps.Keys(got)), slices.Sorted(maps.Keys(want)))
 	row := rows[slices.IndexFunc(rows, func(row string) bool { return got[row] != want[row] })]
-	return &fault{class: brokenLaw, way: r.way, again: g.checkLaw,
+	return &finding{class: brokenLaw, way: r.way, again: g.checkLaw,
 		cause: fmt.Sprintf("%s. It leaves %d of this row, not %d\n  %s", cause, got[row], want[row], brief(row))}
 }
 
 // apply runs a job, and counts the rows that its output leaves in a table.
-func (g *target) apply(ctx context.Context, w way, changes []change, l limits) (map[string]int, error) {
+func (g *target) apply(ctx context.Context, w way, log []change, l limits) (map[string]int, error) {
 	plan, p, err := g.plan(ctx, w)
 	if err != nil {
 		return nil, classify(err, w)
 	}
 	defer plan.Close()
-	p.in = batchOf(g.table, changes)
+	p.in = batchOf(g.table, log)
 	err = l.within(ctx, func(ctx context.Context) error {
 		_, err := plan.Run(ctx)
 		return err
@@ -223,9 +224,4 @@ func lines(t *catalog.Table, b *changelog.Batch, withKinds bool) string {
 	return all.String()
 }
 
-func brief(s string) string {
-	if short := fmt.Sprintf("%.600s", s); short != s {
-		return short + "…"
-	}
-	return s
-}
+func brief(s string) string { return report.Shorten(s, 600) }

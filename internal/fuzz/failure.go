@@ -34,8 +34,8 @@ type Failure struct {
 	expected *string
 }
 
-// explain shrinks a fault, and makes a test of it. It returns nil if the fault does not repeat.
-func (g *target) explain(ctx context.Context, f *fault, end time.Time) (*Failure, error) {
+// explain shrinks a finding, and makes a test of it. It returns nil if the finding does not repeat.
+func (g *target) explain(ctx context.Context, f *finding, end time.Time) (*Failure, error) {
 	if now := time.Now(); !end.IsZero() {
 		end = now.Add(max(end.Sub(now), 0) + grace)
 	}
@@ -59,8 +59,8 @@ func (g *target) explain(ctx context.Context, f *fault, end time.Time) (*Failure
 		return nil, context.Cause(ctx)
 	}
 	mode := f.way.mode
-	changes, _ := f.trial.changes(g.table, mode)
-	x := &Failure{Cause: f.cause, class: f.class, Rows: lines(g.table, batchOf(g.table, changes), mode != abi.Append)}
+	log, _ := f.trial.changes(g.table, mode)
+	x := &Failure{Cause: f.cause, class: f.class, Rows: lines(g.table, batchOf(g.table, log), mode != abi.Append)}
 	switch {
 	case shownPlainly:
 	case f.way.rows > 0:
@@ -69,19 +69,19 @@ func (g *target) explain(ctx context.Context, f *fault, end time.Time) (*Failure
 		x.settings = x.settings.With("engine", g.engines[f.way.engine].Runtime.Engine())
 	}
 	if f.class == falseKey {
-		mode = g.showKey(x, right, changes)
+		mode = g.showKey(x, right, log)
 	} else if right != nil {
 		x.expected = new(g.asJobOutput(right, mode))
 	}
-	x.input = lines(g.table, batchOf(g.table, changes), mode != abi.Append)
+	x.input = lines(g.table, batchOf(g.table, log), mode != abi.Append)
 	skips := right != nil && slices.ContainsFunc(right.outcomes, func(o outcome) bool { return o.err != nil })
 	g.settle(x, mode, skips)
 	return x, nil
 }
 
-// turned returns a fault with its rows in reverse, for one that a plain run does not show.
+// turned returns a finding with its rows in reverse, for one that a plain run does not show.
 // The keys stay in order if they can.
-func (g *target) turned(ctx context.Context, f *fault, l limits) *fault {
+func (g *target) turned(ctx context.Context, f *finding, l limits) *finding {
 	for _, staying := range [][]int{g.table.KeyIndexes(), nil} {
 		t := slices.Clone(f.trial)
 		slices.Reverse(t)
@@ -101,7 +101,7 @@ func (g *target) turned(ctx context.Context, f *fault, l limits) *fault {
 }
 
 // rightOutput runs each row where no other can disturb it, and reports whether a plain run differs.
-func (g *target) rightOutput(ctx context.Context, f *fault, l limits) (right *result, plainDiffers bool, err error) {
+func (g *target) rightOutput(ctx context.Context, f *finding, l limits) (right *result, plainDiffers bool, err error) {
 	plain, err := g.run(ctx, f.trial, way{mode: f.way.mode}, l)
 	if err != nil {
 		return nil, false, err

@@ -116,8 +116,8 @@ func (f *Fuzzer) Run(ctx context.Context) (*Report, error) {
 	return f.finish(), nil
 }
 
-// round puts a trial through every check, as inserts and as a changelog, and returns the first fault.
-func (f *Fuzzer) round(ctx context.Context, t trial, l limits) (*fault, error) {
+// round puts a trial through every check, as inserts and as a changelog, and returns the first finding.
+func (f *Fuzzer) round(ctx context.Context, t trial, l limits) (*finding, error) {
 	for _, mode := range f.modes {
 		plain, err := f.run(ctx, t, way{mode: mode}, l)
 		if err == nil && mode == f.modes[0] {
@@ -128,7 +128,7 @@ func (f *Fuzzer) round(ctx context.Context, t trial, l limits) (*fault, error) {
 				err = c(ctx, plain, l)
 			}
 		}
-		if found, ok := errors.AsType[*fault](err); ok {
+		if found, ok := errors.AsType[*finding](err); ok {
 			found.trial = t
 			return found, nil
 		} else if err != nil {
@@ -149,7 +149,7 @@ func (f *Fuzzer) learn(r *result) {
 		case o.end > o.start:
 			// What a guest does by chance must not steer the search, or a seed would not repeat it.
 			if f.kept++; r.repeatable() {
-				f.maker.remember(r.changes[i].row)
+				f.maker.remember(r.log[i].row)
 			}
 		}
 	}

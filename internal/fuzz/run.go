@@ -12,6 +12,7 @@ import (
 	"github.com/millrace-project/millrace/catalog"
 	"github.com/millrace-project/millrace/changelog"
 	"github.com/millrace-project/millrace/internal/changes"
+	"github.com/millrace-project/millrace/internal/fault"
 	"github.com/millrace-project/millrace/internal/text"
 	"github.com/millrace-project/millrace/runtime"
 )
@@ -56,24 +57,24 @@ type outcome struct {
 type result struct {
 	way
 	*runtime.Transform
-	changes, final []change
-	in             *changelog.Batch
-	outcomes       []outcome
+	log, final []change
+	in         *changelog.Batch
+	outcomes   []outcome
 }
 
 func (r *result) repeatable() bool { return len(r.Capabilities) == 0 }
 
-// run maps a trial. If the guest crashes, the error is a *fault.
+// run maps a trial. If the guest crashes, the error is a *finding.
 func (g *target) run(ctx context.Context, t trial, w way, l limits) (*result, error) {
 	r := &result{}
-	r.changes, r.final = t.changes(g.table, w.mode)
-	r.in = batchOf(g.table, r.changes)
+	r.log, r.final = t.changes(g.table, w.mode)
+	r.in = batchOf(g.table, r.log)
 	return g.rerun(ctx, r, w, l)
 }
 
 // rerun maps the rows of a result in another way.
 func (g *target) rerun(ctx context.Context, of *result, w way, l limits) (*result, error) {
-	r := &result{way: w, Transform: g.prepared[w.mode], changes: of.changes, final: of.final, in: of.in, outcomes: make([]outcome, of.in.Len)}
+	r := &result{way: w, Transform: g.prepared[w.mode], log: of.log, final: of.final, in: of.in, outcomes: make([]outcome, of.in.Len)}
 	in := r.in
 	if w.reversed {
 		order := make([]int32, in.Len)
@@ -152,7 +153,7 @@ func call(ctx context.Context, t *runtime.Transform, in *changelog.Batch, outcom
 	for c, from := range t.Lineage {
 		for i := 0; from != catalog.Computed && t.Table.Columns[c].NotNull && i < in.Len; i++ {
 			if outcomes[i].out != nil && in.Columns[from].IsNull(i) {
-				outcomes[i] = outcome{err: fmt.Errorf("column %q is NOT NULL, but has no value", t.Table.Columns[c].Name)}
+				outcomes[i] = outcome{err: fault.Null(t.Table.Columns[c].Name)}
 			}
 		}
 	}

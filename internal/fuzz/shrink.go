@@ -16,8 +16,8 @@ const (
 	firstPatience = 40 * time.Millisecond
 )
 
-// retry returns the fault of another trial, if it fails as f does.
-func (g *target) retry(ctx context.Context, f *fault, t trial, l limits) (*fault, error) {
+// retry returns the finding of another trial, if it fails as f does.
+func (g *target) retry(ctx context.Context, f *finding, t trial, l limits) (*finding, error) {
 	w := f.way
 	if f.again != nil {
 		w = way{mode: w.mode}
@@ -26,7 +26,7 @@ func (g *target) retry(ctx context.Context, f *fault, t trial, l limits) (*fault
 	if err == nil && f.again != nil {
 		err = f.again(ctx, r, l)
 	}
-	found, ok := errors.AsType[*fault](err)
+	found, ok := errors.AsType[*finding](err)
 	if !ok {
 		return nil, err
 	}
@@ -36,9 +36,9 @@ func (g *target) retry(ctx context.Context, f *fault, t trial, l limits) (*fault
 	return found, nil
 }
 
-// minimize returns the smallest form of a fault that it finds by the end. It returns
+// minimize returns the smallest form of a finding that it finds by the end. It returns
 // nil for a timeout that does not repeat, which was the machine's fault.
-func (g *target) minimize(ctx context.Context, f *fault, end time.Time) (*fault, error) {
+func (g *target) minimize(ctx context.Context, f *finding, end time.Time) (*finding, error) {
 	if f.class != timeout {
 		return g.shrink(ctx, f, limits{end: end})
 	}
@@ -54,23 +54,23 @@ func (g *target) minimize(ctx context.Context, f *fault, end time.Time) (*fault,
 	}
 }
 
-// shrinker holds the smallest fault so far.
+// shrinker holds the smallest finding so far.
 type shrinker struct {
 	*target
-	best *fault
+	best *finding
 	// tryAs reports whether a trial fails too in some mode, and then makes it the best.
 	tryAs func(abi.Mode, trial) bool
 	// done is set when no more can be tried.
 	done bool
 }
 
-func (g *target) shrink(ctx context.Context, f *fault, l limits) (_ *fault, err error) {
+func (g *target) shrink(ctx context.Context, f *finding, l limits) (_ *finding, err error) {
 	s, attempts := &shrinker{target: g, best: f}, 0
 	s.tryAs = func(mode abi.Mode, t trial) bool {
 		if s.done {
 			return false
 		}
-		like, found := *f, (*fault)(nil)
+		like, found := *f, (*finding)(nil)
 		like.way.mode = mode
 		if found, err = g.retry(ctx, &like, t, l); found != nil {
 			s.best = found
@@ -79,7 +79,7 @@ func (g *target) shrink(ctx context.Context, f *fault, l limits) (_ *fault, err 
 		s.done = err != nil || attempts == maxAttempts
 		return found != nil
 	}
-	for before := (*fault)(nil); before != s.best; {
+	for before := (*finding)(nil); before != s.best; {
 		before = s.best
 		s.dropSteps()
 		s.simplifyActions()

@@ -9,12 +9,12 @@ import (
 )
 
 var (
-	names = []string{"Ada", "Lin", "Omar", "Kim", "bob", "red", "paid", "new", "US", "Paris"}
+	plainWords = []string{"Oak", "Elm", "Pine", "Fir", "box", "red", "paid", "new", "US", "Paris"}
 	// oddTexts are whole values, and pieces of longer ones.
 	oddTexts = [][]string{
 		{"", "", " ", "  ", "\t", "\n", "\r\n", " a", "a ", "a  b", "\x00", "\u00a0", "\u3000", "\u200b", "\ufeff"},
 		// Of 2, 3 and 4 bytes; with combining marks; and with another length in the other letter case.
-		{"é", "€", "😀", "Zoë Ñandú", "日本語", "é@é.é", "e\u0301", "\u0301", "👩\u200d🔬", "ß", "İ", "ı", "Ⱥ", "ﬃ", "\u212a", "שלום", "\ufffd", "\U0010ffff"},
+		{"é", "€", "😀", "Thé Ñandú", "日本語", "é@é.é", "e\u0301", "\u0301", "👩\u200d🔬", "ß", "İ", "ı", "Ⱥ", "ﬃ", "\u212a", "שלום", "\ufffd", "\U0010ffff"},
 		{",", ";", "|", ":", ".", "-", "_", "/", `\`, `"`, "'", "%", "$1", "*", "=", "&", "(", "[", "{", "<", "a,b,c", ",,", "a.b", "k=v", "../a"},
 		{"@", "a@", "@b", "a@b", "a@@b", "a@b@c", "a.b+c@example.com", "A@EXAMPLE.COM", "https://example.com/a?b=c#d", "192.0.2.1", "+1 555 0100"},
 		{"0", "1", "-1", "007", "1.5", "-0", "1e9", "1e999", "9223372036854775808", "NaN", "0x1F", "٣", "true", "null", "NULL",
@@ -55,7 +55,7 @@ func (m *maker) piece() string {
 	case 0:
 		return m.word()
 	case 1:
-		return pick(m, names)
+		return pick(m, plainWords)
 	case 2:
 		return string(rune(m.IntN(pick(m, []int{0x80, 0x80, 0x800, 0xd800}))))
 	}
@@ -70,7 +70,7 @@ func (m *maker) word() string {
 	case len(mined) > 0:
 		return pick(m, mined[:min(len(mined), pick(m, []int{16, 128, len(mined)}))])
 	}
-	return pick(m, names)
+	return pick(m, plainWords)
 }
 
 func (m *maker) ordinaryText(column string) string {
@@ -82,9 +82,9 @@ func (m *maker) ordinaryText(column string) string {
 	}
 	switch shape {
 	case 0:
-		return fmt.Sprintf("%s%d@example.com", strings.ToLower(pick(m, names)), m.IntN(100))
+		return fmt.Sprintf("%s%d@example.com", strings.ToLower(pick(m, plainWords)), m.IntN(100))
 	case 1:
-		return pick(m, names) + " " + pick(m, names)
+		return pick(m, plainWords) + " " + pick(m, plainWords)
 	case 2, 3:
 		return m.document(3)
 	case 4:
@@ -94,7 +94,7 @@ func (m *maker) ordinaryText(column string) string {
 	case 7, 8:
 		return m.word()
 	}
-	return pick(m, names)
+	return pick(m, plainWords)
 }
 
 // document makes JSON whose keys are words that the guest may look for.

@@ -114,9 +114,9 @@ func keyValues(b *changelog.Batch, keys [][]int, i int) (values []string) {
 	return values
 }
 
-func batchOf(t *catalog.Table, changes []change) *changelog.Batch {
-	b := changelog.NewBatch(t, len(changes))
-	for _, c := range changes {
+func batchOf(t *catalog.Table, log []change) *changelog.Batch {
+	b := changelog.NewBatch(t, len(log))
+	for _, c := range log {
 		for i, value := range c.row {
 			put(b.Columns[i], value)
 		}

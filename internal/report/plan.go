@@ -107,7 +107,7 @@ func ofTable(st *executor.StageTable) Table {
 		}
 	}
 	if st.Transform != nil {
-		out.Changes, out.Lineage = changes(st), map[string]string{}
+		out.Changes, out.Lineage = effects(st), map[string]string{}
 		for i, from := range st.Transform.Lineage {
 			if from != catalog.Computed {
 				out.Lineage[t.Columns[i].Name] = st.Input.Table.Columns[from].Name

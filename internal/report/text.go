@@ -13,6 +13,14 @@ import (
 
 var trailingSpace = regexp.MustCompile(`(?m) +$`)
 
+// Shorten cuts a text that is longer than so many bytes between two characters, and marks the cut.
+func Shorten(text string, size int) string {
+	if len(text) <= size {
+		return text
+	}
+	return strings.ToValidUTF8(text[:size], "") + "..."
+}
+
 // aligned returns what write writes, with its tabs turned into columns.
 func aligned(write func(w io.Writer)) string {
 	var b strings.Builder

@@ -3,9 +3,10 @@ package supervisor
 import (
 	"bytes"
 	"slices"
-	"strings"
 	"sync"
 	"time"
+
+	"github.com/millrace-project/millrace/internal/report"
 )
 
 const (
@@ -38,9 +39,7 @@ type logRing struct {
 }
 
 func (l *logRing) add(level, stage, text string) {
-	if len(text) > maxLineBytes {
-		text = strings.ToValidUTF8(text[:maxLineBytes], "") + "…"
-	}
+	text = report.Shorten(text, maxLineBytes)
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.count++

@@ -51,11 +51,11 @@ type Supervisor struct {
 
 // Open starts the jobs that were running when the home's last server ended. The
 // runner's Progress is called for every job, beside the supervisor's own.
-func Open(ctx context.Context, runner *runner.Runner, home *store.Home) (*Supervisor, error) {
+func Open(ctx context.Context, r *runner.Runner, home *store.Home) (*Supervisor, error) {
 	if _, err := home.Open(ctx); err != nil {
 		return nil, err
 	}
-	s := &Supervisor{runner: runner, home: home, lock: flock.New(filepath.Join(home.Dir, "serve.lock")), jobs: map[string]*job{}}
+	s := &Supervisor{runner: r, home: home, lock: flock.New(filepath.Join(home.Dir, "serve.lock")), jobs: map[string]*job{}}
 	if free, err := s.lock.TryLock(); err != nil || !free {
 		return nil, cmp.Or(err, fmt.Errorf("another server is running on %s; stop it, or pass another --home", home.Dir))
 	}

@@ -13,6 +13,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/millrace-project/millrace/internal/fault"
 	"github.com/millrace-project/millrace/internal/gobuild"
 )
 
@@ -20,10 +21,7 @@ import (
 var ErrMissing = errors.New("a toolchain is missing")
 
 // missing says what is not installed, and how to install it.
-type missing string
-
-func (m missing) Error() string      { return string(m) }
-func (missing) Is(target error) bool { return target == ErrMissing }
+func missing(advice string) error { return fault.Mark(errors.New(advice), ErrMissing) }
 
 // Build compiles the transform in dir, in the language that its files are in.
 func Build(ctx context.Context, dir string) ([]byte, error) { return BuildWith(ctx, dir, nil) }

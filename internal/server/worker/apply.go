@@ -121,7 +121,7 @@ var inRequest = strings.NewReplacer("source LocalFile: standard input", "the bod
 	"--schema", "schema=", "--key", "key=", "--from ", "from=", "--table", "table=", "raise --", "ask the server's admin to raise --", "; a dead-letter file keeps them all", "")
 
 // confine returns an apply's job, and a runner that can reach only its input.
-func (w *worker) confine(runner *runner.Runner, a *Apply, input io.Reader) (*runner.Runner, *pipeline.Job, error) {
+func (w *worker) confine(r *runner.Runner, a *Apply, input io.Reader) (*runner.Runner, *pipeline.Job, error) {
 	job, err := ParseApply(string(a.Query))
 	if err != nil {
 		return nil, nil, err
@@ -132,7 +132,7 @@ func (w *worker) confine(runner *runner.Runner, a *Apply, input io.Reader) (*run
 		return nil, nil, err
 	}
 	source.Options = source.Options.Without("encoding")
-	return runner.With(func(c *executor.Config) {
+	return r.With(func(c *executor.Config) {
 		Confine(c, registry.Registry{Home: w.types.Home, Owner: a.Owner}, a.Allow)
 		c.Stdin = &expanded{Reader: bufio.NewReader(format.Plain(input, encoding)), limit: a.MaxBytes}
 		c.Warn = func(err error) { w.note(Warning, inRequest.Replace(err.Error())) }
@@ -140,12 +140,12 @@ func (w *worker) confine(runner *runner.Runner, a *Apply, input io.Reader) (*run
 	}), job, nil
 }
 
-func (w *worker) apply(ctx context.Context, runner *runner.Runner, a *Apply, input io.Reader) (*pipeline.Summary, *Error) {
-	runner, job, err := w.confine(runner, a, input)
+func (w *worker) apply(ctx context.Context, r *runner.Runner, a *Apply, input io.Reader) (*pipeline.Summary, *Error) {
+	r, job, err := w.confine(r, a, input)
 	if err != nil {
 		return nil, fault(Refused, err)
 	}
-	summary, err := runner.Run(ctx, job)
+	summary, err := r.Run(ctx, job)
 	if err == nil {
 		return summary, nil
 	}

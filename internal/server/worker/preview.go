@@ -78,7 +78,7 @@ type failedRow struct {
 	Reason   string `json:"reason"`
 }
 
-func (w *worker) preview(ctx context.Context, runner *runner.Runner, a *Apply, input io.Reader) *Error {
+func (w *worker) preview(ctx context.Context, r *runner.Runner, a *Apply, input io.Reader) *Error {
 	module := make([]byte, a.Preview.ModuleBytes)
 	_, err := io.ReadFull(input, module)
 	sample, sampleErr := io.ReadAll(input)
@@ -94,29 +94,29 @@ func (w *worker) preview(ctx context.Context, runner *runner.Runner, a *Apply, i
 		mu.Lock()
 		defer mu.Unlock()
 		if len(p.Log) < shownLines && !slices.Contains(p.Log, line) {
-			p.Log = append(p.Log, shorten(line, maxNote))
+			p.Log = append(p.Log, report.Shorten(line, maxNote))
 		}
 	}
 	letters := filepath.Join(scratch, "failed")
 	run := func(tables *[]*shownTable, transformed bool) error {
-		runner, job, err := w.confine(runner, a, bytes.NewReader(sample))
+		r, job, err := w.confine(r, a, bytes.NewReader(sample))
 		if err != nil {
 			return err
 		}
-		runner = runner.With(func(c *executor.Config) {
+		r = r.With(func(c *executor.Config) {
 			c.Sinks, c.Modules = []pipeline.SinkPlugin{keeper(tables)}, withModule(c.Modules, a.Preview.Module, module)
 			c.Warn = func(err error) { log(inRequest.Replace(err.Error())) }
 			c.Log = func(stage, line string) { log("[" + stage + "] " + line) }
 		})
 		job.Sinks, job.Errors = []pipeline.Plugin{{Name: "Preview"}}, pipeline.ErrorPolicy{DeadLetter: letters}
 		if !transformed {
-			p.describe(ctx, runner, job.Transforms)
+			p.describe(ctx, r, job.Transforms)
 			job.Transforms = nil
 		}
 		if len(sample) == 0 {
 			return nil
 		}
-		plan, err := runner.Plan(ctx, job)
+		plan, err := r.Plan(ctx, job)
 		if err != nil {
 			return err
 		}
@@ -139,8 +139,8 @@ func (w *worker) preview(ctx context.Context, runner *runner.Runner, a *Apply, i
 }
 
 // describe leaves it to planning to report a transform that cannot be found.
-func (p *preview) describe(ctx context.Context, runner *runner.Runner, plugins []pipeline.Plugin) {
-	config := runner.Config()
+func (p *preview) describe(ctx context.Context, r *runner.Runner, plugins []pipeline.Plugin) {
+	config := r.Config()
 	for _, plugin := range plugins {
 		if guest, err := config.Find(ctx, plugin, ""); err == nil {
 			p.Transforms = append(p.Transforms, report.OfGuest(guest))
@@ -219,7 +219,7 @@ func (k *kept) Write(_ context.Context, stream int, b *changelog.Batch) error {
 		row := shownRow{Kind: b.Kind(i).String(), Position: b.Position(i), Cells: make([]*string, len(b.Columns))}
 		for c, v := range b.Columns {
 			if k.bytes++; !v.IsNull(i) {
-				row.Cells[c] = new(shorten(string(text.Append(nil, v, i)), cellBytes))
+				row.Cells[c] = new(report.Shorten(string(text.Append(nil, v, i)), cellBytes))
 				k.bytes += len(*row.Cells[c])
 			}
 		}
@@ -249,7 +249,7 @@ func readFailures(path string) []failedRow {
 		if letters.Decode(&l) != nil {
 			break
 		}
-		row := failedRow{Stage: l.Stage, Reason: shorten(strings.TrimPrefix(inRequest.Replace(l.Reason), l.Stage+": "), maxNote)}
+		row := failedRow{Stage: l.Stage, Reason: report.Shorten(strings.TrimPrefix(inRequest.Replace(l.Reason), l.Stage+": "), maxNote)}
 		for _, value := range l.Position {
 			if n, ok := value.(float64); ok {
 				row.Position = int64(n)

@@ -13,6 +13,7 @@ import (
 
 	"github.com/millrace-project/millrace/internal/aliases"
 	"github.com/millrace-project/millrace/internal/executor"
+	"github.com/millrace-project/millrace/internal/report"
 	"github.com/millrace-project/millrace/internal/runner"
 )
 
@@ -24,10 +25,10 @@ const (
 )
 
 // Serve runs the tasks that a Pool sends on standard input, and ends the process when the server has gone.
-func Serve(runner *runner.Runner, types *aliases.Registry) {
+func Serve(r *runner.Runner, types *aliases.Registry) {
 	// A terminal sends these to the whole group, and it is for the server to say when requests end.
 	signal.Ignore(os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
-	w := &worker{runner: runner, types: types, out: newSender(os.Stdout)}
+	w := &worker{runner: r, types: types, out: newSender(os.Stdout)}
 	frames := &receiver{r: bufio.NewReader(os.Stdin)}
 	_, feed := io.Pipe()
 	for {
@@ -63,18 +64,18 @@ type worker struct {
 
 func (w *worker) answer(task *Task, input io.ReadCloser) {
 	stop := enforce(task)
-	runner := w.runner.With(func(c *executor.Config) {
+	quiet := w.runner.With(func(c *executor.Config) {
 		c.Workers, c.Stdin, c.Stdout, c.Progress = task.Workers, nil, w.out, nil
 		c.Warn, c.Log = nil, nil
 	})
 	var r result
 	switch {
 	case task.SQL != nil:
-		r.Error = w.sql(context.Background(), runner, task.SQL)
+		r.Error = w.sql(context.Background(), quiet, task.SQL)
 	case task.Apply.Preview != nil:
-		r.Error = w.preview(context.Background(), runner, task.Apply, input)
+		r.Error = w.preview(context.Background(), quiet, task.Apply, input)
 	default:
-		r.Summary, r.Error = w.apply(context.Background(), runner, task.Apply, input)
+		r.Summary, r.Error = w.apply(context.Background(), quiet, task.Apply, input)
 	}
 	_ = input.Close()
 	stop()
@@ -85,14 +86,7 @@ func (w *worker) answer(task *Task, input io.ReadCloser) {
 }
 
 func (w *worker) note(kind NoteKind, text string) {
-	_ = w.out.sendJSON(noteFrame, Note{kind, shorten(text, maxNote)}) // the result's send fails too
-}
-
-func shorten(text string, size int) string {
-	if len(text) <= size {
-		return text
-	}
-	return strings.ToValidUTF8(text[:size], "") + "..."
+	_ = w.out.sendJSON(noteFrame, Note{kind, report.Shorten(text, maxNote)}) // the result's send fails too
 }
 
 // fault words an error for a client, to whom the server's paths mean nothing.
@@ -104,5 +98,5 @@ func fault(kind Fault, err error) *Error {
 	if file := (*os.PathError)(nil); errors.As(err, &file) {
 		message = strings.ReplaceAll(message, file.Path, "a file of the server")
 	}
-	return &Error{kind, shorten(message, maxMessage)}
+	return &Error{kind, report.Shorten(message, maxMessage)}
 }

@@ -19,8 +19,8 @@ type SQL struct {
 	OneResult, Plain, Discreet bool
 }
 
-func (w *worker) sql(ctx context.Context, runner *runner.Runner, q *SQL) *Error {
-	session := &statement.Session{Home: w.types.Home, Types: w.types, Config: runner.Config(), Route: q.Route,
+func (w *worker) sql(ctx context.Context, r *runner.Runner, q *SQL) *Error {
+	session := &statement.Session{Home: w.types.Home, Types: w.types, Config: r.Config(), Route: q.Route,
 		Output:   pipeline.Plugin{Name: "LocalFile", Options: abi.Map{}.With("path", "-").With("file_format_type", q.To)},
 		ReadOnly: true, OneResult: q.OneResult, Plain: q.Plain, Discreet: q.Discreet,
 		Notice: func(message string) { w.note(Notice, message) }}

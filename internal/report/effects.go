@@ -9,8 +9,8 @@ import (
 	"github.com/millrace-project/millrace/internal/executor"
 )
 
-// changes says what a transform did to its input table.
-func changes(st *executor.StageTable) (said []string) {
+// effects says what a transform did to its input table.
+func effects(st *executor.StageTable) (said []string) {
 	in, out, reply := st.Input.Table, st.Table, st.Transform.Reply
 	say := func(when bool, format string, args ...any) {
 		if when {
@@ -18,21 +18,25 @@ func changes(st *executor.StageTable) (said []string) {
 		}
 	}
 	var added, rewritten, removed []string
+	had, has, passed := namesOf(in), namesOf(out), make([]bool, len(in.Columns))
 	for i, from := range st.Transform.Lineage {
+		if from != catalog.Computed {
+			passed[from] = true
+		}
 		switch name := out.Columns[i].Name; {
-		case from == catalog.Computed && in.Index(name) < 0:
+		case from == catalog.Computed && !had[name]:
 			added = append(added, name)
 		case from == catalog.Computed:
 			rewritten = append(rewritten, name)
 		case in.Columns[from].Name == name:
-		case out.Index(in.Columns[from].Name) >= 0:
+		case has[in.Columns[from].Name]:
 			say(true, "copies %s to %s", in.Columns[from].Name, name)
 		default:
 			say(true, "renames %s to %s", in.Columns[from].Name, name)
 		}
 	}
 	for i, c := range in.Columns {
-		if out.Index(c.Name) < 0 && !slices.Contains(st.Transform.Lineage, i) {
+		if !has[c.Name] && !passed[i] {
 			removed = append(removed, c.Name)
 		}
 	}
@@ -48,4 +52,12 @@ func changes(st *executor.StageTable) (said []string) {
 	say(st.Mode != st.Input.Mode, "turns the %s stream into %s", st.Input.Mode, st.Mode)
 	say(len(st.Transform.Capabilities) > 0, "uses the real %s", strings.Join(st.Transform.Capabilities, " and "))
 	return said
+}
+
+func namesOf(t *catalog.Table) map[string]bool {
+	names := make(map[string]bool, len(t.Columns))
+	for _, c := range t.Columns {
+		names[c.Name] = true
+	}
+	return names
 }
