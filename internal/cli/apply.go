@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"strings"
@@ -14,18 +15,22 @@ import (
 	"github.com/millrace-project/millrace/pipeline"
 )
 
+// transformFlag is one -t or --sql, under the name that it has as a parameter of the server. It is
+// parsed after the flags, because the flag package would print a bad value, secrets and all.
+type transformFlag struct{ name, value string }
+
+func (f transformFlag) plugin() (pipeline.Plugin, error) {
+	if f.name == "sql" {
+		return pipeline.Plugin{Name: "Sql", Options: abi.Map{}.With("query", f.value)}, nil
+	}
+	return pipeline.ParseSpec(f.value)
+}
+
 func applyCommand(t *terminal) *cli.Command {
-	var specs []func() (pipeline.Plugin, error)
-	addSpec := repeated(func(spec string) error {
-		// Parsed later, because the flag package would print the value, secrets and all.
-		specs = append(specs, func() (pipeline.Plugin, error) { return pipeline.ParseSpec(spec) })
-		return nil
-	})
-	addQuery := repeated(func(query string) error {
-		plugin := pipeline.Plugin{Name: "Sql", Options: abi.Map{{Key: "query", Value: query}}}
-		specs = append(specs, func() (pipeline.Plugin, error) { return plugin, nil })
-		return nil
-	})
+	var transforms []transformFlag
+	add := func(name string) repeated {
+		return func(value string) error { transforms = append(transforms, transformFlag{name, value}); return nil }
+	}
 	const input, output, errs = "Input", "Output", "Rows that fail"
 	const cdcFormats = "debezium_json, canal_json, maxwell_json or ogg_json"
 	return &cli.Command{
@@ -37,10 +42,11 @@ func applyCommand(t *terminal) *cli.Command {
 			"millrace apply users.csv -t 'Split {separator: \" \", split_field: name, output_fields: [first, last]}'\n\n" +
 			"The built-in transforms are " + strings.Join(executor.Builtins(), ", ") + ".\n" +
 			"`millrace inspect NAME` shows the options of each.",
-		Flags: []cli.Flag{
-			&cli.GenericFlag{Name: "transform", Aliases: []string{"t"}, Value: addSpec,
-				Usage: "a `SPEC`: a .wasm file or a built-in, then its options as a YAML map; repeatable"},
-			&cli.GenericFlag{Name: "sql", Value: addQuery,
+		// MILLRACE_SERVER does not count here, so that rows leave the machine only when asked to.
+		Flags: append(serverFlags(),
+			&cli.GenericFlag{Name: "transform", Aliases: []string{"t"}, Value: add("t"),
+				Usage: "a `SPEC`: a .wasm file, a stored module or a built-in, then its options as a YAML map; repeatable"},
+			&cli.GenericFlag{Name: "sql", Value: add("sql"),
 				Usage: "a `QUERY` for the Sql transform; repeatable, and run with -t in the order typed"},
 			&cli.StringFlag{Name: "allow", Usage: "grant the modules these `CAPABILITIES`: clock, random"},
 			summaryFlag(),
@@ -60,30 +66,31 @@ func applyCommand(t *terminal) *cli.Command {
 			&cli.StringFlag{Name: "on-error", Category: errs, Usage: "the `POLICY`: fail or skip", DefaultText: "fail"},
 			&cli.StringFlag{Name: "dead-letter", Category: errs, Usage: "skip them, and keep them in `FILE` as JSON Lines"},
 			&cli.StringFlag{Name: "max-errors", Category: errs, Usage: "skip them up to a `LIMIT`, such as 10 or 0.5%"},
-		},
+		),
 		Action: func(c *cli.Context) error {
-			job, err := applyJob(c, t, specs)
-			if err != nil {
-				return err
+			if onServer(c) {
+				return remoteError(remoteApply(c, t, transforms))
 			}
-			allow, err := abi.CheckOptions(
-				[]abi.Option{{Name: "--allow", Type: abi.ListOption, Choices: []string{abi.Clock, abi.Random}}},
-				abi.Map{{Key: "--allow", Value: c.String("allow")}}, nil)
-			if err != nil {
-				return err
-			}
-			return withRunner(c, t, func(r *runner.Runner) error {
-				if err := loadInto(c, r, job); err != nil {
-					return err
-				}
-				return runJob(c, t, r, job)
-			},
-				func(o *runner.Options) { o.Allow = allow.List("--allow") })
+			return localApply(c, t, transforms)
 		},
 	}
 }
 
-func applyJob(c *cli.Context, t *terminal, specs []func() (pipeline.Plugin, error)) (*pipeline.Job, error) {
+func localApply(c *cli.Context, t *terminal, transforms []transformFlag) error {
+	job, err := applyJob(c, t, transforms)
+	allow, allowErr := allowed(c)
+	if err = cmp.Or(err, allowErr); err != nil {
+		return err
+	}
+	return withRunner(c, t, func(r *runner.Runner) error {
+		if err := loadInto(c, r, job); err != nil {
+			return err
+		}
+		return runJob(c, t, r, job)
+	}, func(o *runner.Options) { o.Allow = allow })
+}
+
+func applyJob(c *cli.Context, t *terminal, transforms []transformFlag) (*pipeline.Job, error) {
 	source, err := applySource(c)
 	if err != nil {
 		return nil, err
@@ -93,8 +100,8 @@ func applyJob(c *cli.Context, t *terminal, specs []func() (pipeline.Plugin, erro
 		return nil, err
 	}
 	job := &pipeline.Job{Sources: []pipeline.Plugin{source}, Sinks: []pipeline.Plugin{sink}}
-	for _, spec := range specs {
-		plugin, err := spec()
+	for _, f := range transforms {
+		plugin, err := f.plugin()
 		if err != nil {
 			return nil, fmt.Errorf("-t: %w", err)
 		}

@@ -3,6 +3,7 @@ package cli
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -31,8 +32,8 @@ func newCommand(t *terminal) *cli.Command {
 			if err := project.Create(dir, c.String("lang"), millrace.SDKSources()); err != nil {
 				return err
 			}
-			t.say("Made a transform in %s. Next:\n\n  cd %[1]s\n  millrace build\n  millrace test\n  millrace apply testdata/sample.csv -t %s",
-				dir, filepath.Base(project.ModulePath(dir)))
+			t.say("Made a transform in %s. Next:\n\n  cd %s\n  millrace build\n  millrace test\n  millrace apply testdata/sample.csv -t %s",
+				dir, shellWord(dir), shellWord(filepath.Base(project.ModulePath(dir))))
 			return nil
 		},
 	}
@@ -102,7 +103,7 @@ func testCommand(t *terminal) *cli.Command {
 		Description: "Each input file in DIR/testdata, such as sample.csv, is a case. Its output must equal\n" +
 			"sample.expected.jsonl. An optional sample.yaml gives schema, key, changelog, options,\n" +
 			"allow, on_error, batch_rows and engine, or expect_error: words that the run must fail with.",
-		Flags: []cli.Flag{&cli.BoolFlag{Name: "update", Usage: "rewrite the expected output", DisableDefaultText: true}},
+		Flags: []cli.Flag{switchFlag("update", "rewrite the expected output")},
 		Action: func(c *cli.Context) error {
 			dir, err := argument(c, ".")
 			if err != nil {
@@ -144,6 +145,9 @@ func runCases(c *cli.Context, cases []*project.Case, output *bytes.Buffer, run f
 	for _, tc := range cases {
 		output.Reset()
 		err := run(tc)
+		if c.Err() != nil {
+			return failed{context.Cause(c.Context)}
+		}
 		verdict := "ok  "
 		if c.Bool("update") && err == nil && tc.ExpectError == "" {
 			verdict, err = "wrote", writeFile(tc.Expected, output.Bytes())

@@ -78,7 +78,7 @@ func newApp(term *terminal) *cli.App {
 		ErrWriter:                 os.Stderr,
 		ExitErrHandler:            func(*cli.Context, error) {},
 		Commands: []*cli.Command{
-			alsoApplyOnServer(term, applyCommand(term)), runCommand(term), planCommand(term), jobsCommand(term), sqlCommand(term),
+			applyCommand(term), runCommand(term), planCommand(term), jobsCommand(term), sqlCommand(term),
 			newCommand(term), buildCommand(term), testCommand(term), inspectCommand(term), fuzzCommand(term),
 			moduleCommand(term), serveCommand(term), tokenCommand(term),
 			completionCommand(), compileCommand(),
@@ -99,21 +99,6 @@ func finishCommands(commands []*cli.Command, term *terminal) {
 		c.Before = func(ctx *cli.Context) error { return term.setFormat(ctx.String("log-format")) }
 		finishCommands(c.Subcommands, term)
 	}
-}
-
-func usageError(c *cli.Context, format string, args ...any) error {
-	return fmt.Errorf("%s; see `%s --help`", fmt.Sprintf(format, args...), c.Command.HelpName)
-}
-
-// argument returns a command's only argument. With a fallback it may be left out.
-func argument(c *cli.Context, fallback string) (string, error) {
-	switch {
-	case c.NArg() == 1:
-		return c.Args().First(), nil
-	case c.NArg() == 0 && fallback != "":
-		return fallback, nil
-	}
-	return "", usageError(c, "expected %s, but got %d arguments", c.Command.ArgsUsage, c.NArg())
 }
 
 func version() string {

@@ -60,12 +60,16 @@ func complete(commands []*cli.Command, flags []cli.Flag, args []string) cli.Bash
 	return func(*cli.Context) {
 		if len(args) < 2 || args[len(args)-2] != "-" {
 			for _, c := range commands {
-				fmt.Println(c.Name)
+				if !c.Hidden {
+					fmt.Println(c.Name)
+				}
 			}
 			return
 		}
 		for _, flag := range flags {
-			fmt.Println("--" + flag.Names()[0])
+			if f, ok := flag.(cli.VisibleFlag); !ok || f.IsVisible() {
+				fmt.Println("--" + flag.Names()[0])
+			}
 		}
 	}
 }

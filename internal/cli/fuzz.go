@@ -53,8 +53,9 @@ func fuzzCommand(t *terminal) *cli.Command {
 			&cli.StringFlag{Name: "save", Usage: "save the test in `DIR`", DefaultText: "the project's testdata, or else " + strayCases},
 		},
 		Action: func(c *cli.Context) error {
-			o, lists, err := fuzzOptions(c)
-			if err != nil {
+			o, err := fuzzOptions(c)
+			allow, allowErr := allowed(c)
+			if err = cmp.Or(err, allowErr); err != nil {
 				return err
 			}
 			if dir := o.Transform.Name; isProject(dir) && !slices.Contains(executor.Builtins(), dir) {
@@ -73,29 +74,27 @@ func fuzzCommand(t *terminal) *cli.Command {
 					return runFuzzer(c, t, o, runners)
 				}
 				return withRunner(c, t, func(r *runner.Runner) error { return open(append(runners, r)...) },
-					func(o *runner.Options) { o.Engine, o.Allow = engines[len(runners)], lists.List("--allow") })
+					func(o *runner.Options) { o.Engine, o.Allow = engines[len(runners)], allow })
 			}
 			return open()
 		},
 	}
 }
 
-// fuzzOptions reads the command line. lists has the flags that are lists.
-func fuzzOptions(c *cli.Context) (o fuzz.Options, lists abi.Map, err error) {
+// fuzzOptions reads the command line.
+func fuzzOptions(c *cli.Context) (o fuzz.Options, err error) {
 	spec, err := argument(c, "")
 	if err != nil {
-		return o, nil, err
+		return o, err
 	}
 	if o.Schema = c.String("schema"); strings.TrimSpace(o.Schema) == "" {
-		return o, nil, usageError(c, "give the input's columns, as in --schema 'id BIGINT, name STRING'")
+		return o, usageError(c, "give the input's columns, as in --schema 'id BIGINT, name STRING'")
 	}
 	if o.Transform, err = pipeline.ParseSpec(spec); err != nil {
-		return o, nil, err
+		return o, err
 	}
-	lists, err = abi.CheckOptions(
-		[]abi.Option{{Name: "--key", Type: abi.ListOption}, {Name: "--allow", Type: abi.ListOption, Choices: []string{abi.Clock, abi.Random}}},
-		abi.Map{{Key: "--key", Value: c.String("key")}, {Key: "--allow", Value: c.String("allow")}}, nil)
-	o.Key = lists.List("--key")
+	checked, err := abi.CheckOptions([]abi.Option{{Name: "--key", Type: abi.ListOption}}, abi.Map{}.With("--key", c.String("key")), nil)
+	o.Key = checked.List("--key")
 	o.Time, o.Rows = parsed(c, "time", &err, units.Duration), parsed(c, "rows", &err, countUpTo(math.MaxInt32))
 	if o.Time == 0 && o.Rows == 0 {
 		o.Time = defaultFuzzTime
@@ -110,7 +109,7 @@ func fuzzOptions(c *cli.Context) (o fuzz.Options, lists abi.Map, err error) {
 	if c.String("seed") == "" {
 		o.Seed = rand.Uint64N(1e6)
 	}
-	return o, lists, err
+	return o, err
 }
 
 // isProject reports whether dir has the source of a transform.
@@ -162,11 +161,11 @@ func saveFailure(c *cli.Context, report *fuzz.Report) error {
 	if home := filepath.Dir(filepath.Dir(path)); filepath.Base(dir) != "testdata" || !isProject(home) {
 		where = "With its files in the project's testdata, "
 	} else if home != "." {
-		command = append(command, home)
+		command = append(command, shellWord(home))
 	}
 	for _, flag := range []string{"engine", "extension-dir", "memory", "call-timeout"} {
 		if c.IsSet(flag) {
-			command = append(command, "--"+flag, c.String(flag))
+			command = append(command, "--"+flag, shellWord(c.String(flag)))
 		}
 	}
 	next := fmt.Sprintf("%s`%s` fails until the bug is fixed", where, strings.Join(command, " "))

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -11,6 +12,8 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/millrace-project/millrace/internal/runner"
+	"github.com/millrace-project/millrace/internal/server"
+	"github.com/millrace-project/millrace/internal/store"
 	"github.com/millrace-project/millrace/internal/units"
 )
 
@@ -93,4 +96,13 @@ func withRunner(c *cli.Context, term *terminal, use func(*runner.Runner) error, 
 		return err
 	}
 	return errors.Join(use(r), r.Close())
+}
+
+// allowed returns the capabilities that --allow grants.
+func allowed(c *cli.Context) ([]string, error) {
+	return server.ParseAllow("--allow", c.String("allow"))
+}
+
+func homeOf(c *cli.Context) *store.Home {
+	return &store.Home{Dir: cmp.Or(c.String("home"), store.DefaultDir())}
 }

@@ -85,3 +85,18 @@ func TestRefusalDoesNotWaitForStandardInput(t *testing.T) {
 		wantExit(t, cmd, exitRefused)
 	}
 }
+
+func TestJobIsRefusedWithoutWaitingForStandardInput(t *testing.T) {
+	for _, rest := range []string{
+		"transform: [{Sql: {query: selec x}}]\nsink: [Console]",
+		"sink: [{LocalFile: {path: out.xml}}]",
+		"sink: [{LocalFile: {path: job.yaml, data_save_mode: ERROR_WHEN_DATA_EXISTS}}]",
+	} {
+		dir := t.TempDir()
+		if err := os.WriteFile(filepath.Join(dir, "job.yaml"), []byte("source: [{LocalFile: {path: '-'}}]\n"+rest), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		cmd, _, _ := start(t, dir, "run", "job.yaml")
+		wantExit(t, cmd, exitRefused)
+	}
+}

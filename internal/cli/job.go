@@ -36,9 +36,8 @@ func jobsCommand(t *terminal) *cli.Command {
 			alsoOnServer(t, command("status", "show a job's positions and dead letters, or how it is doing on a server", job, append(resultFlags(),
 				switchFlag("watch", "on a server, print its status as JSON Lines until it stops running")), showJob), showServerJob),
 			command("reset", "forget a job's position and state; what it wrote stays", job, []cli.Flag{
-				&cli.BoolFlag{Name: "drop-slot", Usage: "also drop its replication slot and publication"},
-				&cli.GenericFlag{Name: "variable", Aliases: []string{"i"}, Usage: "set ${key} in the job, as `key=value`; repeatable",
-					Value: repeated(func(s string) error { assignments = append(assignments, s); return nil })},
+				switchFlag("drop-slot", "also drop its replication slot and publication"),
+				variableFlag(&assignments),
 			}, func(c *cli.Context, t *terminal, r *runner.Runner) error { return resetJob(c, t, r, assignments) }),
 			alsoOnServer(t, jobCommand(t, &cli.Command{Name: "replay", Usage: "take an append job's dead letters through it again"}, replayJob), replayServerJob),
 		}, serverJobCommands(t)...),
@@ -67,6 +66,9 @@ func showRows(c *cli.Context, t *terminal, r *runner.Runner, columns string, row
 }
 
 func listJobs(c *cli.Context, t *terminal, r *runner.Runner) error {
+	if err := noArguments(c); err != nil {
+		return err
+	}
 	jobs, err := r.Jobs(c.Context)
 	if err != nil {
 		return err

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/millrace-project/millrace/internal/format/config"
 	"github.com/millrace-project/millrace/internal/format/hocon"
 	"github.com/millrace-project/millrace/internal/runner"
 	"github.com/millrace-project/millrace/internal/server"
@@ -48,10 +50,7 @@ func alsoOnServer(t *terminal, command *cli.Command, action func(serverJob) erro
 		default:
 			return local(c)
 		}
-		name, err := argument(c, "")
-		if command.ArgsUsage == "" {
-			err = noArguments(c)
-		}
+		name, err := declaredArgument(c)
 		if err != nil {
 			return err
 		}
@@ -73,14 +72,13 @@ func serverJobCommands(t *terminal) []*cli.Command {
 		command("submit", "FILE", "run a job file on a server", func(j serverJob) error { return j.submit(assignments) },
 			&cli.StringFlag{Name: "name", Usage: "the job's `NAME`", DefaultText: "env.job.name, or else one made from its text"},
 			&cli.StringFlag{Name: "dir", Usage: "the server's `DIR` where relative paths start", DefaultText: "the file's, for a server on this machine"},
-			&cli.GenericFlag{Name: "variable", Aliases: []string{"i"}, Usage: "set ${key} in the job, as `key=value`; repeatable",
-				Value: repeated(func(s string) error { assignments = append(assignments, s); return nil })},
+			variableFlag(&assignments),
 			switchFlag("rebuild", "refill the target from the start"), switchFlag("wait", "wait for its end, and fail if it does")),
 		command("stop", "NAME", "have a server's job commit, and stop", func(j serverJob) error { return j.change("stop") }),
 		command("start", "NAME", "start a server's job again, from its position", func(j serverJob) error { return j.change("start") }),
 		command("swap", "NAME", "move a server's job to the current versions of its modules", func(j serverJob) error { return j.swap(modules) },
 			&cli.GenericFlag{Name: "module", Usage: "move only this one, as `NAME@VERSION` or NAME=OTHER; repeatable",
-				Value: repeated(func(s string) error { modules = append(modules, s); return nil })},
+				Value: collect(&modules)},
 			switchFlag("rebuild", "refill the target from the start, on an append stream too")),
 		command("logs", "NAME", "show what a server's job and its guests have printed", serverJob.logs, switchFlag("follow", "go on until interrupted")),
 		command("dead-letters", "NAME", "print the rows that a server's job has failed on, as JSON Lines", serverJob.deadLetters,
@@ -118,10 +116,16 @@ func (j serverJob) submit(assignments []string) (err error) {
 	if err != nil {
 		return err
 	}
-	if sub.Text = string(text); hocon.IsJobFile(path) {
+	if sub.Text, err = config.Decode(text); err != nil {
+		return fmt.Errorf("%s: %w", path, err)
+	}
+	switch extension := strings.ToLower(filepath.Ext(path)); {
+	case hocon.IsJobFile(path):
 		sub.Format = "conf"
-	} else if strings.EqualFold(filepath.Ext(path), ".json") {
+	case extension == ".json":
 		sub.Format = "json"
+	case extension == ".yaml" || extension == ".yml":
+		sub.Format = "yaml"
 	}
 	var status supervisor.Status
 	if err := j.do(client.Request{Method: http.MethodPost, Path: []string{"jobs"}, Query: j.switchQuery("rebuild"), Body: sub}, &status); err != nil {
@@ -132,8 +136,10 @@ func (j serverJob) submit(assignments []string) (err error) {
 			return err
 		}
 	}
-	if err := showAs(j.c, j.t, status, status.Name+"\n"); err != nil || status.State == supervisor.Failed {
-		return failed{errors.Join(err, errors.New(status.Error))}
+	if err := showAs(j.c, j.t, status, status.Name+"\n"); status.State == supervisor.Failed {
+		return failed{errors.New(status.Error)}
+	} else if err != nil {
+		return failed{err}
 	}
 	j.t.say("The job %s is %s.", status.Name, status.State)
 	return nil
@@ -156,7 +162,7 @@ func (j serverJob) wait() (status supervisor.Status, err error) {
 
 func (j serverJob) showStatuses(value any, statuses ...supervisor.Status) error {
 	if j.c.Bool("json") {
-		return writeJSON(j.t.stdout(), value)
+		return j.showJSON(value)
 	}
 	var rows [][]any
 	for _, s := range statuses {
@@ -170,6 +176,18 @@ func (j serverJob) showStatuses(value any, statuses ...supervisor.Status) error 
 		rows = append(rows, []any{s.Name, string(s.State), counts.RowsRead, counts.RowsWritten, counts.RowsFailed, int64(s.RowsPerSecond), modules, orNull(s.Error)})
 	}
 	return withRunner(j.c, j.t, func(r *runner.Runner) error { return showRows(j.c, j.t, r, serverJobColumns, rows) })
+}
+
+func (j serverJob) showJSON(value any) error {
+	path := j.c.String("output")
+	if path == "" || path == "-" {
+		return writeJSON(j.t.stdout(), value)
+	}
+	var text bytes.Buffer
+	if err := writeJSON(&text, value); err != nil {
+		return err
+	}
+	return writeFile(path, text.Bytes())
 }
 
 func listServerJobs(j serverJob) error {
@@ -271,6 +289,9 @@ func (j serverJob) deadLetters() error {
 }
 
 func replayServerJob(j serverJob) error {
+	if j.c.IsSet("variable") {
+		return usageError(j.c, "a server's job keeps the -i values that it was submitted with")
+	}
 	var summary pipeline.Summary
 	if err := j.do(j.request(http.MethodPost, "replay", nil, nil), &summary); err != nil {
 		return err

@@ -37,10 +37,7 @@ type moduleStore interface {
 func moduleCommand(t *terminal) *cli.Command {
 	command := func(name, args, usage string, action func(*cli.Context, *terminal, moduleStore, string) error, flags ...cli.Flag) *cli.Command {
 		return &cli.Command{Name: name, ArgsUsage: args, Usage: usage, Flags: withServer(append(flags, jsonFlag())...), Action: func(c *cli.Context) error {
-			arg, err := argument(c, "")
-			if args == "" {
-				err = noArguments(c)
-			}
+			arg, err := declaredArgument(c)
 			if err != nil {
 				return err
 			}

@@ -3,28 +3,32 @@ package cli
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"net/http"
+	"os"
 	"path/filepath"
 	"strings"
-	"text/tabwriter"
 
 	"github.com/urfave/cli/v2"
 
 	"github.com/millrace-project/millrace/internal/atomicfile"
 	"github.com/millrace-project/millrace/internal/server/client"
-	"github.com/millrace-project/millrace/internal/store"
 	"github.com/millrace-project/millrace/pipeline"
 )
 
 // withServer adds the flags that send a command to a server.
 func withServer(flags ...cli.Flag) []cli.Flag {
+	return append(flags, serverFlags("MILLRACE_SERVER")...)
+}
+
+// serverFlags returns those flags, with the environment variables that set --server.
+func serverFlags(variables ...string) []cli.Flag {
 	const category = "On a server"
-	return append(flags,
-		&cli.StringFlag{Name: "server", Category: category, EnvVars: []string{"MILLRACE_SERVER"}, Usage: "do it on the server at `URL`"},
+	return []cli.Flag{
+		&cli.StringFlag{Name: "server", Category: category, EnvVars: variables, Usage: "do it on the server at `URL`"},
 		// With EnvVars, help could show the variable's value as the default.
 		&cli.StringFlag{Name: "token", Category: category, Usage: "the `TOKEN` to send; $MILLRACE_TOKEN keeps it out of the process list"},
-		&cli.StringFlag{Name: "ca-cert", Category: category, EnvVars: []string{"MILLRACE_CA_CERT"}, Usage: "trust the certificates in `FILE`"})
+		&cli.StringFlag{Name: "ca-cert", Category: category, EnvVars: []string{"MILLRACE_CA_CERT"}, Usage: "trust the certificates in `FILE`"},
+	}
 }
 
 func onServer(c *cli.Context) bool { return c.String("server") != "" }
@@ -49,13 +53,33 @@ func remoteError(err error) error {
 	return err
 }
 
-var remoteFormats = map[string]string{".csv": "csv", ".tsv": "tsv", ".json": "json", ".jsonl": "json", ".ndjson": "json", ".parquet": "parquet"}
+var (
+	formatsByExtension = map[string]string{".csv": "csv", ".tsv": "tsv", ".tab": "tsv", ".json": "json", ".jsonl": "json", ".ndjson": "json",
+		".parquet": "parquet", ".pq": "parquet"}
+	codecsByExtension = map[string]string{".gz": "gzip", ".zst": "zstd", ".zstd": "zstd"}
+)
+
+// formatOfName returns what LocalFile would read from a file's name. Either may be "".
+func formatOfName(path string) (format, codec string) {
+	path = strings.ToLower(path)
+	if codec = codecsByExtension[filepath.Ext(path)]; codec != "" {
+		path = strings.TrimSuffix(path, filepath.Ext(path))
+	}
+	return formatsByExtension[filepath.Ext(path)], codec
+}
 
 // remoteFormat returns the format to ask a server for, for a sink from fileSink.
 func remoteFormat(c *cli.Context, sink pipeline.Plugin) (string, error) {
-	to := cmp.Or(sink.Options.String("file_format_type"), remoteFormats[strings.ToLower(filepath.Ext(sink.Options.String("path")))])
-	if to == "" {
+	path := sink.Options.String("path")
+	named, codec := formatOfName(path)
+	to := cmp.Or(sink.Options.String("file_format_type"), named)
+	switch {
+	case os.IsPathSeparator(path[len(path)-1]):
+		return "", usageError(c, "with --server, -o takes a file, not a folder")
+	case to == "":
 		return "", usageError(c, "with --server, -o takes a .csv, .tsv, .json, .jsonl or .parquet file, unless --to gives the format")
+	case codec != "" && !strings.EqualFold(sink.Options.String("compress_codec"), codec):
+		return "", usageError(c, "with --server, %s would not be compressed; name it otherwise or, for apply, add --write '{compress_codec: %s}'", path, codec)
 	}
 	return to, nil
 }
@@ -75,30 +99,4 @@ func download(c *cli.Context, t *terminal, remote *client.Client, sink pipeline.
 		return nil, err
 	}
 	return said, f.Commit()
-}
-
-func homeOf(c *cli.Context) *store.Home {
-	return &store.Home{Dir: cmp.Or(c.String("home"), store.DefaultDir())}
-}
-
-func noArguments(c *cli.Context) error {
-	if c.NArg() > 0 {
-		return usageError(c, "expected no arguments, but got %d", c.NArg())
-	}
-	return nil
-}
-
-// columns lines up rows of cells.
-func columns(rows ...[]any) string {
-	var text strings.Builder
-	w := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
-	for _, row := range rows {
-		cells := make([]string, len(row))
-		for i, cell := range row {
-			cells[i] = strings.Join(strings.Fields(fmt.Sprint(cell)), " ")
-		}
-		fmt.Fprintln(w, strings.TrimRight(strings.Join(cells, "\t"), "\t"))
-	}
-	_ = w.Flush() // a Builder takes everything
-	return text.String()
 }

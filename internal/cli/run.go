@@ -19,7 +19,7 @@ func runCommand(t *terminal) *cli.Command {
 		Name:  "run",
 		Usage: "run a job file, from where it stopped",
 		Flags: []cli.Flag{summaryFlag(), metricsFlag(),
-			&cli.BoolFlag{Name: "rebuild", Usage: "refill the target from the start, and swap it in", DisableDefaultText: true}},
+			switchFlag("rebuild", "refill the target from the start, and swap it in")},
 	}, runJob)
 }
 
@@ -27,9 +27,7 @@ func runCommand(t *terminal) *cli.Command {
 func jobCommand(t *terminal, command *cli.Command, action func(*cli.Context, *terminal, *runner.Runner, *pipeline.Job) error) *cli.Command {
 	var assignments []string
 	command.ArgsUsage = "JOB"
-	command.Flags = append(command.Flags, &cli.GenericFlag{Name: "variable", Aliases: []string{"i"},
-		Usage: "set ${key} in the job, as `key=value`; repeatable",
-		Value: repeated(func(s string) error { assignments = append(assignments, s); return nil })})
+	command.Flags = append(command.Flags, variableFlag(&assignments))
 	command.Action = func(c *cli.Context) error {
 		path, err := argument(c, "")
 		if err != nil {
@@ -62,22 +60,22 @@ func runJob(c *cli.Context, t *terminal, r *runner.Runner, job *pipeline.Job) er
 		return err
 	}
 	defer stop()
-	var report *atomicfile.File
+	var counts *atomicfile.File
 	if path := c.String("summary"); path == "-" {
 		return errors.New("--summary: standard output is for rows; give a path")
 	} else if path != "" {
 		job.AlsoWrites = []string{path}
-		if report, err = atomicfile.Create(path, 0o666); err != nil {
+		if counts, err = atomicfile.Create(path, 0o666); err != nil {
 			return fmt.Errorf("--summary: %w", err)
 		}
-		defer report.Close()
+		defer counts.Close()
 	}
 	summary, err := r.Run(c.Context, job)
 	if summary == nil {
 		return err
 	}
-	if report != nil {
-		err = errors.Join(err, writeSummary(report, summary, err))
+	if counts != nil {
+		err = errors.Join(err, writeSummary(counts, summary, err))
 	}
 	switch {
 	case errors.Is(err, pipeline.ErrRow) && job.Path == "":
@@ -112,14 +110,14 @@ func summaryLine(s *pipeline.Summary, policy pipeline.ErrorPolicy) string {
 }
 
 func writeSummary(f *atomicfile.File, s *pipeline.Summary, failure error) error {
-	report := struct {
+	counts := struct {
 		Error string `json:"error,omitempty"`
 		*pipeline.Summary
 	}{Summary: s}
 	if failure != nil {
-		report.Error = failure.Error()
+		counts.Error = failure.Error()
 	}
-	if err := writeJSON(f, report); err != nil {
+	if err := writeJSON(f, counts); err != nil {
 		return err
 	}
 	return f.Commit()

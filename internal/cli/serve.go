@@ -78,7 +78,7 @@ func limitFlags(l *server.Limits) []cli.Flag {
 }
 
 func serve(c *cli.Context, t *terminal, config server.Config) (err error) {
-	if config.Allow, err = server.ParseAllow("--allow", c.String("allow")); err != nil {
+	if config.Allow, err = allowed(c); err != nil {
 		return err
 	}
 	if config.Worker, err = workerCommand(c); err != nil {

@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"strings"
+	"text/tabwriter"
 
 	"github.com/urfave/cli/v2"
 
@@ -64,4 +66,19 @@ func inspectCommand(t *terminal) *cli.Command {
 			})
 		},
 	}
+}
+
+// columns lines up rows of cells.
+func columns(rows ...[]any) string {
+	var text strings.Builder
+	w := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
+	for _, row := range rows {
+		cells := make([]string, len(row))
+		for i, cell := range row {
+			cells[i] = strings.Join(strings.Fields(fmt.Sprint(cell)), " ")
+		}
+		fmt.Fprintln(w, strings.TrimRight(strings.Join(cells, "\t"), "\t"))
+	}
+	_ = w.Flush() // a Builder takes everything
+	return text.String()
 }

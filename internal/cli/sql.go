@@ -98,10 +98,10 @@ func runStatements(c *cli.Context, t *terminal, run func(script string) error) e
 		if err == nil {
 			err = run(script)
 		}
-		if err != nil {
-			return fmt.Errorf("%s: %w", path, err)
+		if file, ok := errors.AsType[*os.PathError](err); err == nil || ok && file.Path == path {
+			return err
 		}
-		return nil
+		return fmt.Errorf("%s: %w", path, err)
 	case term.IsTerminal(int(os.Stdin.Fd())):
 		return prompt(c, t, run)
 	}

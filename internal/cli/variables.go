@@ -5,10 +5,17 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/urfave/cli/v2"
+
 	"github.com/millrace-project/millrace/internal/format/hocon"
 )
 
 var startsPair = regexp.MustCompile(`^\s*[A-Za-z_][\w.-]*=`)
+
+func variableFlag(assignments *[]string) cli.Flag {
+	return &cli.GenericFlag{Name: "variable", Aliases: []string{"i"}, Value: collect(assignments),
+		Usage: "set ${key} in the job, as `key=value`; repeatable"}
+}
 
 // jobVariables reads the values of -i for the job at path.
 func jobVariables(path string, assignments []string) (map[string]string, error) {

@@ -2,8 +2,10 @@
 package metrics
 
 import (
+	"maps"
 	"net/http"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -41,6 +43,13 @@ func (j *Jobs) Observe(p pipeline.Progress) {
 	if f.summary.Stages = slices.Clone(p.Summary.Stages); !p.EventTime.IsZero() {
 		f.lag = max(time.Since(p.EventTime), 0)
 	}
+}
+
+// Forget drops the figures of a job, whose name may be in any letter case.
+func (j *Jobs) Forget(job string) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	maps.DeleteFunc(j.jobs, func(name string, _ *figures) bool { return strings.EqualFold(name, job) })
 }
 
 // Handler serves the figures, and those of the process.

@@ -160,3 +160,26 @@ func TestAuthorIsConfined(t *testing.T) {
 		t.Error("an author wrote a file")
 	}
 }
+
+func TestApplyCommandGoesByFileNames(t *testing.T) {
+	r := serve(t)
+	r.write("in.tsv.gz", []byte(gzipped("a,b\tc\nx,y\tz\n")))
+	r.write("in.csv", []byte("{k},a\n1,2\n"))
+	for _, name := range []string{"in.tsv.gz", "in.csv"} {
+		if here, there := r.local("apply", name), r.remote("apply", name); here != there {
+			t.Errorf("%s here:\n%s\non the server:\n%s", name, here, there)
+		}
+	}
+	r.remote("apply", "in.csv", "-o", "out.csv.gz", "--write", "{compress_codec: gzip}")
+	out, err := os.ReadFile(r.path("out.csv.gz"))
+	if r.ok(err); !bytes.HasPrefix(out, []byte("\x1f\x8b")) {
+		t.Errorf("out.csv.gz holds %q", out)
+	}
+	for args, words := range map[string]string{
+		"in.csv -o in.csv": "would overwrite the input", "in.csv --to csv -o plain.csv.gz": "would not be compressed",
+		"in.csv --to csv -o parts/": "not a folder", "tmp": "is a folder", "in.csv in.csv": "one file",
+	} {
+		_, said := r.exits(2, append([]string{"apply", "--server", r.url}, strings.Fields(args)...)...)
+		has(t, said, words)
+	}
+}

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/millrace-project/millrace/internal/format/config"
 	"github.com/millrace-project/millrace/internal/supervisor"
 )
 
@@ -37,8 +38,12 @@ func submission(c *call) (sub supervisor.Submission, err error) {
 	if err != nil {
 		return sub, err
 	}
+	// The text is stored as JSON, which would change any byte that is not UTF-8.
+	if sub.Text, err = config.Decode(body); err != nil {
+		return sub, failure(http.StatusBadRequest, "the body: %v", err)
+	}
 	var wrapper struct{ Text *string }
-	switch sub.Text = string(body); {
+	switch body = []byte(sub.Text); {
 	case json.Unmarshal(body, &wrapper) == nil && wrapper.Text != nil:
 		err = decodeJSON(body, &sub)
 	case json.Valid(body):
@@ -92,7 +97,11 @@ func (s *Server) removeJob(c *call) error {
 	if err != nil {
 		return err
 	}
-	return c.done(s.jobs.Remove(c.ctx, c.r.PathValue("name"), reset))
+	name := c.r.PathValue("name")
+	if err = s.jobs.Remove(c.ctx, name, reset); err == nil {
+		s.jobMetrics.Forget(name)
+	}
+	return c.done(err)
 }
 
 func (s *Server) swapJob(c *call) error {

@@ -76,7 +76,8 @@ func TestLifeOfAModuleWithCurl(t *testing.T) {
 	r.curl("POST /v1/jobs/copy/start").is(200, `"state":"running"`)
 	r.curl("GET /v1/jobs").is(200, `"name":"copy"`)
 	r.curl("GET /v1/metrics").is(200, `job_name="copy"`)
-	r.curl("DELETE /v1/jobs/copy?reset").is(204)
+	r.curl("DELETE /v1/jobs/COPY?reset").is(204)
+	lacks(t, r.curl("GET /v1/metrics").is(200).text, `job_name="copy"`)
 	r.curl("DELETE /v1/modules/tag").is(204)
 }
 
@@ -216,4 +217,32 @@ func TestJobsInEveryFormat(t *testing.T) {
 	has(t, said, "line 2")
 	_, said = r.exits(2, "job", "stop", "yaml")
 	has(t, said, "--server")
+}
+
+func TestSubmissions(t *testing.T) {
+	r := serve(t)
+	const load = "source: [{LocalFile: {path: in.csv}}]\nsink: [{Table: {table: dst}}]\n"
+	r.write("in.csv", []byte(numbers(2)))
+	r.write("load.yaml", []byte(load))
+	r.write("utf16.yaml", []byte("\xff\xfe"+strings.Join(strings.Split(load, ""), "\x00")+"\x00"))
+	r.write("latin1.yaml", []byte(load+"# \xe9\n"))
+
+	// In another letter case it is the same job, with the same position.
+	r.remote("job", "submit", "load.yaml", "--name", "load", "--wait")
+	has(t, r.remote("job", "submit", "utf16.yaml", "--name", "LOAD", "--wait"), "load\n")
+	r.do(admin, "POST /v1/sql", "SELECT count(*) AS n FROM dst").is(200, `{"n":2}`)
+
+	_, said := r.exits(2, "job", "submit", "latin1.yaml", "--server", r.url)
+	has(t, said, "line 3", "not UTF-8")
+	for _, query := range []string{"name=.", "name=..", "name=%ff", "name=a%2Fb"} {
+		r.do(admin, "POST /v1/jobs?"+query, load).is(400, "a job's name")
+	}
+	r.do(admin, "POST /v1/jobs?dir=in.csv", load).is(400, "not a folder")
+	_, said = r.exits(2, "job", "replay", "load", "-i", "a=b", "--server", r.url)
+	has(t, said, "-i values")
+
+	r.local("job", "--server", r.url, "status", "load", "--json", "-o", "status.json")
+	status, err := os.ReadFile(r.path("status.json"))
+	r.ok(err)
+	has(t, string(status), `"state": "finished"`)
 }

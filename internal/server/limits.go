@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"math"
 	"net/http"
 	"runtime"
 	"strings"
@@ -58,7 +57,9 @@ func (l *Limits) settle(c executor.Config) error {
 	case min(l.TokenRequests, l.Compiles, l.Transforms, l.Versions) < 1:
 		return errors.New("each limit must be at least 1")
 	case least > l.tokenMemory():
-		return fmt.Errorf("one token may use half of --max-memory, and a request needs %s (--request-memory and --memory); raise it to %s", least, 2*least)
+		const mebibyte = 1 << 20 // Size would print a rounded figure, which may be too little
+		return fmt.Errorf("one token may use half of --max-memory, and a request needs %s (--request-memory and --memory); raise it to %dMiB",
+			least, (2*least+mebibyte-1)/mebibyte)
 	}
 	return nil
 }
@@ -94,12 +95,9 @@ func (s Size) String() string {
 
 // Set reads a size such as 64MiB.
 func (s *Size) Set(text string) error {
-	n, err := humanize.ParseBytes(text)
-	if err != nil || n == 0 || n > math.MaxInt64/4 {
-		return errors.New("it is not a size such as 64MiB")
-	}
+	n, err := units.Size(text)
 	*s = Size(n)
-	return nil
+	return err
 }
 
 // Duration is a flag's value. In JSON it is in seconds.

@@ -15,6 +15,7 @@ import (
 	"strings"
 	"sync"
 	"time"
+	"unicode/utf8"
 
 	"github.com/gofrs/flock"
 
@@ -130,21 +131,28 @@ func (s *Supervisor) Submit(ctx context.Context, sub Submission, rebuild bool) (
 func (s *Supervisor) define(ctx context.Context, sub Submission, rebuild bool) (d definition, err error) {
 	d = definition{Submission: sub, Rebuild: rebuild, Submitted: time.Now().UTC().Truncate(time.Second)}
 	formats := []string{"yaml", "json", "conf"}
-	if d.Format = cmp.Or(d.Format, "yaml"); !slices.Contains(formats, d.Format) {
+	if d.Format = cmp.Or(strings.ToLower(d.Format), "yaml"); !slices.Contains(formats, d.Format) {
 		return d, suggest.Unknown("format", d.Format, formats)
 	}
 	if d.Dir, err = filepath.Abs(d.Dir); err != nil {
 		return d, err
-	} else if _, err := os.Stat(d.Dir); err != nil {
+	}
+	if folder, err := os.Stat(d.Dir); err != nil {
 		return d, err
+	} else if !folder.IsDir() {
+		return d, fmt.Errorf("%s is not a folder, so relative paths cannot start there", d.Dir)
 	}
 	parsed, err := d.parse(d.Variables)
 	if err != nil {
 		return d, err
 	}
 	d.Name = cmp.Or(parsed.Name, fmt.Sprintf("job-%.4x", sha256.Sum256([]byte(d.Text))))
-	if len(d.Name) > 200 || strings.ContainsFunc(d.Name, func(r rune) bool { return r < ' ' || r == '/' || r == 0x7f }) {
-		return d, fmt.Errorf("a job's name has up to 200 bytes, and no slash or control character; %.80q does not", d.Name)
+	if err := checkName(d.Name); err != nil {
+		return d, err
+	}
+	// A name is known here in any letter case, but its position only by its exact spelling.
+	if old, err := s.find(d.Name); err == nil {
+		d.Name = old.current().Name
 	}
 	plan, err := s.plan(ctx, d)
 	if err != nil {
@@ -152,6 +160,17 @@ func (s *Supervisor) define(ctx context.Context, sub Submission, rebuild bool) (
 	}
 	d.Pins = plan.Pins()
 	return d, errors.Join(d.checkSecrets(plan), plan.Close())
+}
+
+// checkName refuses a name that a route's path or a metric's label could not hold.
+func checkName(name string) error {
+	switch {
+	case name == "." || name == "..":
+		return fmt.Errorf("a job's name cannot be %q", name)
+	case len(name) > 200 || !utf8.ValidString(name) || strings.ContainsFunc(name, func(r rune) bool { return r < ' ' || r == '/' || r == 0x7f }):
+		return fmt.Errorf("a job's name has up to 200 bytes of UTF-8, and no slash or control character; %.80q does not", name)
+	}
+	return nil
 }
 
 func (s *Supervisor) find(name string) (*job, error) {

@@ -33,3 +33,11 @@ func FuzzUnits(f *testing.F) {
 		}
 	})
 }
+
+func TestSize(t *testing.T) {
+	for text, want := range map[string]int64{"1": 1, "64M": 64 << 20, "1.5 GiB": 3 << 29, "2TB": 2e12, "0": 0, "1,5GB": 0, "1e30": 0, "lots": 0} {
+		if got, err := Size(text); got != want || (err == nil) != (want > 0) {
+			t.Errorf("Size(%q) = %d, %v; want %d", text, got, err, want)
+		}
+	}
+}

@@ -109,7 +109,9 @@ func (c *Client) Open(ctx context.Context, q Request) (*http.Response, error) {
 	request.Header.Set("Authorization", "Bearer "+c.token)
 	request.Header.Set("Content-Type", contentType)
 	response, err := c.http.Do(request)
-	if failure, ok := errors.AsType[*url.Error](err); ok {
+	if err != nil && ctx.Err() != nil {
+		return nil, context.Cause(ctx)
+	} else if failure, ok := errors.AsType[*url.Error](err); ok {
 		return nil, fmt.Errorf("cannot reach the server at %s: %w", c.base, failure.Err)
 	} else if err != nil || response.StatusCode < http.StatusMultipleChoices {
 		return response, err

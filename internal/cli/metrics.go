@@ -30,8 +30,8 @@ func serveMetrics(c *cli.Context, t *terminal) (stop func(), err error) {
 	t.observe = jobs.Observe
 	mux := http.NewServeMux()
 	mux.Handle("GET /metrics", jobs.Handler())
-	server := &http.Server{Handler: mux, ReadHeaderTimeout: 10 * time.Second}
-	go func() { _ = server.Serve(listener) }() // it ends only when it is closed
+	web := &http.Server{Handler: mux, ReadHeaderTimeout: 10 * time.Second}
+	go func() { _ = web.Serve(listener) }() // it ends only when it is closed
 	t.say("Metrics are at http://%s/metrics", listener.Addr())
-	return func() { _ = server.Close() }, nil
+	return func() { _ = web.Close() }, nil
 }
