@@ -188,13 +188,8 @@ func (s Set) users(ctx context.Context, home *store.Store, stored catalog.Aliase
 			users = append(users, "type "+other)
 		}
 	}
-	view, err := home.View(ctx)
-	if err != nil {
-		return nil, err
-	}
-	defer view.Close()
-	modules, err := store.Modules.All(ctx, view)
-	if err != nil {
+	var modules []*store.Module
+	if err := home.Read(ctx, func(v *store.View) (err error) { modules, err = store.Modules.All(ctx, v); return err }); err != nil {
 		return nil, err
 	}
 	for _, m := range modules {

@@ -70,9 +70,8 @@ func (s *Stored) Rows(columns []int, bounds Bounds) Rows {
 	if !s.Log {
 		return s.Scan(s.Plan(columns, bounds))
 	}
-	const offset, timestamp = 1, 2
 	return func(ctx context.Context, emit func(Piece) error) error {
-		return s.View.ScanLog(ctx, s.Table, bounds.Range(offset), bounds.Range(timestamp), batchRows,
+		return s.View.ScanLog(ctx, s.Table, bounds.Range(store.LogOffset), bounds.Range(store.LogTime), batchRows,
 			func(p store.Piece) error { return emit(p) })
 	}
 }

@@ -7,36 +7,15 @@ import (
 
 	"github.com/millrace-project/millrace/changelog"
 	"github.com/millrace-project/millrace/internal/router"
-	"github.com/millrace-project/millrace/internal/sqleval"
 	"github.com/millrace-project/millrace/internal/sqlsyntax"
 	"github.com/millrace-project/millrace/internal/store"
 )
-
-// scope returns what an expression that names no table may refer to.
-func (s *Session) scope(ctx context.Context) (sqleval.Scope, error) {
-	set, err := s.Types.Load(ctx)
-	return sqleval.Scope{Types: set.Types, TimeZone: s.Config.TimeZone}, err
-}
 
 func (s *Session) router(ctx context.Context) (*router.Router, error) {
 	set, err := s.Types.Load(ctx)
 	r := &router.Router{Config: s.Config, Route: s.Route, Discreet: s.Discreet}
 	r.Config.Types = set.Types
 	return r, err
-}
-
-// view calls read with a snapshot of the store.
-func (s *Session) view(ctx context.Context, read func(*store.View) error) error {
-	home, err := s.Home.Open(ctx)
-	if err != nil {
-		return err
-	}
-	view, err := home.View(ctx)
-	if err != nil {
-		return err
-	}
-	defer view.Close()
-	return read(view)
 }
 
 func (s *Session) withQuery(ctx context.Context, st *sqlsyntax.Select, use func(*router.Query) error) error {

@@ -10,6 +10,7 @@ import (
 	"github.com/millrace-project/millrace/internal/aliases"
 	"github.com/millrace-project/millrace/internal/executor"
 	"github.com/millrace-project/millrace/internal/router"
+	"github.com/millrace-project/millrace/internal/sqleval"
 	"github.com/millrace-project/millrace/internal/sqlsyntax"
 	"github.com/millrace-project/millrace/internal/store"
 	"github.com/millrace-project/millrace/pipeline"
@@ -118,6 +119,40 @@ func (s *Session) run(ctx context.Context, statement sqlsyntax.Statement) error 
 		return s.showDefinitions(ctx, st.Object)
 	}
 	return s.define(ctx, statement)
+}
+
+// scope returns what an expression that names no table may refer to.
+func (s *Session) scope(ctx context.Context) (sqleval.Scope, error) {
+	set, err := s.Types.Load(ctx)
+	return sqleval.Scope{Types: set.Types, TimeZone: s.Config.TimeZone}, err
+}
+
+// view is Home.Read, but creates the store, since a statement answers even if there is none.
+func (s *Session) view(ctx context.Context, read func(*store.View) error) error {
+	home, err := s.Home.Open(ctx)
+	if err != nil {
+		return err
+	}
+	return home.Read(ctx, read)
+}
+
+// update runs change in one transaction, and tells its message once that has committed.
+func (s *Session) update(ctx context.Context, change func(*store.Tx) (message string, err error)) error {
+	home, err := s.Home.Open(ctx)
+	if err != nil {
+		return err
+	}
+	var message string
+	var refused error
+	err = home.Change(ctx, func(tx *store.Tx) error {
+		tx.Warn = s.Config.Warn
+		message, refused = change(tx)
+		return refused
+	})
+	if err != nil && refused == nil {
+		return failed{err}
+	}
+	return s.tell(message, err)
 }
 
 func (s *Session) tell(message string, err error) error {

@@ -14,28 +14,6 @@ import (
 	"github.com/millrace-project/millrace/internal/store"
 )
 
-// update runs change in one transaction, and tells its message once that has committed.
-func (s *Session) update(ctx context.Context, change func(*store.Tx) (message string, err error)) error {
-	home, err := s.Home.Open(ctx)
-	if err != nil {
-		return err
-	}
-	tx, err := home.Begin(ctx)
-	if err != nil {
-		return failed{err}
-	}
-	defer tx.Close()
-	tx.Warn = s.Config.Warn
-	message, err := change(tx)
-	if err != nil {
-		return err
-	}
-	if err := tx.Commit(ctx); err != nil {
-		return failed{err}
-	}
-	return s.tell(message, nil)
-}
-
 // writable returns the table that a statement changes.
 func writable(ctx context.Context, tx *store.Tx, path sqlsyntax.Path) (*query.Stored, error) {
 	t, err := query.Find(ctx, tx.View, path)

@@ -171,7 +171,7 @@ func (tx *Tx) Truncate(ctx context.Context, t *Table) (deleted int64, err error)
 
 func (w *writer) truncate(ctx context.Context) error {
 	err := w.tx.scanRows(ctx, w.table, w.Extent, blockRows, decoded(func(b *changelog.Batch) error {
-		return w.logAll(ctx, abi.Delete, b, encodeEach(b.Len, b.Size(0, b.Len), func(to []byte, i int) []byte { return rowcodec.Encode(to, b, i) }))
+		return w.logAll(ctx, abi.Delete, b, encodeRows(b))
 	}))
 	if err != nil {
 		return err

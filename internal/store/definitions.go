@@ -8,16 +8,6 @@ import (
 	"path/filepath"
 )
 
-const definitionsSchema = `
-CREATE TABLE definitions (
-	kind     TEXT NOT NULL,
-	folded   TEXT NOT NULL,                              -- the name in lower case
-	table_id INTEGER REFERENCES tables ON DELETE CASCADE, -- the table that it goes with, if any
-	body     TEXT NOT NULL,                              -- JSON
-	PRIMARY KEY (kind, folded)
-) STRICT;
-`
-
 // Kind is a sort of definition that the store keeps for other packages, as JSON.
 type Kind[T any] string
 

@@ -111,4 +111,17 @@ CREATE TABLE positions (
 	checkpoint BLOB,          -- NULL once that table is dropped
 	PRIMARY KEY (job, sink, folded)
 ) STRICT;
-` + definitionsSchema + modulesSchema}
+
+CREATE TABLE definitions (
+	kind     TEXT NOT NULL,
+	folded   TEXT NOT NULL,                              -- the name in lower case
+	table_id INTEGER REFERENCES tables ON DELETE CASCADE, -- the table that it goes with, if any
+	body     TEXT NOT NULL,                              -- JSON
+	PRIMARY KEY (kind, folded)
+) STRICT;
+
+CREATE TABLE wasm (
+	sha256 TEXT PRIMARY KEY,
+	data   BLOB NOT NULL
+) STRICT;
+`}

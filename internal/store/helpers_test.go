@@ -56,22 +56,16 @@ func schemaOf(t *testing.T, columns string) *catalog.Table {
 }
 
 func (f fixture) try(name string, change func(*Tx, *Table) error) error {
-	tx, err := f.Begin(f.t.Context())
-	if err != nil {
-		return err
-	}
-	defer tx.Close()
-	tx.Warn = func(err error) { f.t.Error(err) }
-	var table *Table
-	if name != "" {
-		if table, err = tx.Table(f.t.Context(), name); err != nil {
-			return err
+	return f.Change(f.t.Context(), func(tx *Tx) (err error) {
+		tx.Warn = func(err error) { f.t.Error(err) }
+		var table *Table
+		if name != "" {
+			if table, err = tx.Table(f.t.Context(), name); err != nil {
+				return err
+			}
 		}
-	}
-	if err := change(tx, table); err != nil {
-		return err
-	}
-	return tx.Commit(f.t.Context())
+		return change(tx, table)
+	})
 }
 
 func (f fixture) tryCreate(name, columns string, p *Partition, retention string) error {

@@ -18,7 +18,7 @@ import (
 // claimWait outlasts the moment for which IsClaimed holds a job's lock.
 const claimWait = 200 * time.Millisecond
 
-// Ledger keeps jobs' positions and state in a home. It is a executor.Ledger.
+// Ledger keeps jobs' positions and state in a home. It is an executor.Ledger.
 type Ledger struct{ Home *Home }
 
 // jobDir holds a job's lock and its state files.
@@ -80,13 +80,8 @@ func (l Ledger) Load(ctx context.Context, job string) (executor.JobRecord, error
 
 // Save replaces a job's record.
 func (l Ledger) Save(ctx context.Context, r executor.JobRecord) error {
-	s, err := l.Home.Open(ctx)
-	if err != nil {
-		return err
-	}
-	return s.update(ctx, func(tx *sql.Tx) error {
-		_, err := tx.ExecContext(ctx, "INSERT OR REPLACE INTO jobs VALUES (?, ?, nullif(?, x''))", r.Job, r.Generation, r.Checkpoint)
-		return err
+	return l.Home.Change(ctx, func(tx *Tx) error {
+		return tx.exec(ctx, "INSERT OR REPLACE INTO jobs VALUES (?, ?, nullif(?, x''))", r.Job, r.Generation, r.Checkpoint)
 	})
 }
 

@@ -6,13 +6,6 @@ import (
 	"time"
 )
 
-const modulesSchema = `
-CREATE TABLE wasm (
-	sha256 TEXT PRIMARY KEY,
-	data   BLOB NOT NULL
-) STRICT;
-`
-
 // Modules are the names in the registry.
 const Modules Kind[Module] = "module"
 

@@ -3,7 +3,6 @@ package store
 import (
 	"bytes"
 	"context"
-	"database/sql"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -65,23 +64,6 @@ func (t *Table) decode(runs ...run) (*changelog.Batch, error) {
 		}
 	}
 	return b.Take(order), nil
-}
-
-// eachRow calls visit for each row of a result, until it returns false.
-func eachRow(rows *sql.Rows, err error, visit func() bool, into ...any) error {
-	if err != nil {
-		return err
-	}
-	defer rows.Close()
-	for rows.Next() {
-		if err := rows.Scan(into...); err != nil {
-			return err
-		}
-		if !visit() {
-			break
-		}
-	}
-	return rows.Err()
 }
 
 // scanRows hands over all of a table's rows from the database: by key, or as they were added.

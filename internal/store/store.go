@@ -79,6 +79,24 @@ func (h *Home) Existing(ctx context.Context) (*Store, error) {
 	return h.Open(ctx)
 }
 
+// Change is Store.Change, in a store that it creates if need be.
+func (h *Home) Change(ctx context.Context, change func(*Tx) error) error {
+	s, err := h.Open(ctx)
+	if err != nil {
+		return err
+	}
+	return s.Change(ctx, change)
+}
+
+// Read is Store.Read, but does nothing if there is no store yet.
+func (h *Home) Read(ctx context.Context, read func(*View) error) error {
+	s, err := h.Existing(ctx)
+	if s == nil {
+		return err
+	}
+	return s.Read(ctx, read)
+}
+
 // Close closes the store if it was opened.
 func (h *Home) Close() error {
 	h.mu.Lock()
@@ -148,10 +166,8 @@ func (s *Store) migrate(ctx context.Context) error {
 	if _, err := s.db.ExecContext(ctx, "PRAGMA page_size = 8192; PRAGMA journal_mode = WAL"); err != nil {
 		return err
 	}
-	return s.update(ctx, func(tx *sql.Tx) error {
-		steps := strings.Join(migrations[version:], ";")
-		_, err := tx.ExecContext(ctx, fmt.Sprintf("PRAGMA user_version = %d; %s", FormatVersion, steps))
-		return err
+	return s.Change(ctx, func(tx *Tx) error {
+		return tx.exec(ctx, fmt.Sprintf("PRAGMA user_version = %d; %s", FormatVersion, strings.Join(migrations[version:], ";")))
 	})
 }
 
@@ -163,71 +179,4 @@ func (s *Store) version(ctx context.Context) (version int, err error) {
 		return 0, fmt.Errorf("it has format version %d, and this build reads up to %d; use a newer Millrace", version, FormatVersion)
 	}
 	return version, nil
-}
-
-// Change runs change in one write transaction, in a store that it creates if need be.
-func (h *Home) Change(ctx context.Context, change func(*Tx) error) error {
-	s, err := h.Open(ctx)
-	if err != nil {
-		return err
-	}
-	tx, err := s.Begin(ctx)
-	if err != nil {
-		return err
-	}
-	defer tx.Close()
-	if err := change(tx); err != nil {
-		return s.explain(err)
-	}
-	return tx.Commit(ctx)
-}
-
-// Read calls read with the store as it is now, or not at all if there is none.
-func (h *Home) Read(ctx context.Context, read func(*View) error) error {
-	s, err := h.Existing(ctx)
-	if s == nil {
-		return err
-	}
-	view, err := s.View(ctx)
-	if err != nil {
-		return err
-	}
-	defer view.Close()
-	return read(view)
-}
-
-// update runs change in one write transaction.
-func (s *Store) update(ctx context.Context, change func(*sql.Tx) error) error {
-	tx, err := s.Begin(ctx)
-	if err != nil {
-		return err
-	}
-	defer tx.Close()
-	if err := change(tx.tx); err != nil {
-		return s.explain(err)
-	}
-	return tx.Commit(ctx)
-}
-
-// querier is a database or a transaction.
-type querier interface {
-	QueryContext(ctx context.Context, query string, args ...any) (*sql.Rows, error)
-}
-
-// queryAll returns what scan makes of each row.
-func queryAll[T any](ctx context.Context, q querier, scan func(*sql.Rows) (T, error), query string, args ...any) ([]T, error) {
-	rows, err := q.QueryContext(ctx, query, args...)
-	if err != nil {
-		return nil, err
-	}
-	defer rows.Close()
-	var all []T
-	for rows.Next() {
-		item, err := scan(rows)
-		if err != nil {
-			return nil, err
-		}
-		all = append(all, item)
-	}
-	return all, rows.Err()
 }

@@ -155,6 +155,22 @@ func TestFullDatabase(t *testing.T) {
 	same(t, "log", f.log("t"), "0 +I 1,a")
 }
 
+// FuzzParsePartition checks that what is accepted reads back the same from its printed form.
+func FuzzParsePartition(f *testing.F) {
+	for _, seed := range []string{"at", "date_trunc('Hour', \"a\"\"b\")", "date_trunc(`a``, b`, 'year')", "``"} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		p, err := ParsePartition(text)
+		if err != nil {
+			return
+		}
+		if again, err := ParsePartition(p.String()); err != nil || *again != *p {
+			t.Fatalf("%q is printed as %s, which gives %v, %v", text, p, again, err)
+		}
+	})
+}
+
 func TestParsePartition(t *testing.T) {
 	for text, want := range map[string]Partition{
 		"at": {"day", "at"}, "DATE_TRUNC( 'Hour' , at )": {"hour", "at"}, "date_trunc(`a, b`, 'year')": {"year", "a, b"},

@@ -47,6 +47,19 @@ func (s *Store) Begin(ctx context.Context) (*Tx, error) {
 	return &Tx{View: s.newView(tx), lock: lock, writers: map[int64]*writer{}}, nil
 }
 
+// Change runs change in one write transaction, and commits unless it fails.
+func (s *Store) Change(ctx context.Context, change func(*Tx) error) error {
+	tx, err := s.Begin(ctx)
+	if err != nil {
+		return err
+	}
+	defer tx.Close()
+	if err := change(tx); err != nil {
+		return s.explain(err)
+	}
+	return tx.Commit(ctx)
+}
+
 // Close discards whatever was not committed.
 func (tx *Tx) Close() error {
 	err := tx.View.Close()

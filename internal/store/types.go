@@ -30,8 +30,8 @@ func readTypes(ctx context.Context, q querier) (catalog.Aliases, error) {
 // ChangeType lets change add the named alias to the stored ones, or delete it
 // from them, with no other change in between.
 func (s *Store) ChangeType(ctx context.Context, name string, change func(stored catalog.Aliases) error) error {
-	return s.update(ctx, func(tx *sql.Tx) error {
-		types, err := readTypes(ctx, tx)
+	return s.Change(ctx, func(tx *Tx) error {
+		types, err := readTypes(ctx, tx.tx)
 		if err != nil {
 			return err
 		}
@@ -40,13 +40,12 @@ func (s *Store) ChangeType(ctx context.Context, name string, change func(stored 
 		}
 		t, kept := types[name]
 		if !kept {
-			_, err := tx.ExecContext(ctx, "DELETE FROM types WHERE name = ?", name)
-			return err
+			return tx.exec(ctx, "DELETE FROM types WHERE name = ?", name)
 		}
 		definition, err := config.EncodeTable(&catalog.Table{Columns: []catalog.Column{{Name: name, Type: t}}})
-		if err == nil {
-			_, err = tx.ExecContext(ctx, "INSERT OR IGNORE INTO types VALUES (?, ?)", name, definition)
+		if err != nil {
+			return err
 		}
-		return err
+		return tx.exec(ctx, "INSERT OR IGNORE INTO types VALUES (?, ?)", name, definition)
 	})
 }

@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"strings"
 
 	"github.com/millrace-project/millrace/internal/format/config"
 	"github.com/millrace-project/millrace/internal/store/lsm"
@@ -40,6 +39,16 @@ func (s *Store) View(ctx context.Context) (*View, error) {
 		return nil, errors.Join(s.explain(err), v.Close())
 	}
 	return v, nil
+}
+
+// Read calls read with the store as it is now.
+func (s *Store) Read(ctx context.Context, read func(*View) error) error {
+	v, err := s.View(ctx)
+	if err != nil {
+		return err
+	}
+	defer v.Close()
+	return read(v)
 }
 
 // Close ends the view. Pieces that it gave stay valid.
@@ -140,41 +149,4 @@ func (v *View) current(ctx context.Context, t *Table) (Extent, error) {
 		err = t.changedMeanwhile()
 	}
 	return e, err
-}
-
-// rowsPerStatement caps the rows of one multi-row statement. It is a power of two.
-const rowsPerStatement = 128
-
-// statementKey is a statement in which item comes a number of times, with commas between.
-type statementKey struct {
-	head, item, tail string
-	items            int
-}
-
-// inStatements cuts key.items items into runs, and gives each its prepared
-// statement. Their lengths are powers of two, so that few are ever prepared.
-// A # in the item stands for its place in the run.
-func (v *View) inStatements(ctx context.Context, key statementKey, run func(stmt *sql.Stmt, start, end int) error) (err error) {
-	total := key.items
-	key.items = rowsPerStatement
-	for start := 0; start < total; start += key.items {
-		for key.items > total-start {
-			key.items /= 2
-		}
-		stmt := v.statements[key]
-		if stmt == nil {
-			items := make([]string, key.items)
-			for i := range items {
-				items[i] = strings.ReplaceAll(key.item, "#", fmt.Sprint(i))
-			}
-			if stmt, err = v.tx.PrepareContext(ctx, key.head+strings.Join(items, ",")+key.tail); err != nil { //nolint:sqlclosecheck // it ends with the transaction
-				return err
-			}
-			v.statements[key] = stmt
-		}
-		if err := run(stmt, start, start+key.items); err != nil {
-			return err
-		}
-	}
-	return nil
 }

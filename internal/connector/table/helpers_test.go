@@ -234,14 +234,10 @@ func (b *bench) change(name string, change func(tx *store.Tx, table *store.Table
 	b.t.Helper()
 	home := &store.Home{Dir: filepath.Join(b.dir, "home")}
 	defer home.Close()
-	s, err := home.Open(b.t.Context())
-	check(b.t, err)
-	tx, err := s.Begin(b.t.Context())
-	check(b.t, err)
-	defer tx.Close()
-	table, _ := tx.Table(b.t.Context(), name)
-	check(b.t, change(tx, table))
-	check(b.t, tx.Commit(b.t.Context()))
+	check(b.t, home.Change(b.t.Context(), func(tx *store.Tx) error {
+		table, _ := tx.Table(b.t.Context(), name)
+		return change(tx, table)
+	}))
 }
 
 func (b *bench) create(name, columns string) {

@@ -59,7 +59,7 @@ func (s *source) Resume(ctx context.Context, from, furthest []byte) (repeats boo
 		}
 		s.at, s.placed = p, true
 	}
-	return true, viewOf(ctx, s.store, func(v *store.View) error {
+	return true, s.store.Read(ctx, func(v *store.View) error {
 		_, err := s.locate(ctx, v)
 		return err
 	})
@@ -97,7 +97,7 @@ func (s *source) locate(ctx context.Context, v *store.View) (store.Extent, error
 func (s *source) readLog(ctx context.Context, emit func(pipeline.Chunk) error) error {
 	for {
 		var more bool
-		err := viewOf(ctx, s.store, func(v *store.View) (err error) {
+		err := s.store.Read(ctx, func(v *store.View) (err error) {
 			more, err = s.advance(ctx, v, emit)
 			return err
 		})

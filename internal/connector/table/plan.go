@@ -30,11 +30,7 @@ func Sink(home *store.Home) pipeline.SinkPlugin {
 			return planSink(ctx, home, s, streams)
 		},
 		Saved: func(ctx context.Context, s *pipeline.Setup) (saved []byte, err error) {
-			existing, err := home.Existing(ctx)
-			if err != nil {
-				return nil, err
-			}
-			err = viewOf(ctx, existing, func(v *store.View) (err error) {
+			err = home.Read(ctx, func(v *store.View) (err error) {
 				saved, _, err = v.Position(ctx, s.Job, sinkID(s))
 				return err
 			})
@@ -70,7 +66,7 @@ func planSink(ctx context.Context, home *store.Home, s *pipeline.Setup, streams 
 	if err != nil {
 		return nil, err
 	} else if existing != nil {
-		return k, viewOf(ctx, existing, func(v *store.View) error { return k.fit(ctx, v) })
+		return k, existing.Read(ctx, func(v *store.View) error { return k.fit(ctx, v) })
 	}
 	for _, t := range k.targets {
 		if err := t.fit(nil); err != nil {

@@ -70,19 +70,6 @@ type start struct {
 // bareName takes off what a stored table's id has before its name.
 func bareName(name string) string { return strings.TrimPrefix(name, "default.default.") }
 
-// viewOf calls read with a view of a store, unless there is none.
-func viewOf(ctx context.Context, s *store.Store, read func(*store.View) error) error {
-	if s == nil {
-		return nil
-	}
-	v, err := s.View(ctx)
-	if err != nil {
-		return err
-	}
-	defer v.Close()
-	return read(v)
-}
-
 func openSource(ctx context.Context, home *store.Home, setup *pipeline.Setup) (_ *source, err error) {
 	name, isLog := store.CutLogSuffix(bareName(setup.Options.String("table")))
 	s := &source{isLog: isLog, follow: setup.Streaming, batchRows: setup.BatchRows}
@@ -99,7 +86,7 @@ func openSource(ctx context.Context, home *store.Home, setup *pipeline.Setup) (_
 	} else if s.store == nil {
 		return nil, fmt.Errorf("%w %q: there is no store in %s", store.ErrNoTable, name, home.Dir)
 	}
-	err = viewOf(ctx, s.store, func(v *store.View) error {
+	err = s.store.Read(ctx, func(v *store.View) error {
 		if s.table, err = v.Table(ctx, name); err != nil {
 			return err
 		}
@@ -174,7 +161,7 @@ func (s *source) Traits() pipeline.Traits {
 
 func (s *source) Read(ctx context.Context, emit func(pipeline.Chunk) error) error {
 	if !s.isLog && !s.placed {
-		if err := viewOf(ctx, s.store, func(v *store.View) error { return s.snapshot(ctx, v, emit) }); err != nil || !s.follow {
+		if err := s.store.Read(ctx, func(v *store.View) error { return s.snapshot(ctx, v, emit) }); err != nil || !s.follow {
 			return err
 		}
 	}
