@@ -135,7 +135,7 @@ func (a *access) costOLTP(ctx context.Context, thorough bool) error {
 	if a.derive, err = m.derivation(ctx, a.router, a.table, columns, a.columns); err != nil {
 		return a.underived(err)
 	}
-	if err := a.connect(ctx); err != nil {
+	if a.source, err = connect(ctx, c, budget, a.table.View); err != nil {
 		return err
 	}
 	if a.lookup, err = a.source.plan(m, a.derive.source, pushed); err != nil {
@@ -143,13 +143,6 @@ func (a *access) costOLTP(ctx context.Context, thorough bool) error {
 	}
 	a.oltpCost = floor + lookupCost(a.lookup, a.source.latency)
 	return budget.check(a.lookup)
-}
-
-func (a *access) connect(ctx context.Context) (err error) {
-	if a.source == nil {
-		a.source, err = connect(ctx, a.table.View, a.table.mapping.Catalog)
-	}
-	return err
 }
 
 // rows returns the rows by the chosen route. If the source fails, it falls back to native and says so.
@@ -163,6 +156,7 @@ func (a *access) rows(ctx context.Context) (query.Rows, error) {
 		}
 		a.useOLTP, a.reason = false, "fell back to native: "+a.router.reason(err)
 	}
+	a.close() // a long scan must not keep other queries from the source
 	a.report.PartitionsScanned += a.estimate.Partitions
 	return a.table.Scan(a.scan), nil
 }
@@ -170,7 +164,7 @@ func (a *access) rows(ctx context.Context) (query.Rows, error) {
 func (a *access) fetch(ctx context.Context) ([]*changelog.Batch, error) {
 	a.report.OLTPKeys += a.lookup.keys()
 	batches, err := a.source.fetch(a.lookup, a.derive.reads)
-	a.source.close() // the transforms need no slot
+	a.close() // the transforms need no slot
 	if err != nil {
 		return nil, err
 	}

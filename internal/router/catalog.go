@@ -47,8 +47,8 @@ var catalogProperties = []abi.Option{
 
 var (
 	reference = regexp.MustCompile(`\$\{[A-Za-z_][\w.-]*\}`)
-	// passwordInURI finds user:password@ and password=.
-	passwordInURI = regexp.MustCompile(`(?i)//[^/:@]*:([^@]+)@|[?&;](?:ssl)?(?:password|pwd)=([^&;]+)`)
+	// passwordInURI finds user:password@, where the user may have an @ too, and password=.
+	passwordInURI = regexp.MustCompile(`(?i)//[^/?:]*:([^?]+)@|[?&;](?:ssl)?(?:password|pwd)=([^&;]+)`)
 )
 
 // budget is what an operator lets one query take from a source.

@@ -179,7 +179,8 @@ func (d *derivation) transform(ctx context.Context, batches []*changelog.Batch) 
 	return c.output, err
 }
 
-// codeOf returns a hash of a plan's transforms, with their secret options too.
+// codeOf returns a hash of a plan's transforms. Unlike Plan.Code it covers secret options,
+// since a lookup with another key would mask differently from the job.
 func codeOf(plan *executor.Plan) string {
 	hash := sha256.New()
 	for _, s := range plan.Stages {

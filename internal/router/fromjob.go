@@ -3,6 +3,8 @@ package router
 import (
 	"cmp"
 	"context"
+	"crypto/sha256"
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"os"
@@ -33,6 +35,36 @@ type jobLink struct {
 	Output catalog.ID `json:"output"`
 	// Code is the hash that the job's checkpoints have while it is unchanged.
 	Code string `json:"code"`
+	// Outline is that of its file. A job that keeps no position shows a change in no other way.
+	Outline string `json:"outline"`
+}
+
+// outlineOf returns a hash of what decides a job's rows, beyond the options of its
+// transforms: which transforms there are, how they are wired, and its sources' filters.
+func outlineOf(job *pipeline.Job) string {
+	hash := sha256.New()
+	for _, p := range job.Sources {
+		fmt.Fprintf(hash, "source %q %q %q\n", p.Output, optionText(p, "query"), optionText(p, "where_condition"))
+	}
+	for _, p := range job.Transforms {
+		fmt.Fprintf(hash, "transform %q %q %q\n", p.Name, p.Inputs, p.Output)
+	}
+	for _, p := range job.Sinks {
+		if strings.EqualFold(p.Name, "Table") {
+			fmt.Fprintf(hash, "sink %q\n", p.Inputs)
+		}
+	}
+	return hex.EncodeToString(hash.Sum(nil))
+}
+
+// optionText returns the first of some options that a plugin is given, with any secret in it.
+func optionText(p pipeline.Plugin, names ...string) string {
+	for _, name := range names {
+		if text, _ := abi.Text(p.Options.Get(name)); text != "" {
+			return text
+		}
+	}
+	return ""
 }
 
 var variable = regexp.MustCompile(`\$\{([A-Za-z_][\w.-]*)\}`)
@@ -56,7 +88,7 @@ func (j *jobLink) load() (pipeline.Job, error) {
 			return pipeline.Job{}, err
 		}
 	}
-	if slices.ContainsFunc(j.Transforms, func(i int) bool { return i >= len(job.Transforms) }) {
+	if outlineOf(job) != j.Outline {
 		return pipeline.Job{}, errStale
 	}
 	return j.chainOf(job), nil
@@ -84,6 +116,7 @@ func (r *Router) mapFromJob(ctx context.Context, view *store.View, m *mapping, t
 	if err != nil {
 		return err
 	}
+	outline := outlineOf(job)
 	job.Rebuild, job.Pins = true, status.Pins // its tables as they are now, with the versions that filled the table
 	plan, err := r.Config.Plan(ctx, job)
 	if err != nil {
@@ -98,7 +131,7 @@ func (r *Router) mapFromJob(ctx context.Context, view *store.View, m *mapping, t
 	if err != nil {
 		return err
 	}
-	m.Job = &jobLink{File: file, ID: job.ID(), Output: from.table.ID, Code: plan.Code()}
+	m.Job = &jobLink{File: file, ID: job.ID(), Output: from.table.ID, Code: plan.Code(), Outline: outline}
 	for _, step := range path[1:] {
 		m.Job.Transforms = append(m.Job.Transforms, slices.IndexFunc(job.Transforms, func(p pipeline.Plugin) bool {
 			own := step.stage.Plugin()
@@ -173,13 +206,7 @@ func pathInto(plan *executor.Plan, name string) (path []link, err error) {
 // findSource finds the catalog and the table that a job's source reads, and its own filter.
 func (m *mapping) findSource(ctx context.Context, view *store.View, dir string, source link) error {
 	given := source.stage.Plugin().Options
-	text := func(keys ...string) (value string) {
-		for _, key := range keys {
-			found, _ := abi.Text(given.Get(key))
-			value = cmp.Or(value, found)
-		}
-		return value
-	}
+	text := func(names ...string) string { return optionText(source.stage.Plugin(), names...) }
 	if source.stage.Name != "Jdbc" && source.stage.Name != "Postgres-CDC" {
 		return errors.New("only a job that reads a database, with Jdbc or Postgres-CDC, shows which table it copies; list the columns instead")
 	}
@@ -199,7 +226,7 @@ func (m *mapping) findSource(ctx context.Context, view *store.View, dir string, 
 			return err
 		}
 	}
-	if condition := strings.TrimSpace(text("where_condition")); condition != "" {
+	if condition := strings.Trim(text("where_condition"), "; \t\r\n"); condition != "" {
 		filters = append(filters, leadingWhere.ReplaceAllString(condition, ""))
 	}
 	if filters != nil {

@@ -208,7 +208,7 @@ func (j *join) runPlain(ctx context.Context, step *Step, left query.Rows, dry bo
 }
 
 func (j *join) runTiered(ctx context.Context, step *Step, left query.Rows, dry bool, out func(*changelog.Batch) error) error {
-	t := newTail(j)
+	t := &tail{join: j}
 	defer t.close()
 	var rows, partitions int
 	err := j.eachSlice(ctx, left, windowSliceRows, func(h *hashTable) error {

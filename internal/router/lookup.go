@@ -92,6 +92,10 @@ func (l *lookup) match(dialect string, wants map[string]want) {
 			return
 		}
 		c := l.table.Columns[l.table.Index(name)]
+		// In an SQLite column of no type, the number 5 is read as '5' but does not equal it.
+		if dialect == database.SQLite && c.Type.Kind == catalog.String && (c.SourceType == "" || c.SourceType == "ANY") {
+			return
+		}
 		// SQLite keeps times and decimals as text or floats, in any spelling.
 		if k := c.Type.Kind; dialect == database.SQLite && (k.IsTemporal() || k == catalog.Decimal || k == catalog.Boolean) {
 			if w.values = nil; !isDated(c.Type) {

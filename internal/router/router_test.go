@@ -1,6 +1,7 @@
 package router_test
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -9,6 +10,10 @@ import (
 
 	"github.com/gofrs/flock"
 
+	"github.com/millrace-project/millrace/changelog"
+	"github.com/millrace-project/millrace/internal/router"
+	"github.com/millrace-project/millrace/internal/sqlsyntax"
+	"github.com/millrace-project/millrace/internal/store"
 	"github.com/millrace-project/millrace/internal/testenv"
 )
 
@@ -86,6 +91,7 @@ func TestDefinitionsAreChecked(t *testing.T) {
 	for statement, why := range map[string]string{
 		"CREATE EXTERNAL CATALOG c PROPERTIES ('jdbc_uri' = '${SHOP_URL}', 'password' = 'hunter2')": "never stored",
 		"ALTER CATALOG shop SET ('jdbc_uri' = 'postgresql://u:hunter2@127.0.0.1/db')":               "never stored",
+		"ALTER CATALOG shop SET ('jdbc_uri' = 'postgresql://u@site:hunter2@127.0.0.1:1/db')":        "never stored",
 		"ALTER CATALOG shop SET ('max_key_per_query' = '1')":                                        "did you mean",
 		"CREATE MAPPING FOR payment FROM shop.main.nothing":                                         "nothing",
 		"CREATE MAPPING FOR payment FROM shop.main.payment (k, ghost)":                              "ghost",
@@ -141,6 +147,66 @@ func TestWhatAJobDropsOrMasksNeverComesBack(t *testing.T) {
 	s.sql("CREATE MAPPING FOR payment FROM shop.main.payment (order_id, a AS WASM('" + module + "', 'a', '{op: coarsen}'))")
 	if got := s.ownAnswer("oltp", "SELECT a FROM payment WHERE order_id = 1006"); got[0] != "3" || !strings.HasPrefix(s.said.String(), "route oltp") {
 		t.Errorf("%v: %s", got, &s.said)
+	}
+}
+
+func TestAJobThatHasChangedIsNotRouted(t *testing.T) {
+	s := sqliteShop(t)
+	job := s.copy("payment", "", "")
+	s.sql("CREATE MAPPING FOR payment FROM JOB '" + job + "'")
+	text, _ := os.ReadFile(job)
+	for _, c := range []struct{ old, new, route string }{
+		{"sink: [", "sink: [Console: {}, ", "oltp"},
+		{"transform: []", `transform: [Sql: {query: "SELECT k, order_id, '*' AS email FROM t"}]`, "native"},
+		{"table_path:", "where_condition: 'where a > 1', table_path:", "native"},
+	} {
+		if err := os.WriteFile(job, []byte(strings.Replace(string(text), c.old, c.new, 1)), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		s.expect("oltp", "SELECT email FROM payment WHERE order_id = 1001", c.route, "")
+	}
+}
+
+func TestAnSQLiteColumnOfNoTypeIsNotLookedUp(t *testing.T) {
+	s := newShop(t, "jdbc:sqlite:"+filepath.Join(t.TempDir(), "shop.db"),
+		"CREATE TABLE loose (k INTEGER PRIMARY KEY, code UNIQUE)", "INSERT INTO loose VALUES (1, 5)")
+	s.copy("loose", "", "")
+	s.sql("CREATE MAPPING FOR loose FROM shop.main.loose")
+	if r := s.expect("oltp", "SELECT k FROM loose WHERE code = '5'", "native", "no usable index"); r.Rows != 1 {
+		t.Errorf("%+v", r)
+	}
+}
+
+func TestANativeScanHoldsNoSlot(t *testing.T) {
+	s := sqliteShop(t)
+	s.copy("payment", "", "partition_by: created_on")
+	s.sql(`CREATE MAPPING FOR payment FROM shop.main.payment;
+		ALTER CATALOG shop SET ('max_rows_per_query' = '5')`)
+	home, r := &store.Home{Dir: s.dir}, &router.Router{Config: s.runner.Config(), Route: router.OLTP}
+	defer home.Close()
+	r.Config.Workers = 1
+	scan, _ := sqlsyntax.Parse("SELECT k FROM payment WHERE order_id BETWEEN 1001 AND 1400 LIMIT 1")
+	err := home.Read(t.Context(), func(v *store.View) error {
+		q, err := r.Plan(t.Context(), v, scan.(*sqlsyntax.Select))
+		if err != nil {
+			return err
+		}
+		_, err = q.Run(t.Context(), func(*changelog.Batch) error {
+			slots, _ := filepath.Glob(filepath.Join(s.dir, "locks", "catalog-*-0"))
+			if len(slots) != 1 {
+				return errors.New("the source was never asked")
+			}
+			slot := flock.New(slots[0])
+			defer slot.Close()
+			if free, err := slot.TryLock(); !free {
+				return errors.Join(errors.New("the slot is still held"), err)
+			}
+			return nil
+		})
+		return err
+	})
+	if err != nil {
+		t.Fatal(err)
 	}
 }
 

@@ -34,18 +34,8 @@ type source struct {
 	latency time.Duration
 }
 
-func connect(ctx context.Context, view *store.View, name string) (*source, error) {
-	c, err := findCatalog(ctx, view, name)
-	if err != nil {
-		return nil, err
-	}
-	s := &source{}
-	if s.budget, err = c.budget(); err != nil {
-		return nil, err
-	}
-	if !s.budget.enabled {
-		return nil, fmt.Errorf("catalog %s is switched off", c.Name)
-	}
+func connect(ctx context.Context, c *externalCatalog, b budget, view *store.View) (_ *source, err error) {
+	s := &source{budget: b}
 	s.ctx, s.cancel = context.WithTimeout(ctx, s.budget.timeout)
 	if err = s.takeSlot(view); err == nil {
 		s.db, err = c.open(s.ctx)

@@ -25,8 +25,6 @@ type tail struct {
 	rows, spilled int64
 }
 
-func newTail(j *join) *tail { return &tail{join: j} }
-
 func (t *tail) add(b *changelog.Batch) (err error) {
 	t.rows += int64(b.Len)
 	if size := int64(b.Size(0, b.Len)); t.file == nil && t.join.tailBytes+size <= maxTailBytes {
