@@ -52,7 +52,10 @@ func (t *Tree) seek(run []*Segment, from []byte) (*cursor, error) {
 	if err != nil {
 		return nil, err
 	}
-	for c.block = x.blockFor(from); ; {
+	if bytes.Compare(from, c.run[0].First) > 0 {
+		c.block = x.blockFor(from)
+	}
+	for {
 		if ok, err := t.next(c); !ok {
 			return nil, err
 		} else if bytes.Compare(c.key, from) >= 0 {

@@ -43,14 +43,20 @@ type Segment struct {
 }
 
 // index is a segment's, in its parts.
-type index struct{ filter, blockEnds, keyEnds, keys []byte }
+type index struct {
+	filter, blockEnds, keyEnds, keys []byte
+	// heads has, of each block's last key, the four bytes after the shared ones that start
+	// every key of the segment. A search among them misses the cache far less than among the keys.
+	heads  []uint32
+	shared int
+}
 
 func (s *Segment) setIndex(data []byte) error {
 	filter, ends := 8*(s.Entries/keysPerWord+1), 4*s.Blocks
 	if s.Blocks < 1 || filter < 8 || len(data) < filter+2*ends {
 		return ErrDamaged
 	}
-	x := &index{data[:filter], data[filter:][:ends], data[filter+ends:][:ends], data[filter+2*ends:]}
+	x := &index{filter: data[:filter], blockEnds: data[filter:][:ends], keyEnds: data[filter+ends:][:ends], keys: data[filter+2*ends:]}
 	for b := range s.Blocks {
 		if start(x.blockEnds, b) >= start(x.blockEnds, b+1) || start(x.keyEnds, b) > start(x.keyEnds, b+1) {
 			return ErrDamaged
@@ -58,6 +64,13 @@ func (s *Segment) setIndex(data []byte) error {
 	}
 	if start(x.blockEnds, s.Blocks) != s.Size || start(x.keyEnds, s.Blocks) != len(x.keys) || !bytes.Equal(x.lastKey(s.Blocks-1), s.Last) {
 		return ErrDamaged
+	}
+	for x.shared < min(len(s.First), len(s.Last)) && s.First[x.shared] == s.Last[x.shared] {
+		x.shared++
+	}
+	x.heads = make([]uint32, s.Blocks)
+	for b := range x.heads {
+		x.heads[b] = x.head(x.lastKey(b))
 	}
 	s.index.Store(x)
 	return nil
@@ -78,9 +91,18 @@ func (x *index) lastKey(block int) []byte {
 	return x.keys[start(x.keyEnds, block):start(x.keyEnds, block+1)]
 }
 
-// blockFor returns the first block whose last key is not below key.
+func (x *index) head(key []byte) uint32 {
+	var head [4]byte
+	copy(head[:], key[min(x.shared, len(key)):])
+	return binary.BigEndian.Uint32(head[:])
+}
+
+// blockFor returns the first block whose last key is not below a key that the segment spans.
 func (x *index) blockFor(key []byte) int {
-	return sort.Search(len(x.keyEnds)/4, func(b int) bool { return bytes.Compare(x.lastKey(b), key) >= 0 })
+	head := x.head(key)
+	return sort.Search(len(x.heads)-1, func(b int) bool {
+		return x.heads[b] > head || x.heads[b] == head && bytes.Compare(x.lastKey(b), key) >= 0
+	})
 }
 
 // filterBits returns a key's bits. They lie in one word, so a key costs one cache miss.

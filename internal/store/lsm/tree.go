@@ -7,12 +7,8 @@
 package lsm
 
 import (
-	"bytes"
 	"slices"
-	"sort"
 	"strings"
-
-	"github.com/zeebo/xxh3"
 )
 
 const (
@@ -203,86 +199,4 @@ func (t *Tree) indexOf(s *Segment) (*index, error) {
 		err = s.setIndex(data)
 	}
 	return s.index.Load(), err
-}
-
-// segmentFor returns the first segment of a run whose last key is not below key.
-func segmentFor(run []*Segment, key []byte) int {
-	return sort.Search(len(run), func(i int) bool { return bytes.Compare(run[i].Last, key) >= 0 })
-}
-
-// lookup is the room that Get works in.
-type lookup struct {
-	probes []probe
-	blocks []Block
-	// starts has, for each block, the first of the probes that wait for it.
-	starts []int
-}
-
-// probe is the search for one key, which has the runs before a number left to try.
-type probe struct {
-	key, runs int
-	hash      uint64
-	found     bool
-}
-
-// Get sets values[i] to that of keys[i], or nil. The values must not be changed.
-// It is quickest with the keys in order.
-func (t *Tree) Get(keys, values [][]byte) error {
-	t.probes = t.probes[:0]
-	for i, key := range keys {
-		var changed bool
-		if values[i], changed = t.changed[string(key)]; !changed {
-			t.probes = append(t.probes, probe{key: i, runs: len(t.runs), hash: xxh3.Hash(key)})
-		}
-	}
-	// A further round is needed only where a filter was wrong.
-	for {
-		if err := t.aim(keys); err != nil || len(t.probes) == 0 {
-			return err
-		}
-		err := t.medium.ReadBlocks(t.blocks, func(i int, data []byte) error {
-			for n := t.starts[i]; n < t.starts[i+1]; n++ {
-				p := &t.probes[n]
-				value, found, err := search(data, keys[p.key])
-				if err != nil {
-					return err
-				} else if p.found = found; found {
-					values[p.key] = bytes.Clone(value)
-				}
-			}
-			return nil
-		})
-		if err != nil {
-			return err
-		}
-	}
-}
-
-// aim finds the next block that may hold each probe's key, and ends the probes that have none.
-func (t *Tree) aim(keys [][]byte) error {
-	probes := t.probes
-	t.probes, t.blocks, t.starts = t.probes[:0], t.blocks[:0], t.starts[:0]
-	for _, p := range probes {
-		for key := keys[p.key]; p.runs > 0 && !p.found; {
-			p.runs--
-			run := t.runs[p.runs]
-			at := segmentFor(run, key)
-			if at == len(run) || bytes.Compare(key, run[at].First) < 0 {
-				continue
-			}
-			x, err := t.indexOf(run[at])
-			if err != nil {
-				return err
-			} else if !x.mayHold(p.hash) {
-				continue
-			}
-			if b := (Block{run[at], x.blockFor(key)}); len(t.blocks) == 0 || b != t.blocks[len(t.blocks)-1] {
-				t.blocks, t.starts = append(t.blocks, b), append(t.starts, len(t.probes))
-			}
-			t.probes = append(t.probes, p)
-			break
-		}
-	}
-	t.starts = append(t.starts, len(t.probes))
-	return nil
 }
