@@ -40,11 +40,11 @@ type jobLink struct {
 }
 
 // outlineOf returns a hash of what decides a job's rows, beyond the options of its
-// transforms: which transforms there are, how they are wired, and its sources' filters.
+// transforms: which transforms there are, how they are wired, and what its sources read.
 func outlineOf(job *pipeline.Job) string {
 	hash := sha256.New()
 	for _, p := range job.Sources {
-		fmt.Fprintf(hash, "source %q %q %q\n", p.Output, optionText(p, "query"), optionText(p, "where_condition"))
+		fmt.Fprintf(hash, "source %q %q %q %q\n", p.Output, optionText(p, "table_path"), optionText(p, "query"), optionText(p, "where_condition"))
 	}
 	for _, p := range job.Transforms {
 		fmt.Fprintf(hash, "transform %q %q %q\n", p.Name, p.Inputs, p.Output)
