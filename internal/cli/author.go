@@ -52,6 +52,9 @@ func buildCommand(t *terminal) *cli.Command {
 				return err
 			}
 			path := cmp.Or(c.String("output"), project.ModulePath(dir))
+			if path == "-" || os.IsPathSeparator(path[len(path)-1]) {
+				return usageError(c, "-o takes a file's path, not %s", path)
+			}
 			if err := build(c, dir, path); err != nil {
 				return err
 			}

@@ -61,7 +61,7 @@ func Cases(dir string) ([]*Case, error) {
 	var cases []*Case
 	for _, e := range entries {
 		extension := filepath.Ext(e.Name())
-		if !slices.Contains(inputExtensions, extension) || strings.HasSuffix(e.Name(), expectedSuffix) {
+		if !slices.Contains(inputExtensions, strings.ToLower(extension)) || strings.HasSuffix(e.Name(), expectedSuffix) {
 			continue
 		}
 		stem := filepath.Join(dir, strings.TrimSuffix(e.Name(), extension))

@@ -25,7 +25,7 @@ func (s *Supervisor) DeadLetters(name string, each func(letter json.RawMessage) 
 		return err
 	}
 	if parsed.Errors.DeadLetter == "" {
-		return fault.Mark(errors.New("the job has no env.dead_letter file"), ErrConflict)
+		return fault.Newf(ErrConflict, "the job has no env.dead_letter file")
 	}
 	f, err := os.Open((&pipeline.Setup{Dir: d.Dir}).Path(parsed.Errors.DeadLetter))
 	if errors.Is(err, fs.ErrNotExist) {

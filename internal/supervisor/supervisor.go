@@ -115,7 +115,7 @@ func (s *Supervisor) Submit(ctx context.Context, sub Submission, rebuild bool) (
 	defer j.changing.Unlock()
 	old := j.current()
 	if old.State == Running {
-		return Status{}, fault.Mark(fmt.Errorf("the job %q is running; stop it first, or give this one another name", old.Name), ErrConflict)
+		return Status{}, fault.Newf(ErrConflict, "the job %q is running; stop it first, or give this one another name", old.Name)
 	}
 	if err := j.start(ctx, d); err != nil && known {
 		return Status{}, errors.Join(err, j.save(ctx, func(d *definition) { *d = old }))
