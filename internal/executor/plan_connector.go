@@ -120,7 +120,7 @@ func (p *Plan) planSink(ctx context.Context, s *Stage) error {
 	s.sink = sink
 	p.onClose(sink.Close)
 	if commitsOnce(s) && p.Endless() {
-		return errors.New("its output is written once, at the job's end, and this job has none; for Parquet, give a folder's path")
+		return errors.New("it finishes only at the job's end, and this job has none; if it writes Parquet, give a folder's path")
 	}
 	return nil
 }

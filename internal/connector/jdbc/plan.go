@@ -74,20 +74,7 @@ func tablePath(db *database.DB, options abi.Map) ([]string, error) {
 	return path, err
 }
 
-var placeholder = regexp.MustCompile(`\$\{(\w+)(?::([^}]*))?\}`)
-
-// fill replaces the placeholders in s with what they are for t.
-func fill(s string, t *catalog.Table) string {
-	values := map[string]string{"database_name": t.ID.Database, "schema_name": t.ID.Schema, "table_name": t.ID.Name,
-		"schema_full_name": catalog.ID{Database: t.ID.Database, Name: t.ID.Schema}.String(), "table_full_name": t.ID.String()}
-	return placeholder.ReplaceAllStringFunc(s, func(match string) string {
-		m := placeholder.FindStringSubmatch(match)
-		if value, ok := values[m[1]]; ok {
-			return cmp.Or(value, m[2])
-		}
-		return match
-	})
-}
+func fill(s string, t *catalog.Table) string { return plugin.Expand(s, t, "", nil) }
 
 func planSink(ctx context.Context, setup *pipeline.Setup, streams []changelog.Stream) (pipeline.Sink, error) {
 	o, config := setup.Options, sinkConfig(setup, true)

@@ -33,19 +33,15 @@ type topicName struct {
 var placeholder = regexp.MustCompile(`\$\{([^}]*)\}`)
 
 func parseTopic(pattern string, t *catalog.Table) (n topicName, err error) {
-	id := t.ID
-	ofTable := map[string]string{"table_name": id.Name, "database_name": cmp.Or(id.Database, "default"), "schema_name": cmp.Or(id.Schema, "default"),
-		"table_full_name": id.String(), "schema_full_name": catalog.ID{Database: id.Database, Schema: id.Schema}.String()}
+	pattern = plugin.Expand(pattern, t, "default", nil)
 	between := placeholder.Split(pattern, -1)
 	n.texts = between[:1:1]
 	for i, m := range placeholder.FindAllStringSubmatch(pattern, -1) {
-		if value, ok := ofTable[m[1]]; ok {
-			n.texts[len(n.texts)-1] += value + between[i+1]
-		} else if column := t.Index(m[1]); column >= 0 {
-			n.texts, n.columns = append(n.texts, between[i+1]), append(n.columns, column)
-		} else {
-			return n, suggest.Unknown("column", m[1], t.Names())
+		column, err := t.Find(m[1])
+		if err != nil {
+			return n, err
 		}
+		n.texts, n.columns = append(n.texts, between[i+1]), append(n.columns, column)
 	}
 	return n, checkTopic(strings.Join(n.texts, "x"))
 }

@@ -56,7 +56,7 @@ func (t *folder) planPartitions(stream changelog.Stream) ([]string, error) {
 		}
 	}
 	at := 0
-	for _, m := range placeholder.FindAllStringSubmatchIndex(pattern, -1) {
+	for _, m := range plugin.Placeholder.FindAllStringSubmatchIndex(pattern, -1) {
 		name := pattern[m[2]:m[3]]
 		if c, ok := columns[name]; ok {
 			t.subfolder, at = append(t.subfolder, piece{pattern[at:m[0]], c}), m[1]

@@ -7,13 +7,13 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/millrace-project/millrace/catalog"
 	"github.com/millrace-project/millrace/changelog"
 	"github.com/millrace-project/millrace/internal/atomicfile"
+	"github.com/millrace-project/millrace/internal/connector/plugin"
 	"github.com/millrace-project/millrace/internal/suggest"
 	"github.com/millrace-project/millrace/pipeline"
 )
@@ -95,26 +95,8 @@ func errShared(s *pipeline.Setup, given, path string, streams []changelog.Stream
 		"or put ${table_name} or ${table_full_name} in the path", suggest.List(names), path)
 }
 
-var placeholder = regexp.MustCompile(`\$\{(\w+)(?::([^}]*))?\}`)
-
-// expand fills in the placeholders that describe a table. Others stay as they are.
-func expand(pattern string, t *catalog.Table) string {
-	id := t.ID
-	values := map[string]string{
-		"database_name": id.Database, "schema_name": id.Schema, "table_name": id.Name, "table_full_name": id.String(),
-		"schema_full_name": catalog.ID{Database: id.Database, Schema: id.Schema}.String(),
-		"primary_key":      strings.Join(t.PrimaryKey.Columns, ","), "field_names": strings.Join(t.Names(), ","), "unique_key": "",
-	}
-	if i := slices.IndexFunc(t.Constraints, func(c catalog.Constraint) bool { return c.Kind == catalog.UniqueKey }); i >= 0 {
-		values["unique_key"] = strings.Join(t.Constraints[i].Columns, ",")
-	}
-	return placeholder.ReplaceAllStringFunc(pattern, func(whole string) string {
-		m := placeholder.FindStringSubmatch(whole)
-		if value, known := values[m[1]]; known {
-			return cmp.Or(escapeName(value), m[2], "default")
-		}
-		return whole
-	})
+func expand(path string, t *catalog.Table) string {
+	return plugin.Expand(path, t, "default", escapeName)
 }
 
 // escapeName makes text safe as one part of a path on any system: a table's
@@ -139,7 +121,7 @@ func isOneFile(s *pipeline.Setup, given, path string) bool {
 	if info, err := os.Stat(path); err == nil {
 		return !info.IsDir()
 	}
-	extension := filepath.Ext(placeholder.ReplaceAllString(given, "x"))
+	extension := filepath.Ext(plugin.Placeholder.ReplaceAllString(given, "x"))
 	return len(extension) > 1
 }
 

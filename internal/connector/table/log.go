@@ -9,6 +9,7 @@ import (
 	"github.com/millrace-project/millrace/abi"
 	"github.com/millrace-project/millrace/catalog"
 	"github.com/millrace-project/millrace/changelog"
+	"github.com/millrace-project/millrace/internal/connector/plugin"
 	"github.com/millrace-project/millrace/internal/store"
 	"github.com/millrace-project/millrace/pipeline"
 )
@@ -117,10 +118,8 @@ func (s *source) readLog(ctx context.Context, emit func(pipeline.Chunk) error) e
 				return err
 			}
 		}
-		select {
-		case <-time.After(pollInterval):
-		case <-ctx.Done():
-			return context.Cause(ctx)
+		if err := plugin.Sleep(ctx, pollInterval); err != nil {
+			return err
 		}
 	}
 }

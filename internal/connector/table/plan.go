@@ -1,17 +1,16 @@
 package table
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/millrace-project/millrace/abi"
 	"github.com/millrace-project/millrace/catalog"
 	"github.com/millrace-project/millrace/changelog"
+	"github.com/millrace-project/millrace/internal/connector/plugin"
 	"github.com/millrace-project/millrace/internal/store"
 	"github.com/millrace-project/millrace/pipeline"
 )
@@ -125,29 +124,4 @@ func readPartition(given any) (*store.Partition, error) {
 	return store.ParsePartition(strings.Join(parts, ", "))
 }
 
-var placeholder = regexp.MustCompile(`\$\{(\w+)(?::([^}]*))?\}`)
-
-// expand fills in the placeholders that describe a table. Others stay as they are.
-func expand(pattern string, t *catalog.Table) string {
-	id := t.ID
-	values := map[string]string{
-		"database_name": cmp.Or(id.Database, "default"), "schema_name": cmp.Or(id.Schema, "default"), "table_name": id.Name,
-		"table_full_name": id.String(), "schema_full_name": catalog.ID{Database: id.Database, Schema: id.Schema}.String(),
-		"primary_key": strings.Join(t.PrimaryKey.Columns, ","), "field_names": strings.Join(t.Names(), ","), "unique_key": "",
-	}
-	if i := slices.IndexFunc(t.Constraints, func(c catalog.Constraint) bool { return c.Kind == catalog.UniqueKey }); i >= 0 {
-		values["unique_key"] = strings.Join(t.Constraints[i].Columns, ",")
-	}
-	absent := map[string]bool{"database_name": id.Database == "", "schema_name": id.Schema == ""}
-	return placeholder.ReplaceAllStringFunc(pattern, func(whole string) string {
-		m := placeholder.FindStringSubmatch(whole)
-		value, known := values[m[1]]
-		switch {
-		case !known:
-			return whole
-		case absent[m[1]]:
-			return cmp.Or(m[2], value)
-		}
-		return cmp.Or(value, m[2])
-	})
-}
+func expand(name string, t *catalog.Table) string { return plugin.Expand(name, t, "default", nil) }
