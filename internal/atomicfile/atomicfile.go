@@ -56,7 +56,7 @@ func (f *File) open(perm fs.FileMode) (err error) {
 	}
 	old, err := os.Stat(f.target)
 	switch {
-	case err == nil && old.IsDir():
+	case err == nil && old.IsDir(), f.name != "" && os.IsPathSeparator(f.name[len(f.name)-1]):
 		return errors.New("it is a folder")
 	case err == nil && (!old.Mode().IsRegular() || isDescriptor(f.target)):
 		f.file, err = os.OpenFile(f.target, os.O_WRONLY|os.O_APPEND, 0)

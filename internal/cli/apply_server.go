@@ -11,6 +11,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/millrace-project/millrace/internal/connector/localfile"
 	"github.com/millrace-project/millrace/internal/server/client"
 )
 
@@ -35,7 +36,7 @@ func remoteApply(c *cli.Context, t *terminal, transforms []transformFlag) error 
 		query.Set(strings.ReplaceAll(flag, "-", "_"), c.String(flag))
 	}
 	// The server does not see the file's name.
-	named, _ := formatOfName(path)
+	named, _ := localfile.FormatOf(path)
 	query.Set("from", cmp.Or(source.Options.String("file_format_type"), named))
 	to, err := remoteFormat(c, sink)
 	if query.Set("to", to); err != nil {

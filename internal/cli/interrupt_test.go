@@ -90,6 +90,7 @@ func TestJobIsRefusedWithoutWaitingForStandardInput(t *testing.T) {
 	for _, rest := range []string{
 		"transform: [{Sql: {query: selec x}}]\nsink: [Console]",
 		"sink: [{LocalFile: {path: out.xml}}]",
+		"sink: [{LocalFile: {path: job.yaml/out.csv}}]",
 		"sink: [{LocalFile: {path: job.yaml, data_save_mode: ERROR_WHEN_DATA_EXISTS}}]",
 	} {
 		dir := t.TempDir()

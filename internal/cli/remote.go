@@ -5,12 +5,12 @@ import (
 	"errors"
 	"net/http"
 	"os"
-	"path/filepath"
 	"strings"
 
 	"github.com/urfave/cli/v2"
 
 	"github.com/millrace-project/millrace/internal/atomicfile"
+	"github.com/millrace-project/millrace/internal/connector/localfile"
 	"github.com/millrace-project/millrace/internal/server/client"
 	"github.com/millrace-project/millrace/pipeline"
 )
@@ -53,25 +53,10 @@ func remoteError(err error) error {
 	return err
 }
 
-var (
-	formatsByExtension = map[string]string{".csv": "csv", ".tsv": "tsv", ".tab": "tsv", ".json": "json", ".jsonl": "json", ".ndjson": "json",
-		".parquet": "parquet", ".pq": "parquet"}
-	codecsByExtension = map[string]string{".gz": "gzip", ".zst": "zstd", ".zstd": "zstd"}
-)
-
-// formatOfName returns what LocalFile would read from a file's name. Either may be "".
-func formatOfName(path string) (format, codec string) {
-	path = strings.ToLower(path)
-	if codec = codecsByExtension[filepath.Ext(path)]; codec != "" {
-		path = strings.TrimSuffix(path, filepath.Ext(path))
-	}
-	return formatsByExtension[filepath.Ext(path)], codec
-}
-
 // remoteFormat returns the format to ask a server for, for a sink from fileSink.
 func remoteFormat(c *cli.Context, sink pipeline.Plugin) (string, error) {
 	path := sink.Options.String("path")
-	named, codec := formatOfName(path)
+	named, codec := localfile.FormatOf(path)
 	to := cmp.Or(sink.Options.String("file_format_type"), named)
 	switch {
 	case os.IsPathSeparator(path[len(path)-1]):

@@ -51,6 +51,12 @@ func splitName(path string) (stem string, f fileFormat, codec string) {
 	return strings.TrimSuffix(stem, extension), formatsByExtension[strings.ToLower(extension)], codec
 }
 
+// FormatOf returns the format and the codec that a file's name gives. Either may be "".
+func FormatOf(path string) (format, codec string) {
+	_, f, codec := splitName(path)
+	return string(f), codec
+}
+
 // formatOption returns the format that the options name, or "".
 func formatOption(o abi.Map) fileFormat {
 	name := strings.ToLower(o.String("file_format_type"))

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -66,6 +67,9 @@ func planSink(_ context.Context, s *pipeline.Setup, streams []changelog.Stream) 
 		path := s.Path(expand(given, stream.Table))
 		if slices.Contains(k.paths, path) {
 			return nil, errShared(s, given, path, streams)
+		}
+		if _, err := os.Stat(path); path != "-" && err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return nil, fmt.Errorf("cannot write %s: %w", path, errors.Unwrap(err))
 		}
 		plan := k.planFolder
 		if isOneFile(s, given, path) {
