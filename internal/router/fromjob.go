@@ -44,7 +44,8 @@ type jobLink struct {
 func outlineOf(job *pipeline.Job) string {
 	hash := sha256.New()
 	for _, p := range job.Sources {
-		fmt.Fprintf(hash, "source %q %q %q %q\n", p.Output, optionText(p, "table_path"), optionText(p, "query"), optionText(p, "where_condition"))
+		fmt.Fprintf(hash, "source %q %q %q %q %v\n", p.Output, optionText(p, "table_path", "table"), optionText(p, "query"),
+			optionText(p, "where_condition"), p.Options.Get("table_list"))
 	}
 	for _, p := range job.Transforms {
 		fmt.Fprintf(hash, "transform %q %q %q\n", p.Name, p.Inputs, p.Output)

@@ -158,6 +158,8 @@ func TestAJobThatHasChangedIsNotRouted(t *testing.T) {
 	for _, c := range []struct{ old, new, route string }{
 		{"sink: [", "sink: [Console: {}, ", "oltp"},
 		{"transform: []", `transform: [Sql: {query: "SELECT k, order_id, '*' AS email FROM t"}]`, "native"},
+		{"table_path:", "table:", "oltp"},
+		{"table_path:", "table_list: [{table_path: orders}], table_path:", "native"},
 		{"table_path:", "where_condition: 'where a > 1', table_path:", "native"},
 	} {
 		if err := os.WriteFile(job, []byte(strings.Replace(string(text), c.old, c.new, 1)), 0o600); err != nil {
