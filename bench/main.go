@@ -27,12 +27,12 @@ var scenarios = []scenario{
 	{"memory", (*bench).memory},
 	{"growth", (*bench).growth},
 	{"cdc-scale", (*bench).cdcScale},
+	{"routing", (*bench).routing},
 	{"untouched", (*bench).untouched},
 	{"cdc", (*bench).cdc},
 	{"postgres", (*bench).postgres},
 	{"server", (*bench).server},
 	{"kafka", (*bench).kafka},
-	{"routing", (*bench).routing},
 	{"transform", (*bench).transform},
 	{"languages", (*bench).languages},
 }
