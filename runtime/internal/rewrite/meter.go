@@ -62,7 +62,11 @@ func (w *rewriter) meter(f wasm.Func, code []wasm.Instr) wasm.Func {
 				b.chargeLength()
 				b.raw(in.Code...)
 			}
-		case wasm.MemoryInit, wasm.TableInit, wasm.TableCopy, wasm.TableFill, wasm.TableGrow:
+		case wasm.MemoryInit:
+			b.initMemory(in)
+		case convertLowUnsigned:
+			b.convertLow()
+		case wasm.TableInit, wasm.TableCopy, wasm.TableFill, wasm.TableGrow:
 			b.chargeLength()
 			b.raw(in.Code...)
 		default:

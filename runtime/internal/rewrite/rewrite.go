@@ -14,7 +14,7 @@ import (
 
 // Version is part of the compile cache's key. It must rise whenever admission
 // or the rewrite changes.
-const Version = 6
+const Version = 7
 
 // A rewritten module imports one more function, (event i32) -> (), after its
 // own imports; and exports its start function instead of running it.
