@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -295,16 +294,6 @@ func (s *sink) planTarget(ctx context.Context, db *database.DB, t *target, noFil
 		}
 	}
 	return nil
-}
-
-// reads reports whether one of the job's sources seems to read a table.
-func (s *sink) reads(id catalog.ID) bool {
-	named := regexp.MustCompile(`(?is)\bfrom\b.*[\s.,"` + "`]" + regexp.QuoteMeta(id.Name) + `($|[\s,)"` + "`])")
-	elsewhere := func(query string) bool { // a whole table, whose place is spelled out
-		return id.Schema != "" && strings.Contains(query, `"."`+id.Name+`"`) && !strings.Contains(query, `"`+id.Schema+`"."`+id.Name+`"`) ||
-			strings.Contains(query, "`.`"+id.Name+"`") && !strings.Contains(query, "`"+id.Database+"`.`"+id.Name+"`")
-	}
-	return slices.ContainsFunc(s.usage.queries, func(query string) bool { return named.MatchString(query) && !elsewhere(query) })
 }
 
 // emptying returns a statement that empties a table within a transaction.
