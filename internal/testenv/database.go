@@ -31,7 +31,41 @@ func server(t testing.TB, variable string) (u *url.URL, database string) {
 // dropped afterwards, with its replication slots.
 func Postgres(t testing.TB) string {
 	t.Helper()
-	u, name := server(t, "MILLRACE_TEST_POSTGRES")
+	return postgresOn(t, "MILLRACE_TEST_POSTGRES")
+}
+
+// PostgresTLS is Postgres on a server that offers TLS. Certificates has its files.
+func PostgresTLS(t testing.TB) string {
+	t.Helper()
+	return postgresOn(t, "MILLRACE_TEST_POSTGRES_TLS")
+}
+
+// Pooled returns the URL by which PgBouncer, in transaction mode, reaches a database that Postgres made.
+func Pooled(t testing.TB, direct string) string {
+	t.Helper()
+	pooler, _ := server(t, "MILLRACE_TEST_PGBOUNCER")
+	u, err := url.Parse(direct)
+	if err != nil {
+		t.Fatal(err)
+	}
+	u.Host = pooler.Host
+	return u.String()
+}
+
+// Certificates returns a folder with authority.pem, which has signed localhost.pem
+// for the servers that offer TLS and millrace.pem for a client. Each has a .key file.
+func Certificates(t testing.TB) string {
+	t.Helper()
+	folder := os.Getenv("MILLRACE_TEST_CERTIFICATES")
+	if folder == "" {
+		t.Skip("needs MILLRACE_TEST_CERTIFICATES, which scripts/services sets")
+	}
+	return folder
+}
+
+func postgresOn(t testing.TB, variable string) string {
+	t.Helper()
+	u, name := server(t, variable)
 	admin := u.String()
 	exec := func(statements ...string) error {
 		ctx := context.Background() // the test's own has ended by the time of its cleanup
@@ -67,7 +101,18 @@ func Postgres(t testing.TB) string {
 // MySQL is Postgres for MySQL or MariaDB.
 func MySQL(t testing.TB) string {
 	t.Helper()
-	u, name := server(t, "MILLRACE_TEST_MYSQL")
+	return mysqlOn(t, "MILLRACE_TEST_MYSQL")
+}
+
+// MySQLTLS is MySQL on a server that offers TLS. Certificates has its files.
+func MySQLTLS(t testing.TB) string {
+	t.Helper()
+	return mysqlOn(t, "MILLRACE_TEST_MYSQL_TLS")
+}
+
+func mysqlOn(t testing.TB, variable string) string {
+	t.Helper()
+	u, name := server(t, variable)
 	config := mysql.NewConfig()
 	config.Net, config.Addr, config.User = "tcp", u.Host, u.User.Username()
 	config.Passwd, _ = u.User.Password()
