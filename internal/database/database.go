@@ -62,6 +62,8 @@ type DB struct {
 	server, database, schema string
 	// schemas tells schema.table from database.table where both have one name.
 	schemas map[string]bool
+	// settings are the statements that give a transaction its settings, each after a semicolon.
+	settings string
 }
 
 // Open connects. A read-only SQLite file that is absent gives fs.ErrNotExist.
@@ -97,6 +99,15 @@ func (db *DB) Dialect() string { return db.name }
 
 // SQL returns the pool.
 func (db *DB) SQL() *sql.DB { return db.pool }
+
+// Begin returns the SQL that begins a transaction with all the settings that it needs.
+// Run it without arguments. Behind a pooler, no setting outlives a transaction.
+func (db *DB) Begin() string {
+	if db.name == SQLite {
+		return "BEGIN IMMEDIATE"
+	}
+	return "BEGIN" + db.settings
+}
 
 // Place names the server and the database, or the file. It holds no secret.
 func (db *DB) Place() string { return strings.TrimSuffix(db.server+"/"+db.database, "/") }

@@ -1,11 +1,14 @@
 package jdbc
 
 import (
+	"context"
+	"fmt"
 	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/millrace-project/millrace/catalog"
+	"github.com/millrace-project/millrace/internal/database"
 )
 
 // reads reports whether one of the job's sources seems to read a table.
@@ -16,4 +19,12 @@ func (s *sink) reads(id catalog.ID) bool {
 			strings.Contains(query, "`.`"+id.Name+"`") && !strings.Contains(query, "`"+id.Database+"`.`"+id.Name+"`")
 	}
 	return slices.ContainsFunc(s.usage.queries, func(query string) bool { return named.MatchString(query) && !elsewhere(query) })
+}
+
+// checkOverlap refuses a target that one of the job's sources reads.
+func (s *sink) checkOverlap(ctx context.Context, db *database.DB, id catalog.ID) error {
+	if s.schemaMode == recreateSchema && s.reads(id) {
+		return fmt.Errorf("the job reads table %s, so it cannot drop it first; write to another table", id)
+	}
+	return nil
 }
