@@ -33,7 +33,7 @@ var layers = [][]string{
 	{"internal/metrics", "internal/project"},
 	{"internal/fuzz", "internal/supervisor"},
 	{"internal/cli", "internal/server"},
-	{"cmd", "bench", "examples", "wasm-tests", "internal/testenv"},
+	{"cmd", "bench", "examples", "wasm-tests", "internal/testenv", "internal/e2e"},
 }
 
 func layerOf(pkg string) int {
