@@ -12,6 +12,9 @@ import (
 // AppendRange appends the values of src, which has the same type, from start to end.
 func (v *Vector) AppendRange(src *Vector, start, end int) {
 	first := v.Len
+	if len(src.Opaque) > 0 {
+		v.copyOpaque(src, start, end, first)
+	}
 	switch k := v.Type.Kind; {
 	case k == catalog.Boolean:
 		for i := start; i < end; i++ {
@@ -82,6 +85,13 @@ func (v *Vector) Same(i int, w *Vector, j int) bool {
 	if null := v.IsNull(i); null || w.IsNull(j) {
 		return null == w.IsNull(j)
 	}
+	if len(v.Opaque)+len(w.Opaque) > 0 {
+		a, aOpaque := v.findOpaque(i)
+		b, bOpaque := w.findOpaque(j)
+		if aOpaque != bOpaque || a != b {
+			return false
+		}
+	}
 	switch k := v.Type.Kind; k {
 	case catalog.Boolean:
 		return v.Bool(i) == w.Bool(j)
@@ -134,6 +144,9 @@ func floatBits(f float64) uint64 {
 func (v *Vector) AppendKey(b []byte, i int) []byte {
 	if v.IsNull(i) {
 		return append(b, 0)
+	}
+	if text, ok := v.OpaqueAt(i); ok {
+		return appendOpaqueKey(b, text)
 	}
 	b = append(b, 1)
 	switch k := v.Type.Kind; k {

@@ -76,10 +76,13 @@ func (v *Vector) AppendTime(t time.Time) error {
 
 // Value returns a copy of value i as nil, bool, int64, float64, catalog.Dec,
 // string, []byte, time.Time, a time.Duration for TIME, an []any for ARRAY, a
-// []Pair for MAP, or a Map for STRUCT.
+// []Pair for MAP, or a Map for STRUCT. An opaque value is its text.
 func (v *Vector) Value(i int) any {
 	if v.IsNull(i) {
 		return nil
+	}
+	if text, ok := v.OpaqueAt(i); ok {
+		return text
 	}
 	switch v.Type.Kind {
 	case catalog.Boolean:

@@ -25,6 +25,8 @@ type Vector struct {
 	Data []byte
 	// Children has a vector for each of the type's fields.
 	Children []*Vector
+	// Opaque has the values that the type cannot hold, in order. It is no part of the ABI.
+	Opaque []Opaque
 }
 
 // Width returns the bytes of one value of a fixed-width kind; otherwise, and
@@ -104,6 +106,13 @@ func (v *Vector) Size(start, end int) int {
 	size := (end - start) * max(Width(v.Type.Kind), 1)
 	if v.Offsets != nil {
 		size *= 4
+	}
+	if len(v.Opaque) > 0 {
+		for _, o := range v.Opaque[v.opaqueBefore(start):v.opaqueBefore(end)] {
+			size += len(o.Text)
+		}
+	}
+	if v.Offsets != nil {
 		if start, end = int(v.Offsets[start]), int(v.Offsets[end]); v.Children == nil {
 			size += end - start
 		}
@@ -116,6 +125,11 @@ func (v *Vector) Size(start, end int) int {
 
 // AppendNull appends a NULL.
 func (v *Vector) AppendNull() {
+	v.appendZero()
+	v.SetNull(v.Len - 1)
+}
+
+func (v *Vector) appendZero() {
 	switch k := v.Type.Kind; {
 	case k == catalog.Boolean:
 		v.AppendBool(false)
@@ -131,7 +145,6 @@ func (v *Vector) AppendNull() {
 		v.Data = append(v.Data, make([]byte, Width(k))...)
 		v.Len++
 	}
-	v.SetNull(v.Len - 1)
 }
 
 // SetNull makes value i, which has been appended, NULL.
@@ -212,6 +225,9 @@ func (v *Vector) End() {
 // value that was not completed.
 func (v *Vector) Truncate(n int) {
 	v.Len = n
+	if len(v.Opaque) > 0 {
+		v.Opaque = v.Opaque[:v.opaqueBefore(n)]
+	}
 	if len(v.Valid) > n>>3 {
 		v.Valid = v.Valid[:(n+7)>>3]
 		if n&7 != 0 {

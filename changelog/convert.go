@@ -42,7 +42,7 @@ func convert(v *abi.Vector, to catalog.Type) (*abi.Vector, error) {
 		return v, nil
 	}
 	if to.Kind.IsNested() && to.Kind == v.Type.Kind && len(to.Fields) == len(v.Children) {
-		out := &abi.Vector{Type: to, Len: v.Len, Valid: v.Valid, Offsets: v.Offsets}
+		out := &abi.Vector{Type: to, Len: v.Len, Valid: v.Valid, Offsets: v.Offsets, Opaque: v.Opaque}
 		for i, child := range v.Children {
 			child, err := convert(child, to.Fields[i].Type)
 			if err != nil {
@@ -56,9 +56,14 @@ func convert(v *abi.Vector, to catalog.Type) (*abi.Vector, error) {
 	var spelled []byte
 	for i := range v.Len {
 		var err error
+		sourceText, opaque := v.OpaqueAt(i)
 		switch from := v.Type.Kind; {
 		case v.IsNull(i):
 			out.AppendNull()
+		case opaque && to.Kind == catalog.String:
+			out.AppendString(sourceText)
+		case opaque:
+			out.AppendOpaque(sourceText)
 		case from.IsInteger() && to.Kind.IsInteger(), from == catalog.Float && to.Kind == catalog.Double,
 			from == catalog.Date && to.Kind == catalog.Timestamp:
 			err = out.AppendValue(v.Value(i))

@@ -1,6 +1,10 @@
 package changelog
 
-import "github.com/millrace-project/millrace/catalog"
+import (
+	"context"
+
+	"github.com/millrace-project/millrace/catalog"
+)
 
 // Part is a stretch of one stream as its source read it. Unlike a batch between
 // transforms, it may be of any size, and may end between the halves of an update.
@@ -11,6 +15,8 @@ type Part struct {
 	Origin string
 	// Unit is what the positions count: "line" or "row".
 	Unit string
+	// ShowKey has a row's error name its key, for a source whose rows cannot be found by position.
+	ShowKey bool
 	// Batch has the rows that were read; it may be empty, but is not nil.
 	Batch *Batch
 	// Rejects are the records that could not be read, in order.
@@ -22,6 +28,10 @@ type Part struct {
 	// Lacking has the columns that the source's table does not have at this
 	// point. One that is unsent, and has no earlier value, is NULL and no fault.
 	Lacking []int
+	// Derive, if not nil, returns the part with the columns that the source computes
+	// from others. It is called for one part at a time, in order, once the job has
+	// filled in the unsent values that it knows.
+	Derive func(context.Context, Part) (Part, error)
 
 	// Table is the batch's table, in a stream whose columns may change. If it
 	// differs from that of the part before, the schema has changed; Renames then

@@ -41,6 +41,9 @@ type Memory struct {
 	complete bool
 	key      []byte
 	value    []byte
+	// rejected has the rows that failed, or is nil. hasRejected is set once it has had one.
+	rejected    *Memory
+	hasRejected bool
 }
 
 // OpenMemory returns the part of a state that has this name. If its rows were
@@ -131,6 +134,11 @@ func (m *Memory) get(key []byte) ([]byte, error) {
 // Clear forgets every row, for a truncate. If emit is not nil, it first
 // receives them as deletes, in batches, in the order of their keys.
 func (m *Memory) Clear(batchRows int, emit func(*changelog.Batch) error) error {
+	if m.hasRejected {
+		if err := m.rejected.Clear(0, nil); err != nil {
+			return err
+		}
+	}
 	gone := changelog.NewBatch(m.table, 0)
 	flush := func() error {
 		b := gone

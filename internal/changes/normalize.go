@@ -30,6 +30,8 @@ type Normalizer struct {
 	Memory *Memory
 	// Find, if not nil, is asked for the keys that Memory has not seen.
 	Find Finder
+	// NoOpaque fails the rows that have an opaque value. The target behind Find cannot keep them.
+	NoOpaque bool
 	// Stop ends a part at its first fault.
 	Stop bool
 }
@@ -44,8 +46,7 @@ type Normalized struct {
 
 // Normalize takes the next part, whose batch has positions and whole pairs.
 func (n *Normalizer) Normalize(p changelog.Part) (Normalized, error) {
-	z := normalization{Normalizer: n, in: p.Batch, unsent: p.Unsent, lacking: p.Lacking, key: n.Stream.Table.KeyIndexes(),
-		extra: changelog.NewBatch(n.Stream.Table, 0), picker: newPicker(p.Batch.Len), behind: make([]int32, 0, p.Batch.Len)}
+	z := n.begin(p)
 	rejects := p.Rejects
 	for i := 0; (i < z.in.Len || len(rejects) > 0) && (!n.Stop || z.Faults == nil); i++ {
 		before, after := -1, i
@@ -86,6 +87,11 @@ type normalization struct {
 	behind []int32
 }
 
+func (n *Normalizer) begin(p changelog.Part) *normalization {
+	return &normalization{Normalizer: n, in: p.Batch, unsent: p.Unsent, lacking: p.Lacking, key: n.Stream.Table.KeyIndexes(),
+		extra: changelog.NewBatch(n.Stream.Table, 0), picker: newPicker(p.Batch.Len), behind: make([]int32, 0, p.Batch.Len)}
+}
+
 func (z *normalization) emit(row int, kind abi.RowKind) {
 	z.pick(row, kind)
 	z.behind = append(z.behind, int32(z.row))
@@ -106,11 +112,14 @@ func (z *normalization) fail(old int, err error) {
 	}
 }
 
-func (z *normalization) checkNulls(row int) error {
+func (z *normalization) check(row int) error {
 	b, i := z.locate(row)
 	for c, v := range b.Columns {
 		if v.IsNull(i) && z.Stream.Table.Columns[c].NotNull {
 			return fault.Null(z.Stream.Table.Columns[c].Name)
+		}
+		if _, opaque := v.OpaqueAt(i); opaque && z.NoOpaque {
+			return errOpaque(z.Stream.Table.Columns[c])
 		}
 	}
 	return nil
@@ -122,7 +131,7 @@ func (z *normalization) partial(row int) bool {
 }
 
 func (z *normalization) whole(row int) bool {
-	return row >= 0 && !z.partial(row) && z.checkNulls(row) == nil
+	return row >= 0 && !z.partial(row) && z.check(row) == nil
 }
 
 // passWhole passes on a change to a table with no key.
@@ -131,7 +140,7 @@ func (z *normalization) passWhole(before, after int) {
 	case before >= 0 && !z.whole(before), z.partial(after), before < 0 && z.in.Kind(after) == abi.UpdateAfter:
 		z.fail(-1, errNeedsKey)
 	case after >= 0 && !z.whole(after):
-		z.fail(before, z.checkNulls(after))
+		z.fail(before, z.check(after))
 	case after < 0:
 		z.emit(before, abi.Delete)
 	default:
@@ -165,6 +174,12 @@ func (z *normalization) change(before, after int) error {
 	if err != nil {
 		return err
 	}
+	previous := old
+	if old < 0 {
+		if previous, err = z.takeRejected(keyed); err != nil {
+			return err
+		}
+	}
 	if after < 0 {
 		if old < 0 {
 			z.Ignored++
@@ -173,10 +188,10 @@ func (z *normalization) change(before, after int) error {
 		z.emit(old, abi.Delete)
 		return z.forget(old)
 	}
-	row, fault := z.complete(after, old, before)
+	row, fault := z.complete(after, previous, before)
 	if fault != nil {
 		z.fail(old, fault)
-		return z.forget(old)
+		return errors.Join(z.forget(old), z.reject(row))
 	}
 	b, i := z.locate(row)
 	if keyed != after && slices.ContainsFunc(z.key, func(c int) bool { return !b.Columns[c].Same(i, z.in.Columns[c], keyed) }) {
@@ -236,7 +251,7 @@ func (z *normalization) current(keyed, before int) (row int, value []byte, err e
 func (z *normalization) complete(after, old, before int) (row int, err error) {
 	missing := z.unsent[after]
 	if len(missing) == 0 {
-		return after, z.checkNulls(after)
+		return after, z.check(after)
 	}
 	var encoded []byte
 	for c := range z.in.Columns {
@@ -260,5 +275,5 @@ func (z *normalization) complete(after, old, before int) (row int, err error) {
 	if _, err := rowcodec.Decode(z.extra, abi.Insert, encoded); err != nil {
 		return -1, err
 	}
-	return row, z.checkNulls(row)
+	return row, z.check(row)
 }

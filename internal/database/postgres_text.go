@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/millrace-project/millrace/abi"
 	"github.com/millrace-project/millrace/catalog"
@@ -39,6 +40,30 @@ func ParsePostgres(v *abi.Vector, value []byte) error {
 		value = append([]byte("0000"), value[4:len(value)-3]...) // 1 BC is ISO's year 0
 	}
 	return parsePlain(v, value)
+}
+
+// KeepPostgres appends a value that PostgreSQL gave for a column of v's own
+// type. One that the type cannot hold, such as "infinity", is kept as opaque.
+func KeepPostgres(v *abi.Vector, value []byte) error {
+	err := ParsePostgres(v, value)
+	if err == nil || !mayBeOpaque(v.Type.Kind) || !utf8.Valid(value) {
+		return err
+	}
+	v.AppendOpaque(string(value))
+	return nil
+}
+
+// mayBeOpaque reports whether PostgreSQL's types of a kind have values that ours lack.
+func mayBeOpaque(k catalog.Kind) bool {
+	return k.IsTemporal() || k == catalog.Decimal || k == catalog.Array
+}
+
+// FormatPostgres returns a value that is not NULL as PostgreSQL's text input.
+func FormatPostgres(v *abi.Vector, i int) string {
+	if _, opaque := v.OpaqueAt(i); !opaque && v.Type.Kind == catalog.Array {
+		return string(appendArray(nil, v, i))
+	}
+	return string(appendPostgres(nil, v, i))
 }
 
 var errArray = errors.New("the array has other dimensions than its type, or does not start at 1; declare ARRAY<ARRAY<...>> or STRING")
@@ -90,6 +115,9 @@ func parseArray(v *abi.Vector, s []byte) (rest []byte, err error) {
 
 // appendPostgres appends a value that is not NULL as PostgreSQL's text input.
 func appendPostgres(b []byte, v *abi.Vector, i int) []byte {
+	if sourceText, ok := v.OpaqueAt(i); ok {
+		return append(b, sourceText...)
+	}
 	switch v.Type.Kind {
 	case catalog.Bytes:
 		return hex.AppendEncode(append(b, `\x`...), v.Bytes(i))
@@ -131,6 +159,9 @@ func appendArray(b []byte, v *abi.Vector, i int) []byte {
 
 // AppendCopy appends value i as a field of COPY's text format, for a column of the given kind.
 func AppendCopy(b []byte, v *abi.Vector, i int, column catalog.Kind) []byte {
+	if sourceText, ok := v.OpaqueAt(i); ok {
+		return appendEscaped(b, []byte(sourceText))
+	}
 	switch kind := v.Type.Kind; {
 	case v.IsNull(i):
 		return append(b, `\N`...)

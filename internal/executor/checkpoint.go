@@ -30,6 +30,8 @@ type checkpoint struct {
 	// Serial counts the lineage's checkpoints.
 	Serial  int64                 `json:"serial"`
 	Sources map[string]sourceMark `json:"sources"`
+	// Kept says what the job's state holds: keptRows, keptRejected, or "" if it has none or did not say.
+	Kept string `json:"kept,omitempty"`
 
 	Status
 }

@@ -123,6 +123,11 @@ func (e *executor) commit(ctx context.Context, finished bool) error {
 }
 
 func (e *executor) commitState(version int64) error {
+	if e.rejected != nil {
+		if err := e.rejected.Commit(version); err != nil {
+			return err
+		}
+	}
 	if err := e.state.Commit(version); err != nil || e.finder == nil {
 		return err
 	}
@@ -143,7 +148,7 @@ func (e *executor) checkpoint(finished bool) (c checkpoint, saved []byte, err er
 	}
 	e.serial++
 	e.errors.commit = e.serial + 1
-	c = checkpoint{Generation: p.from.Generation, Lineage: p.from.Lineage, Serial: e.serial,
+	c = checkpoint{Generation: p.from.Generation, Lineage: p.from.Lineage, Serial: e.serial, Kept: e.kept,
 		Sources: map[string]sourceMark{}, Status: Status{
 			File: absolute(p.job.Path), DeadLetter: absolute(p.deadLetter()), Time: time.Now().UTC(), Finished: finished, Code: p.Code(), Pins: p.Pins(),
 			RowsRead: p.from.RowsRead + e.summary.RowsRead, RowsFailed: p.from.RowsFailed + e.summary.RowsFailed}}

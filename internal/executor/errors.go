@@ -44,9 +44,11 @@ type letter struct {
 	Table    string         `json:"table"`
 	Position map[string]any `json:"position"`
 	Stage    string         `json:"stage"`
-	Reason   string         `json:"reason"`
-	Module   string         `json:"module_sha256,omitempty"`
-	Commit   int64          `json:"commit,omitempty"`
+	// Sink is set if the stage is a sink, whose label a source may share.
+	Sink   bool   `json:"sink,omitempty"`
+	Reason string `json:"reason"`
+	Module string `json:"module_sha256,omitempty"`
+	Commit int64  `json:"commit,omitempty"`
 }
 
 func (p *Plan) deadLetter() string {
@@ -168,6 +170,7 @@ func (l *errorLog) checkShare(s *pipeline.Summary) error {
 func (l *errorLog) write(f failure) error {
 	entry := letter{Row: f.Record, Table: f.table.ID.String(), Stage: f.stage.Label, Reason: f.Err.Error(), Commit: l.commit,
 		Position: map[string]any{cmp.Or(f.origin.unit, "row"): f.Position}}
+	entry.Sink = f.stage.Role == pipeline.SinkRole
 	if f.origin.name != "" {
 		entry.Position["file"] = f.origin.name
 	}

@@ -19,7 +19,7 @@ import (
 func (e *executor) runEvents(ctx context.Context, t *task) error {
 	r := t.source
 	for _, part := range t.events {
-		where := origin{part.Origin, part.Unit}
+		where := originOf(part)
 		if part.Truncate {
 			r.admitted++
 			if err := e.truncate(ctx, t, part); err != nil {
@@ -36,7 +36,7 @@ func (e *executor) runEvents(ctx context.Context, t *task) error {
 				return err
 			}
 		}
-		a, err := t.admit(part)
+		a, err := t.admit(ctx, part)
 		if err != nil {
 			return err
 		}
@@ -68,7 +68,7 @@ func (e *executor) truncate(ctx context.Context, t *task, part changelog.Part) e
 	case why != nil:
 		return memory.Clear(e.plan.config.BatchRows, func(b *changelog.Batch) error {
 			b.Positions = slices.Repeat([]int64{part.Position}, b.Len)
-			return e.runNow(ctx, t, admitted{part.Stream, origin{part.Origin, part.Unit}, r.admitted, changes.Normalized{Batch: b}})
+			return e.runNow(ctx, t, admitted{part.Stream, origin{name: part.Origin, unit: part.Unit}, r.admitted, changes.Normalized{Batch: b}})
 		})
 	}
 	memories := []*changes.Memory{memory}

@@ -27,7 +27,10 @@ type executor struct {
 	errors  *errorLog
 	state   State
 	finder  changes.Finder
-	start   time.Time
+	// rejected has the rows that failed, while finder has the others; or is nil. kept is as in a checkpoint.
+	rejected State
+	kept     string
+	start    time.Time
 	// id and share are for Progress.
 	id    string
 	share float64
@@ -98,12 +101,7 @@ func (p *Plan) start(ctx context.Context) (*executor, error) {
 	if err := p.openSinks(ctx); err != nil {
 		return nil, err
 	}
-	p.onClose(func() error {
-		if e.state == nil {
-			return nil
-		}
-		return e.state.Close()
-	})
+	p.onClose(e.closeStates)
 	if err := e.openState(ctx, nil); err != nil {
 		return nil, err
 	}

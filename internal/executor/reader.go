@@ -169,17 +169,32 @@ type admitted struct {
 	changes.Normalized
 }
 
-func (r *reader) admit(part changelog.Part) (a admitted, err error) {
+func (r *reader) admit(ctx context.Context, part changelog.Part) (a admitted, err error) {
 	in := &r.streams[part.Stream]
-	in.origin = origin{part.Origin, part.Unit}
+	in.origin = originOf(part)
 	r.admitted += int64(part.Records())
 	a = admitted{stream: part.Stream, origin: in.origin, end: r.admitted}
+	if part.Derive != nil {
+		if part, err = in.derive(ctx, part); err != nil {
+			return a, err
+		}
+	}
 	if in.normalizer != nil {
 		a.Normalized, err = in.normalizer.Normalize(part)
 	} else {
 		a.Batch, a.Faults = in.intake.Admit(part)
 	}
 	return a, err
+}
+
+// derive has the source compute its columns, from rows that are as whole as the job can make them.
+func (in *inlet) derive(ctx context.Context, part changelog.Part) (_ changelog.Part, err error) {
+	if in.normalizer != nil {
+		if part, err = in.normalizer.Fill(part); err != nil {
+			return part, err
+		}
+	}
+	return part.Derive(ctx, part)
 }
 
 // end returns the faults of a source that ended inside an update.

@@ -34,7 +34,7 @@ type replayer struct {
 type entry struct {
 	origin origin
 	table  *StageTable
-	// first is the first node to run. For a transform's letter it is that transform, and
+	// first is the first node to run. For the letter of a transform or a sink it is that stage, and
 	// no other reader of the same table runs, since those have had the row.
 	first int
 	alone bool
@@ -160,6 +160,12 @@ func (p *Plan) entryOf(l letter) (entry, bool) {
 		if s, ok := n.(*step); ok && l.Module != "" && s.stage.Label == l.Stage && s.in.Table.ID.String() == l.Table {
 			return entry{table: s.in, first: i, alone: true}, true
 		}
+		if o, ok := n.(*output); ok && l.Sink && o.stage.Label == l.Stage && o.stage.Tables[o.stream].Table.ID.String() == l.Table {
+			return entry{table: o.stage.Tables[o.stream], first: i, alone: true}, true
+		}
+	}
+	if l.Sink {
+		return entry{}, false
 	}
 	for _, s := range p.Stages {
 		for _, t := range s.Tables {

@@ -1,6 +1,7 @@
 package executor
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -38,35 +39,89 @@ func (p *Plan) remember(s *Stage, purpose string, table *StageTable, use func(*c
 }
 
 // openState readies the plan's memories. before has those from before a schema change.
-func (e *executor) openState(ctx context.Context, before map[string]memoryUser) (err error) {
+func (e *executor) openState(ctx context.Context, before map[string]memoryUser) error {
 	p := e.plan
 	if len(p.memories) == 0 {
 		return nil
 	}
 	// If the only sink holds the source's rows as they are, it is the better memory:
 	// it also knows the rows that others wrote.
-	if e.finder = nil; len(p.Stages) == 2 && len(p.memories) == 1 && len(p.nodes) == 1 && !p.job.Rebuild {
-		if sink, ok := p.Stages[1].sink.(RowFinder); ok {
+	e.finder = nil
+	if sink := p.onlyRowFinder(); sink != nil {
+		normalizer := e.readers[0].streams[0].normalizer
+		if !p.job.Rebuild {
 			e.finder = sink.Finder(ctx, 0)
-			e.readers[0].streams[0].normalizer.Find = e.finder
 		}
+		normalizer.Find, normalizer.NoOpaque = e.finder, true
 	}
 	if e.state == nil {
-		job := ""
-		if p.resumable && e.finder == nil {
-			job = p.job.ID()
-		}
-		if e.state, err = p.config.Ledger.OpenState(ctx, job, p.from.Lineage, p.from.records()); err != nil {
+		if err := e.openStates(ctx); err != nil {
 			return err
 		}
 	}
 	return e.openMemories(before)
 }
 
+// onlyRowFinder returns the sink of a job that only copies one table to a RowFinder, or nil.
+func (p *Plan) onlyRowFinder() RowFinder {
+	if len(p.Stages) != 2 || len(p.memories) != 1 || len(p.nodes) != 1 {
+		return nil
+	}
+	sink, _ := p.Stages[1].sink.(RowFinder)
+	return sink
+}
+
+// What a checkpoint's state in the ledger holds.
+const (
+	keptRows     = "rows"
+	keptRejected = "rejected"
+)
+
+// openStates opens the job's state. If the sink keeps the rows, that is a
+// temporary one, and only the rows that fail need a state that lasts.
+func (e *executor) openStates(ctx context.Context) (err error) {
+	p := e.plan
+	ledger, version := p.config.Ledger, p.from.records()
+	if p.resumable && e.finder == nil {
+		if p.from.Kept == keptRejected {
+			return errors.New("the job's state lacks the rows that its sink kept for it; refill the target with `run --rebuild`")
+		}
+		e.kept = keptRows
+		e.state, err = ledger.OpenState(ctx, p.job.ID(), p.from.Lineage, version)
+		return err
+	}
+	if e.state, err = ledger.OpenState(ctx, "", p.from.Lineage, version); err != nil {
+		return err
+	}
+	if p.from.Kept == "" {
+		version = 0
+	}
+	mayReject := p.skips(p.Stages[0]) || version > 0 && p.from.RowsFailed > 0
+	if !p.resumable || !mayReject {
+		return nil
+	}
+	e.kept = keptRejected
+	e.rejected, err = ledger.OpenState(ctx, p.job.ID(), p.from.Lineage, version)
+	return err
+}
+
+func (e *executor) closeStates() (err error) {
+	for _, state := range []State{e.state, e.rejected} {
+		if state != nil {
+			err = errors.Join(err, state.Close())
+		}
+	}
+	return err
+}
+
 func (e *executor) openMemories(before map[string]memoryUser) error {
 	for name, user := range e.plan.memories {
-		memory, err := changes.OpenMemory(e.state, name, user.table.Table, renames(before[name].table, user.table))
+		renamed := renames(before[name].table, user.table)
+		memory, err := changes.OpenMemory(e.state, name, user.table.Table, renamed)
 		if err != nil {
+			return err
+		}
+		if err := memory.KeepRejected(cmp.Or(e.rejected, e.state), renamed); err != nil {
 			return err
 		}
 		user.use(memory)

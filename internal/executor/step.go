@@ -51,6 +51,11 @@ func (s *step) run(ctx context.Context, p *pass) error {
 	counts, start := &p.counts[s.stage.index], time.Now()
 	defer func() { counts.Seconds += time.Since(start).Seconds() }()
 	counts.RowsIn += int64(in.Len)
+	in = p.withoutOpaque(s.stage, s.in.Stream, in, s.leavesUnread)
+	if in == nil {
+		return nil
+	}
+	given := in
 	result, err := s.call(ctx, in, p.stop)
 	if err != nil {
 		return p.locate(in, s.stage.named(err))
@@ -81,13 +86,17 @@ func (s *step) run(ctx context.Context, p *pass) error {
 	p.put(s.out.slot, out)
 	for i, side := range result.Side {
 		if side != nil && side.Rows > 0 {
-			b := rowsOf(p.slots[s.in.slot].Project(nil), side)
+			b := rowsOf(given.Project(nil), side)
 			b.Columns, b.Kinds = side.Columns, nil
 			countOut(counts, b)
 			p.put(s.sides[i].slot, b)
 		}
 	}
 	return nil
+}
+
+func (s *step) leavesUnread(column int) bool {
+	return !slices.Contains(s.transform.Reply.Reads, column)
 }
 
 func (s *step) call(ctx context.Context, in *changelog.Batch, stop bool) (*runtime.Output, error) {

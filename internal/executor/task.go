@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"time"
 
@@ -47,35 +46,6 @@ type task struct {
 	err       error
 }
 
-// origin is what a row's position counts in.
-type origin struct{ name, unit string }
-
-func (o origin) at(first, last int64) string {
-	place := fmt.Sprintf("%s %d", cmp.Or(o.unit, "row"), first)
-	if last > first {
-		place = fmt.Sprintf("%ss %d to %d", cmp.Or(o.unit, "row"), first, last)
-	}
-	if o.name == "" {
-		return place
-	}
-	return o.name + ": " + place
-}
-
-// failure is a row that failed at a stage.
-type failure struct {
-	changes.Fault
-	origin origin
-	stage  *Stage
-	table  *catalog.Table
-}
-
-func (f failure) error() error {
-	if f.stage.Role == pipeline.SourceRole && f.origin.name != "" {
-		return fmt.Errorf("%s: %w", f.origin.at(f.Position, 0), f.Err)
-	}
-	return fmt.Errorf("%s: %w", f.origin.at(f.Position, 0), f.stage.named(f.Err))
-}
-
 // pass is one batch on its way through the nodes.
 type pass struct {
 	*task
@@ -83,33 +53,17 @@ type pass struct {
 	// records is the source's count up to the batch's part.
 	records int64
 	slots   []*changelog.Batch
+	// input has the source's rows, for errors to name their keys.
+	input      *changelog.Batch
+	inputTable *catalog.Table
+	// oldRowsKept is set if the old rows of updates and deletes are those that the job kept.
+	oldRowsKept bool
 }
 
 func (p *pass) put(slot int, b *changelog.Batch) {
 	if b.Len > 0 {
 		p.slots[slot] = b
 	}
-}
-
-func (p *pass) fail(stage *Stage, table *catalog.Table, fault changes.Fault) {
-	p.failures = append(p.failures, failure{fault, p.origin, stage, table})
-}
-
-// locate says which rows an error came from.
-func (p *pass) locate(b *changelog.Batch, err error) error {
-	if position, ok := positionOf(err); ok {
-		return fmt.Errorf("%s: %w", p.origin.at(position, 0), err)
-	}
-	return fmt.Errorf("%s: %w", p.origin.at(b.Position(0), b.Position(b.Len-1)), err)
-}
-
-// positionOf returns the position of the row that a sink's error is about, if it tells.
-func positionOf(err error) (position int64, ok bool) {
-	var row interface{ Position() int64 }
-	if !errors.As(err, &row) {
-		return 0, false
-	}
-	return row.Position(), true
 }
 
 func (t *task) run(ctx context.Context, plan *Plan) (err error) {
@@ -136,7 +90,7 @@ func (t *task) run(ctx context.Context, plan *Plan) (err error) {
 	}
 	var all []admitted
 	for _, part := range parts {
-		a, err := t.admit(part)
+		a, err := t.admit(ctx, part)
 		if err != nil {
 			return err
 		}
@@ -163,12 +117,12 @@ func (t *task) halted() bool {
 	return t.stop && slices.ContainsFunc(t.failures, func(f failure) bool { return !f.stage.skipsOwn() })
 }
 
-func (t *task) admit(part changelog.Part) (admitted, error) {
+func (t *task) admit(ctx context.Context, part changelog.Part) (admitted, error) {
 	t.counts[t.source.stage.index].RowsIn += int64(part.Records())
 	if times := part.Batch.EventTimes; times != nil && times.Len > 0 && !times.IsNull(times.Len-1) {
 		t.eventTime = time.UnixMilli(times.Int(times.Len - 1))
 	}
-	a, err := t.source.admit(part)
+	a, err := t.source.admit(ctx, part)
 	if err != nil {
 		return a, t.source.stage.named(err)
 	}
@@ -177,7 +131,8 @@ func (t *task) admit(part changelog.Part) (admitted, error) {
 
 func (t *task) process(ctx context.Context, plan *Plan, a admitted) error {
 	stage, first := t.source.stage, len(t.failures)
-	p := &pass{task: t, origin: a.origin, records: a.end, slots: make([]*changelog.Batch, plan.slots)}
+	p := &pass{task: t, origin: a.origin, records: a.end, slots: make([]*changelog.Batch, plan.slots),
+		input: a.Batch, inputTable: stage.Tables[a.stream].Table, oldRowsKept: stage.streams[a.stream].Partial}
 	countOut(&t.counts[stage.index], a.Batch)
 	t.ignored += int64(a.Ignored)
 	for start := 0; start < a.Batch.Len && !t.halted(); {
@@ -216,6 +171,10 @@ type output struct {
 func (o *output) run(_ context.Context, p *pass) error {
 	b := p.slots[o.from]
 	if b == nil || p.source.committed[o.stage] >= p.records {
+		return nil
+	}
+	b = p.withoutOpaque(o.stage, o.stage.Tables[o.stream].Stream, b, o.takesOpaque)
+	if b == nil {
 		return nil
 	}
 	write := func(ctx context.Context) error { return o.stage.sink.Write(ctx, o.stream, b) }

@@ -4,6 +4,7 @@ package rowcodec
 import (
 	"encoding/binary"
 	"errors"
+	"math"
 	"strings"
 
 	"github.com/millrace-project/millrace/abi"
@@ -27,13 +28,27 @@ func Encode(to []byte, b *changelog.Batch, i int) []byte {
 func Decode(b *changelog.Batch, kind abi.RowKind, data []byte) (rest []byte, err error) {
 	for _, c := range b.Columns {
 		var ok bool
-		if data, ok = decodeValue(c, data); !ok {
+		if len(data) > 0 && data[0] == abi.OpaqueTag {
+			data, ok = decodeOpaque(c, data[1:])
+		} else {
+			data, ok = decodeValue(c, data)
+		}
+		if !ok {
 			b.DiscardRow()
 			return nil, errDamagedRow
 		}
 	}
 	b.EndRow(kind)
 	return data, nil
+}
+
+func decodeOpaque(v *abi.Vector, data []byte) (rest []byte, ok bool) {
+	n, size := binary.Uvarint(data)
+	if size <= 0 || n > uint64(len(data)-size) {
+		return nil, false
+	}
+	v.AppendOpaque(string(data[size:][:n]))
+	return data[size:][n:], true
 }
 
 // decodeValue undoes abi.Vector.AppendKey.
@@ -89,7 +104,11 @@ func decodeCounted(v *abi.Vector, data []byte) (rest []byte, ok bool) {
 // keys fill an index in order; and they stay the same if an integer is widened.
 func AppendSortedKey(key []byte, b *changelog.Batch, columns []int, i int) []byte {
 	for _, c := range columns {
-		switch v := b.Columns[c]; {
+		v := b.Columns[c]
+		_, opaque := v.OpaqueAt(i)
+		switch {
+		case opaque: // no time in range starts with these bytes, nor does any JSON
+			key = v.AppendKey(binary.BigEndian.AppendUint64(key, math.MaxUint64), i)
 		case v.Type.Kind.IsInteger() || v.Type.Kind.IsTemporal():
 			key = binary.BigEndian.AppendUint64(key, uint64(v.Int(i))^1<<63)
 		case v.Type.Kind == catalog.String || v.Type.Kind == catalog.Bytes:

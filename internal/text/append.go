@@ -137,8 +137,16 @@ func AppendRowJSON(b []byte, t *catalog.Table, columns []*abi.Vector, i int) []b
 	return closeList(b, '}')
 }
 
+// AppendColumnJSON is AppendJSON for a value that may be opaque, which is then a string.
+func AppendColumnJSON(b []byte, v *abi.Vector, i int) []byte {
+	if text, ok := v.OpaqueAt(i); ok {
+		return AppendQuoted(b, text)
+	}
+	return AppendJSON(b, v, i)
+}
+
 func appendMember(b []byte, name string, v *abi.Vector, i int) []byte {
-	return append(AppendJSON(append(AppendQuoted(b, name), ':'), v, i), ',')
+	return append(AppendColumnJSON(append(AppendQuoted(b, name), ':'), v, i), ',')
 }
 
 // closeList puts the bracket in place of the last item's comma.
