@@ -3,14 +3,14 @@ package database
 import (
 	"context"
 	"encoding/hex"
+	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 	"unicode/utf8"
 
-	"github.com/millrace-project/millrace/abi"
 	"github.com/millrace-project/millrace/catalog"
-	"github.com/millrace-project/millrace/internal/text"
 )
 
 // CheckName refuses a name that the database would cut short, or cannot hold.
@@ -39,55 +39,128 @@ func Keys(t *catalog.Table) (keys [][]string) {
 	return keys
 }
 
-// TypeName spells the type that c gets as a column of t.
+// TypeName spells the type that c gets as a column of t, if the row has room for it.
 func (db *DB) TypeName(t *catalog.Table, c catalog.Column) string {
-	parts := 0
-	for _, key := range Keys(t) {
-		if slices.Contains(key, c.Name) {
-			parts = max(parts, len(key))
-		}
-	}
-	return db.dialect.typeName(c, parts)
+	return db.dialect.typeName(c, keyLength(t, c.Name))
 }
 
 // DefaultLiteral spells c's default, or NULL. DDL takes no arguments, so it cannot be bound.
 func (db *DB) DefaultLiteral(c catalog.Column) string {
-	v := abi.NewVector(c.Type, 1)
-	if c.Default == nil || text.ParseDefault(v, *c.Default) != nil {
+	v := defaultValue(c)
+	if v == nil {
 		return "NULL"
 	}
 	switch value := db.Bind(v, 0).(type) {
+	case nil:
+		return "NULL"
 	case string:
+		if db.name == MySQL && c.Type.Kind.IsNested() && db.dialect.typeName(c, 0) == "json" {
+			value = db.ForJSON(value)
+		}
+		if db.name == SQLite && strings.ContainsRune(value, 0) { // which would end the statement
+			return "(CAST(x'" + hex.EncodeToString([]byte(value)) + "' AS TEXT))"
+		}
 		return db.dialect.literal(value)
 	case []byte:
 		return "x'" + hex.EncodeToString(value) + "'"
+	case float32, float64:
+		if math.IsInf(v.Float(0), 0) {
+			return fmt.Sprint(math.Copysign(9, v.Float(0)), "e999") // SQLite's spelling
+		}
+		return fmt.Sprint(v.Float(0))
 	default:
 		return fmt.Sprint(value)
 	}
 }
 
-func (db *DB) columnDefinition(c catalog.Column, typeName string) string {
+func (db *DB) defaultClause(value, typeName string) string {
+	isLarge := strings.HasSuffix(typeName, "text") || strings.HasSuffix(typeName, "blob") || typeName == "json"
+	if db.name == MySQL && isLarge && value != "NULL" {
+		return "DEFAULT (" + value + ")" // MySQL allows these types only an expression
+	}
+	return "DEFAULT " + value
+}
+
+// checkDefault fails if c has a default that a new column of the given type cannot hold.
+func (db *DB) checkDefault(c catalog.Column, typeName string) error {
+	if c.Default == nil {
+		return nil
+	}
+	v := defaultValue(c)
+	if v == nil {
+		return errors.New("it is not of the column's type")
+	}
+	column := c
+	column.SourceType = typeName
+	if c.Type.Kind.IsNested() && !strings.HasSuffix(typeName, "[]") {
+		column.Type = catalog.TypeOf(catalog.String)
+	}
+	return db.Guard(&Definition{}, column, c).Check(v, 0, nil)
+}
+
+// columnDefinition words a new column. MySQL gets at most commentBytes of its comment.
+func (db *DB) columnDefinition(c catalog.Column, typeName string, commentBytes int) string {
 	s := db.Quote(c.Name) + " " + typeName
 	if c.NotNull {
 		s += " NOT NULL"
 	} else if db.name == MySQL {
 		s += " NULL" // which a timestamp may not be by default
 	}
-	if literal := db.DefaultLiteral(c); literal != "NULL" {
-		if db.name == MySQL && strings.HasPrefix(typeName, "long") {
-			literal = "(" + literal + ")"
-		}
-		s += " DEFAULT " + literal
+	if value := db.DefaultLiteral(c); value != "NULL" {
+		s += " " + db.defaultClause(value, typeName)
 	}
 	switch {
 	case c.Comment == "":
 	case db.name == MySQL:
-		s += " COMMENT " + db.dialect.literal(c.Comment)
+		s += " COMMENT " + db.dialect.literal(mysqlComment(c.Comment, maxColumnComment, commentBytes))
 	case db.name == SQLite:
 		s += sqliteComment(c.Comment)
 	}
 	return s
 }
+
+// The characters that MySQL keeps of a comment. MariaDB also has only 64 KiB for
+// all of a table's names, comments and expressions.
+const (
+	maxColumnComment, maxTableComment = 1024, 2048
+	mariaCommentBytes                 = 40000
+)
+
+// mysqlComment returns as much of a comment as MySQL can keep. Its catalog has no emoji.
+func mysqlComment(s string, chars, bytes int) string {
+	s = replaceEmoji(s, '?')
+	for at, r := range s {
+		if chars == 0 || at+utf8.RuneLen(r) > bytes {
+			return s[:at]
+		}
+		chars--
+	}
+	return s
+}
+
+// replaceEmoji replaces each character that MySQL's utf8mb3 lacks.
+func replaceEmoji(s string, with rune) string {
+	return strings.Map(func(r rune) rune {
+		if r > 0xffff {
+			return with
+		}
+		return r
+	}, s)
+}
+
+// commentRoom returns the bytes that are left for comments beside those of columns, which may be less than none.
+func (db *DB) commentRoom(columns []catalog.Column) int {
+	if !db.isMariaDB() {
+		return math.MaxInt
+	}
+	room := mariaCommentBytes
+	for _, c := range columns {
+		room -= len(mysqlComment(c.Comment, maxColumnComment, math.MaxInt))
+	}
+	return room
+}
+
+func postgresComment(s string) string { return quoteWith("'", strings.ReplaceAll(s, "\x00", " ")) }
 
 // sqliteComment words a comment, which SQLite keeps only in the text of its schema.
 func sqliteComment(s string) string {
@@ -100,17 +173,26 @@ func (db *DB) CreateTable(t *catalog.Table) []string {
 	name, start, end := db.QuoteTable(t.ID), "", ""
 	switch {
 	case db.name == MySQL:
-		if end = " ENGINE=InnoDB DEFAULT CHARSET=utf8mb4"; t.Comment != "" {
-			end += " COMMENT=" + db.dialect.literal(t.Comment)
+		end = " ENGINE=InnoDB DEFAULT CHARSET=utf8mb4"
+		if t.Comment != "" {
+			end += " COMMENT=" + db.dialect.literal(mysqlComment(t.Comment, maxTableComment, math.MaxInt))
 		}
 	case t.Comment == "":
 	case db.name == SQLite:
 		start = sqliteComment(t.Comment)
 	default:
-		after = append(after, "COMMENT ON TABLE "+name+" IS "+db.dialect.literal(t.Comment))
+		after = append(after, "COMMENT ON TABLE "+name+" IS "+postgresComment(t.Comment))
 	}
-	for _, c := range t.Columns {
-		lines, after = append(lines, db.columnDefinition(c, db.TypeName(t, c))), append(after, db.commentOn(t.ID, c)...)
+	typeNames, commentBytes := db.typeNames(t), math.MaxInt
+	if db.commentRoom(t.Columns) < 0 {
+		commentBytes = mariaCommentBytes / len(t.Columns)
+	}
+	for i, c := range t.Columns {
+		if db.checkDefault(c, typeNames[i]) != nil { // the sink writes every column, so no row needs it
+			c.Default = nil
+		}
+		lines = append(lines, db.columnDefinition(c, typeNames[i], commentBytes))
+		after = append(after, db.commentOn(t.ID, c)...)
 	}
 	for i, key := range Keys(t) {
 		if i == 0 && len(t.PrimaryKey.Columns) > 0 {
@@ -119,14 +201,30 @@ func (db *DB) CreateTable(t *catalog.Table) []string {
 			lines = append(lines, "UNIQUE ("+db.QuoteAll(key)+")")
 		}
 	}
-	return append([]string{"CREATE TABLE " + name + " (" + start + "\n  " + strings.Join(lines, ",\n  ") + "\n)" + end}, after...)
+	create := "CREATE TABLE " + name + " (" + start + "\n  " + strings.Join(lines, ",\n  ") + "\n)" + end
+	return append(db.allowWide(typeNames, create), after...)
+}
+
+// typeNames spells the types of a new table's columns.
+func (db *DB) typeNames(t *catalog.Table) (names []string) {
+	var outsideKeys []int
+	for i, c := range t.Columns {
+		names = append(names, db.TypeName(t, c))
+		if keyLength(t, c.Name) == 0 {
+			outsideKeys = append(outsideKeys, i)
+		}
+	}
+	if db.name == MySQL {
+		shrinkRow(names, outsideKeys, maxRowBytes)
+	}
+	return names
 }
 
 func (db *DB) commentOn(id catalog.ID, c catalog.Column) []string {
 	if db.name != PostgreSQL || c.Comment == "" {
 		return nil
 	}
-	return []string{"COMMENT ON COLUMN " + db.QuoteTable(id) + "." + db.Quote(c.Name) + " IS " + db.dialect.literal(c.Comment)}
+	return []string{"COMMENT ON COLUMN " + db.QuoteTable(id) + "." + db.Quote(c.Name) + " IS " + postgresComment(c.Comment)}
 }
 
 // CreateNamespace returns the statement that makes a table's schema or MySQL database, if that is absent.
@@ -142,45 +240,4 @@ func (db *DB) CreateNamespace(ctx context.Context, id catalog.ID) ([]string, err
 		return nil, Transient(err)
 	}
 	return []string{"CREATE SCHEMA IF NOT EXISTS " + db.Quote(name)}, nil
-}
-
-// AddColumn returns the statements that add c to t. The rows there get its default.
-func (db *DB) AddColumn(t *catalog.Table, c catalog.Column) []string {
-	c.NotNull = c.NotNull && db.DefaultLiteral(c) != "NULL"
-	return append([]string{"ALTER TABLE " + db.QuoteTable(t.ID) + " ADD COLUMN " + db.columnDefinition(c, db.TypeName(t, c))}, db.commentOn(t.ID, c)...)
-}
-
-// ChangeType returns the statements that give old, a column of t, the type of c.
-func (db *DB) ChangeType(ctx context.Context, q Querier, t *catalog.Table, old, c catalog.Column) ([]string, error) {
-	c.Name, c.NotNull = old.Name, old.NotNull
-	name, typeName, alter := db.Quote(c.Name), db.TypeName(t, c), "ALTER TABLE "+db.QuoteTable(t.ID)
-	switch db.name {
-	case MySQL:
-		return []string{alter + " MODIFY " + db.columnDefinition(c, typeName)}, nil
-	case SQLite:
-		return db.rewriteSQLite(ctx, q, t.ID, old, typeName)
-	}
-	column := " ALTER COLUMN " + name
-	change := column + " TYPE " + typeName
-	if !strings.HasPrefix(typeName, "varchar") { // a cast to which would cut long values
-		change += " USING " + name + "::" + typeName
-	}
-	if old.Default != nil { // which may not convert
-		change = column + " DROP DEFAULT," + change + "," + column + " SET DEFAULT " + db.DefaultLiteral(c)
-	}
-	return []string{alter + change}, nil
-}
-
-// DropNotNull returns the statement that lets a described column be NULL.
-func (db *DB) DropNotNull(ctx context.Context, id catalog.ID, c catalog.Column) (string, error) {
-	alter := "ALTER TABLE " + db.QuoteTable(id)
-	if db.name != MySQL {
-		return alter + " ALTER COLUMN " + db.Quote(c.Name) + " DROP NOT NULL", nil
-	}
-	rows, err := rowsFrom(ctx, db.pool)(`SELECT collation_name FROM information_schema.columns
-		WHERE table_schema = ? AND table_name = ? AND column_name = ?`, id.Database, id.Name, c.Name)
-	if c.NotNull = false; len(rows) > 0 && rows[0][0] != "" {
-		c.SourceType += " COLLATE " + db.Quote(rows[0][0])
-	}
-	return alter + " MODIFY " + db.columnDefinition(c, c.SourceType), err
 }

@@ -28,19 +28,59 @@ type Definition struct {
 	OtherUnique bool
 	// Volatile is set if writes to it cannot be rolled back.
 	Volatile bool
+	// Inherited is set if other tables of PostgreSQL inherit from it. A SELECT gives their rows too, which its keys do not bind.
+	Inherited bool
+
+	// storage has what a Guard needs to know of a column beyond its type.
+	storage map[string]storage
+	// unverified has the columns whose NOT NULL does not cover old rows.
+	unverified []string
+	// strict is set for a STRICT table of SQLite.
+	strict bool
+}
+
+// storage is how a server keeps the values of a column, or the items of its arrays.
+type storage struct {
+	// name is PostgreSQL's type beneath any domain, or "enum". spelled also has its modifier.
+	name, spelled string
+	// scale is that of PostgreSQL's numeric.
+	scale int
+	// length is the characters of PostgreSQL's varchar, or the bytes of MySQL's text.
+	length int64
+	// charset is MySQL's.
+	charset string
 }
 
 func newDefinition(id catalog.ID) *Definition {
-	return &Definition{Table: &catalog.Table{ID: id}, Filled: map[string]bool{}, Generated: map[string]bool{}}
+	return &Definition{Table: &catalog.Table{ID: id}, Filled: map[string]bool{}, Generated: map[string]bool{},
+		storage: map[string]storage{}}
 }
 
-// Describe returns a table or a view as the database defines it.
+// Describe returns a table or a view as the database defines it, less any key that does not hold for all its rows.
 func (db *DB) Describe(ctx context.Context, id catalog.ID) (*catalog.Table, error) {
 	d, err := db.Define(ctx, db.pool, id)
 	if err != nil {
 		return nil, err
 	}
-	return d.Table, nil
+	if d.Inherited {
+		d.PrimaryKey, d.Constraints = catalog.Key{}, nil
+	}
+	if db.name == SQLite {
+		if err := db.verifySQLiteKeys(rowsFrom(ctx, db.pool), d); err != nil {
+			return nil, Transient(fmt.Errorf("table %s: %w", id, err))
+		}
+	}
+	return d.asRead(), nil
+}
+
+// asRead returns the table without the NOT NULLs that only new rows must meet.
+func (d *Definition) asRead() *catalog.Table {
+	for _, name := range d.unverified {
+		if !slices.Contains(d.PrimaryKey.Columns, name) {
+			d.Columns[d.Index(name)].NotNull = false
+		}
+	}
+	return d.Table
 }
 
 // Define is Describe for a writer, as one connection sees the table.
@@ -124,7 +164,7 @@ func constant(expression string) (string, bool) {
 // defaultOf respells a default from the database's way in ours, or returns nil.
 func defaultOf(t catalog.Type, parse parser, value string) *string {
 	v := abi.NewVector(t, 1)
-	if t.Kind.IsNested() || parse(v, []byte(value)) != nil {
+	if parse(v, []byte(value)) != nil {
 		return nil
 	}
 	return new(string(text.Append(nil, v, 0)))

@@ -4,18 +4,32 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"strings"
+	"sync/atomic"
+	"unicode/utf8"
 
 	"github.com/millrace-project/millrace/abi"
 	"github.com/millrace-project/millrace/catalog"
 )
 
-type mysqlDialect struct{ maria bool }
+type mysqlDialect struct {
+	maria                         bool
+	knowsJSONParser, misreadsJSON atomic.Bool
+}
 
-var mysqlUnescaper = strings.NewReplacer(`\\`, `\`, `\n`, "\n", `\r`, "\r", `\0`, "\x00", `\Z`, "\x1a")
+func (db *DB) isMariaDB() bool {
+	m, ok := db.dialect.(*mysqlDialect)
+	return ok && m.maria
+}
+
+var mysqlUnescaper = strings.NewReplacer(`\\`, `\`, `\'`, `'`, `''`, `'`, `\n`, "\n", `\r`, "\r", `\0`, "\x00", `\Z`, "\x1a")
 
 func (m *mysqlDialect) define(ctx context.Context, q Querier, id catalog.ID) (*Definition, error) {
 	query := rowsFrom(ctx, q)
+	if err := m.learnJSONParser(query); err != nil {
+		return nil, err
+	}
 	const where = " WHERE table_schema = ? AND table_name = ?"
 	tables, err := query(`SELECT IF(table_type = 'VIEW', '', table_comment),
 		(SELECT transactions FROM information_schema.engines e WHERE e.engine = t.engine) FROM information_schema.tables t`+where, id.Database, id.Name)
@@ -24,22 +38,18 @@ func (m *mysqlDialect) define(ctx context.Context, q Querier, id catalog.ID) (*D
 	}
 	d := newDefinition(id)
 	d.Comment, d.Volatile = tables[0][0], tables[0][1] == "NO"
-	columns, err := query(`SELECT column_name, column_type, is_nullable, column_default, column_default IS NOT NULL, column_comment, lower(extra)
-		FROM information_schema.columns`+where+" ORDER BY ordinal_position", id.Database, id.Name)
+	columns, err := query(`SELECT column_name, column_type, is_nullable, column_default, column_default IS NOT NULL, column_comment, lower(extra),
+		character_set_name, character_octet_length FROM information_schema.columns`+where+" ORDER BY ordinal_position", id.Database, id.Name)
 	if err != nil {
 		return nil, err
 	}
 	for _, r := range columns {
 		c := mysqlColumn(r[0], r[1])
 		c.NotNull, c.Comment = r[2] == "NO", r[5]
-		value, isConstant := r[3], r[4] == "1" && !strings.Contains(r[6], "generated")
-		if m.maria { // which gives an expression
-			value, isConstant = constant(r[3])
-			value = mysqlUnescaper.Replace(value)
+		if r[4] == "1" {
+			c.Default = m.readDefault(query, id, c, r[3], strings.Contains(r[6], "generated"))
 		}
-		if isConstant && c.Type.Kind != catalog.Bytes {
-			c.Default = defaultOf(c.Type, m.parse, value)
-		}
+		d.storage[c.Name] = storage{charset: r[7], length: number(r[8])}
 		d.Generated[c.Name] = strings.Contains(r[6], " generated")
 		d.Columns, d.Filled[c.Name] = append(d.Columns, c), r[4] == "1" || d.Generated[c.Name] || strings.Contains(r[6], "auto_increment")
 	}
@@ -47,6 +57,102 @@ func (m *mysqlDialect) define(ctx context.Context, q Querier, id catalog.ID) (*D
 		" AND non_unique = 0 ORDER BY index_name, seq_in_index", id.Database, id.Name)
 	d.addKeys(keys)
 	return d, err
+}
+
+// readDefault returns a column's default if it is a constant. shown is as the catalog gives it.
+func (m *mysqlDialect) readDefault(query rowsOf, id catalog.ID, c catalog.Column, shown string, isExpression bool) *string {
+	value, isConstant := shown, true
+	switch {
+	case m.maria: // which shows every default as an expression
+		value, isConstant = mysqlConstant(shown)
+	case isExpression: // as that of a text column must be
+		literal, isText := strings.CutPrefix(mysqlUnescaper.Replace(shown), "_utf8mb4")
+		value, isConstant = mysqlConstant(literal)
+		if !isText || !isConstant {
+			return nil
+		}
+		return defaultOf(c.Type, m.parse, fromLatin1(value))
+	}
+	if !isConstant {
+		return nil
+	}
+	// The catalog has only 6 digits of a float, and ? for an emoji or a byte that is not text.
+	if c.Type.Kind == catalog.Float || c.Type.Kind == catalog.Bytes || strings.Contains(value, "?") {
+		if exact, ok := selectDefault(query, id, c); ok {
+			value = exact
+		} else if c.Type.Kind != catalog.Float {
+			return nil
+		}
+	}
+	return defaultOf(c.Type, m.parse, value)
+}
+
+// selectDefault has the server compute a constant default. It cannot for a user who may
+// not read the column, nor on MySQL for a NOT NULL column of an empty table.
+func selectDefault(query rowsOf, id catalog.ID, c catalog.Column) (string, bool) {
+	name, table := quoteWith("`", c.Name), quoteWith("`", id.Database)+"."+quoteWith("`", id.Name)
+	value := "DEFAULT(t." + name + ")"
+	if c.Type.Kind == catalog.Float {
+		value += " + 0e0"
+	}
+	for _, from := range []string{table + " AS t", "(SELECT 1) AS one LEFT JOIN " + table + " AS t ON FALSE",
+		"(SELECT 1) AS one LEFT JOIN (SELECT " + name + " FROM " + table + " LIMIT 1) AS t ON TRUE"} {
+		rows, err := query("SELECT " + value + ", HEX(" + value + ") IS NOT NULL FROM " + from + " LIMIT 1")
+		if err == nil && len(rows) > 0 && rows[0][1] == "1" {
+			return rows[0][0], true
+		}
+	}
+	return "", false
+}
+
+// mysqlConstant is constant for a literal that may have backslash escapes.
+func mysqlConstant(expression string) (string, bool) {
+	tokens := splitSQL(expression, MySQL)
+	if len(tokens) != 1 || len(expression) < 2 || expression[0] != '\'' {
+		return constant(expression)
+	}
+	return mysqlUnescaper.Replace(expression[1 : len(expression)-1]), true
+}
+
+// fromLatin1 undoes the catalog's reading of an expression's bytes as Latin-1.
+func fromLatin1(s string) string {
+	var raw []byte
+	for _, r := range s {
+		if r > 0xff {
+			return s
+		}
+		raw = append(raw, byte(r))
+	}
+	if !utf8.Valid(raw) {
+		return s
+	}
+	return string(raw)
+}
+
+// WidenBooleans makes TINYINT of each tinyint(1) of t that has other numbers than 0 and 1 in the query's rows.
+// MySQL has no other boolean, so only the values tell which is meant.
+func (db *DB) WidenBooleans(ctx context.Context, t *catalog.Table, query string) error {
+	var columns []*catalog.Column
+	var tests []string
+	for i, c := range t.Columns {
+		if db.name == MySQL && c.Type.Kind == catalog.Boolean && c.SourceType == "tinyint(1)" {
+			columns, tests = append(columns, &t.Columns[i]), append(tests, "MAX("+db.Quote(c.Name)+" NOT IN (0, 1))")
+		}
+	}
+	if columns == nil {
+		return nil
+	}
+	rows, err := rowsFrom(ctx, db.pool)("SELECT " + strings.Join(tests, ", ") + " FROM (" + query + "\n) AS q")
+	if err != nil {
+		return Transient(fmt.Errorf("table %s: %w", t.ID, err))
+	}
+	for i, c := range columns {
+		if rows[0][i] == "1" {
+			wide := catalog.Column{Type: catalog.TypeOf(catalog.TinyInt)}
+			c.Type, c.Default = wide.Type, convertedDefault(*c, wide)
+		}
+	}
+	return nil
 }
 
 var mysqlKinds = map[string]catalog.Kind{
@@ -62,7 +168,7 @@ var mysqlKinds = map[string]catalog.Kind{
 func mysqlColumn(column, declared string) catalog.Column {
 	name, size, scale := splitDeclared(declared)
 	name, _, _ = strings.Cut(name, " ")
-	kind, unsigned := cmp.Or(mysqlKinds[name], catalog.String), strings.Contains(declared, "unsigned")
+	kind, unsigned := cmp.Or(mysqlKinds[name], catalog.String), strings.Contains(declared, " unsigned")
 	c := catalog.Column{Name: column, SourceType: declared, Type: withDigits(kind, max(size, 0))}
 	switch {
 	case size == 1 && (name == "bit" || name == "tinyint" && !unsigned):
@@ -123,18 +229,17 @@ var mysqlNames = map[catalog.Kind]string{
 	catalog.Time: "time", catalog.Timestamp: "datetime", catalog.TimestampLTZ: "datetime",
 }
 
-func (m *mysqlDialect) typeName(c catalog.Column, keyParts int) string {
-	// An index holds 3072 bytes, and a row 65535 outside its text columns, at 4 for each character.
-	const keyChars, rowChars = 760, 1024
+func (m *mysqlDialect) typeName(c catalog.Column, keyLength int) string {
+	const rowChars = 1024 // a longer varchar would take too much of the row
 	length := c.Length
-	if keyParts > 0 && (length == 0 || length > int64(keyChars/keyParts)) {
-		length = int64(keyChars / keyParts)
+	if keyLength > 0 && (length == 0 || length > int64(keyLength)) {
+		length = int64(keyLength)
 	}
 	sized := length > 0 && length <= rowChars
 	switch t := c.Type; {
-	case t.Kind == catalog.String && keyParts > 0 && m.maria:
+	case t.Kind == catalog.String && keyLength > 0 && m.maria:
 		return fmt.Sprintf("varchar(%d) COLLATE utf8mb4_nopad_bin", length)
-	case t.Kind == catalog.String && keyParts > 0:
+	case t.Kind == catalog.String && keyLength > 0:
 		return fmt.Sprintf("varchar(%d) COLLATE utf8mb4_0900_bin", length)
 	case t.Kind == catalog.String && sized:
 		return fmt.Sprintf("varchar(%d)", length)
@@ -142,6 +247,8 @@ func (m *mysqlDialect) typeName(c catalog.Column, keyParts int) string {
 		return fmt.Sprintf("varbinary(%d)", length)
 	case t.Kind == catalog.Decimal:
 		return fmt.Sprintf("decimal(%d,%d)", t.Precision, t.Scale)
+	case t.Kind.IsNested() && !m.maria && m.jsonWouldRound(t):
+		return "longtext"
 	case t.Kind.IsNested():
 		return "json"
 	case t.Kind.IsTemporal() && t.Kind != catalog.Date:
@@ -153,6 +260,18 @@ func (m *mysqlDialect) typeName(c catalog.Column, keyParts int) string {
 		return fmt.Sprintf("%s(%d)", name, min(Digits(t), 6))
 	}
 	return mysqlNames[c.Type.Kind]
+}
+
+// jsonWouldRound reports whether MySQL's json lacks some of the numbers in values of t.
+func (m *mysqlDialect) jsonWouldRound(t catalog.Type) bool {
+	const doubleDigits = 15
+	switch t.Kind {
+	case catalog.Decimal:
+		return t.Precision > doubleDigits
+	case catalog.Double:
+		return m.misreadsJSON.Load()
+	}
+	return slices.ContainsFunc(t.Fields, func(f catalog.Field) bool { return m.jsonWouldRound(f.Type) })
 }
 
 // Digits returns how many digits of a second a server's column of type t keeps.

@@ -34,7 +34,7 @@ func DescribePostgres(ctx context.Context, conn *pgx.Conn, id catalog.ID) (*cata
 	if err != nil {
 		return nil, Transient(fmt.Errorf("table %s: %w", id, err))
 	}
-	return d.Table, nil
+	return d.asRead(), nil
 }
 
 func (postgres) define(ctx context.Context, q Querier, id catalog.ID) (*Definition, error) {
@@ -42,15 +42,18 @@ func (postgres) define(ctx context.Context, q Querier, id catalog.ID) (*Definiti
 }
 
 func definePostgres(query rowsOf, id catalog.ID) (*Definition, error) {
-	tables, err := query(`SELECT c.oid::text, obj_description(c.oid, 'pg_class') FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
+	tables, err := query(`SELECT c.oid::text, obj_description(c.oid, 'pg_class'),
+		(c.relkind != 'p' AND EXISTS (SELECT FROM pg_inherits WHERE inhparent = c.oid))::int
+		FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
 		WHERE n.nspname = coalesce(nullif($1, ''), current_schema()) AND c.relname = $2 AND c.relkind IN ('r', 'p', 'v', 'm', 'f')`, id.Schema, id.Name)
 	if err != nil || len(tables) == 0 {
 		return nil, cmp.Or(err, ErrNoTable)
 	}
 	d, oid := newDefinition(id), tables[0][0]
-	d.Comment = tables[0][1]
+	d.Comment, d.Inherited = tables[0][1], tables[0][2] == "1"
 	columns, err := query(`SELECT attname, atttypid::text, atttypmod, format_type(atttypid, atttypmod), attnotnull::int,
-		pg_get_expr(adbin, adrelid), col_description(attrelid, attnum), attidentity::text, attgenerated::text
+		pg_get_expr(adbin, adrelid), col_description(attrelid, attnum), attidentity::text, attgenerated::text,
+		EXISTS (SELECT FROM pg_constraint WHERE conrelid = attrelid AND contype = 'n' AND conkey[1] = attnum AND NOT convalidated)::int
 		FROM pg_attribute LEFT JOIN pg_attrdef ON adrelid = attrelid AND adnum = attnum
 		WHERE attrelid = $1 AND attnum > 0 AND NOT attisdropped ORDER BY attnum`, oid)
 	if err != nil {
@@ -58,11 +61,14 @@ func definePostgres(query rowsOf, id catalog.ID) (*Definition, error) {
 	}
 	for _, r := range columns {
 		c := catalog.Column{Name: r[0], SourceType: r[3], NotNull: r[4] == "1", Comment: r[6]}
-		if c.Type, c.Length, err = postgresType(query, uint32(number(r[1])), int32(number(r[2]))); err != nil {
+		if d.storage[c.Name], err = setPostgresType(query, &c, uint32(number(r[1])), int32(number(r[2]))); err != nil {
 			return nil, err
 		}
-		if value, ok := constant(r[5]); ok && r[8] == "" {
+		if value, ok := postgresConstant(r[5]); ok && r[8] == "" {
 			c.Default = defaultOf(c.Type, ParsePostgres, value)
+		}
+		if r[9] == "1" {
+			d.unverified = append(d.unverified, c.Name)
 		}
 		d.Columns, d.Filled[c.Name], d.Generated[c.Name] = append(d.Columns, c), r[5]+r[7] != "", r[8] != ""
 	}
@@ -72,6 +78,36 @@ func definePostgres(query rowsOf, id catalog.ID) (*Definition, error) {
 		WHERE indrelid = $1 AND indisunique AND k.place <= indnkeyatts ORDER BY indexrelid, k.place`, oid)
 	d.addKeys(keys)
 	return d, err
+}
+
+// postgresConstant is constant, and also gives ARRAY[1, 2] as {"1","2"}.
+func postgresConstant(expression string) (string, bool) {
+	list, isArray := strings.CutPrefix(expression, "ARRAY[")
+	end := strings.LastIndex(strings.TrimSuffix(list, "[]"), "]")
+	if !isArray || end < 0 {
+		return constant(expression)
+	}
+	if end == 0 {
+		return "{}", true
+	}
+	group := token{text: "(" + list[:end] + ")"}
+	var items []string
+	for _, item := range splitList(group, PostgreSQL) {
+		if item[0].is("NULL") {
+			items = append(items, "NULL")
+			continue
+		}
+		spelled := group.text[item[0].start:item[len(item)-1].end()]
+		if inner, ok := strings.CutSuffix(spelled, ")::numeric"); ok { // as in ('-2'::integer)::numeric
+			spelled = strings.TrimPrefix(inner, "(")
+		}
+		value, ok := constant(spelled)
+		if !ok {
+			return "", false
+		}
+		items = append(items, `"`+arrayEscaper.Replace(value)+`"`)
+	}
+	return "{" + strings.Join(items, ",") + "}", true
 }
 
 // number reads an integer from a catalog, where "" is 0.
@@ -93,27 +129,45 @@ func PostgresType(ctx context.Context, conn *pgx.Conn, oid uint32, typmod int32)
 	return t, Transient(err)
 }
 
-func postgresType(query rowsOf, oid uint32, typmod int32) (t catalog.Type, length int64, err error) {
-	const header = 4 // that a typmod counts in
-	switch kind, known := postgresKinds[oid]; {
-	case known:
-		return withDigits(kind, int(typmod)), 0, nil
-	case oid == pgtype.NumericOID:
-		return decimalOrString(int(typmod-header)>>16, int(typmod-header)&0xffff), 0, nil
-	case oid == pgtype.VarcharOID || oid == pgtype.BPCharOID:
-		return catalog.TypeOf(catalog.String), int64(max(typmod-header, 0)), nil
+func setPostgresType(query rowsOf, c *catalog.Column, oid uint32, typmod int32) (stored storage, err error) {
+	c.Type, stored, err = postgresType(query, oid, typmod)
+	if c.Type.Kind == catalog.String {
+		c.Length = stored.length
 	}
-	rows, err := query(`SELECT t.typbasetype::text, t.typtypmod, (SELECT e.oid::text FROM pg_type e WHERE e.typarray = t.oid AND e.typdelim = ',')
-		FROM pg_type t WHERE t.oid = $1`, fmt.Sprint(oid))
+	return stored, err
+}
+
+func postgresType(query rowsOf, oid uint32, typmod int32) (catalog.Type, storage, error) {
+	const header = 4 // that a typmod counts in
+	text, modifier := catalog.TypeOf(catalog.String), int(typmod-header)
+	switch kind, known := postgresKinds[oid]; {
+	case oid == pgtype.OIDOID:
+		return catalog.TypeOf(kind), storage{name: "oid"}, nil
+	case known:
+		return withDigits(kind, int(typmod)), storage{}, nil
+	case oid == pgtype.NumericOID && modifier < 0:
+		return text, storage{name: "numeric", scale: noScale}, nil
+	case oid == pgtype.NumericOID:
+		scale := (modifier&0x7ff ^ 0x400) - 0x400 // 11 bits, with a sign
+		return decimalOrString(modifier>>16, scale), storage{name: "numeric", scale: scale}, nil
+	case oid == pgtype.VarcharOID:
+		return text, storage{name: "varchar", length: int64(max(modifier, 0))}, nil
+	case oid == pgtype.BPCharOID:
+		return text, storage{name: "bpchar", length: int64(max(modifier, 0))}, nil
+	}
+	rows, err := query(`SELECT t.typbasetype::text, t.typtypmod, (SELECT e.oid::text FROM pg_type e WHERE e.typarray = t.oid AND e.typdelim = ','),
+		CASE t.typtype WHEN 'e' THEN 'enum' ELSE t.typname END, format_type(t.oid, $2)
+		FROM pg_type t WHERE t.oid = $1`, fmt.Sprint(oid), fmt.Sprint(typmod))
 	switch {
 	case err != nil || len(rows) == 0:
+		return text, storage{}, err
 	case number(rows[0][0]) != 0: // a domain
 		return postgresType(query, uint32(number(rows[0][0])), int32(number(rows[0][1])))
 	case rows[0][2] != "":
-		t, _, err = postgresType(query, uint32(number(rows[0][2])), typmod)
-		return catalog.ArrayOf(t), 0, err
+		element, stored, err := postgresType(query, uint32(number(rows[0][2])), typmod)
+		return catalog.ArrayOf(element), stored, err
 	}
-	return catalog.TypeOf(catalog.String), 0, err
+	return text, storage{name: rows[0][3], spelled: rows[0][4]}, nil
 }
 
 func (postgres) describeQuery(ctx context.Context, db *DB, query string) (columns []catalog.Column, err error) {
@@ -129,7 +183,7 @@ func (postgres) describeQuery(ctx context.Context, db *DB, query string) (column
 				return err
 			}
 			c := catalog.Column{Name: f.Name, SourceType: name[0][0]}
-			if c.Type, c.Length, err = postgresType(rows, f.DataTypeOID, f.TypeModifier); err != nil {
+			if _, err := setPostgresType(rows, &c, f.DataTypeOID, f.TypeModifier); err != nil {
 				return err
 			}
 			columns = append(columns, c)

@@ -10,7 +10,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
-	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/millrace-project/millrace/abi"
@@ -74,6 +74,11 @@ func (sqliteDialect) define(ctx context.Context, q Querier, id catalog.ID) (*Def
 		return nil, cmp.Or(err, ErrNoTable)
 	}
 	d := newDefinition(id)
+	strict, err := query("SELECT 1 FROM pragma_table_list(?) WHERE strict", id.Name)
+	if err != nil {
+		return nil, err
+	}
+	d.strict = len(strict) > 0
 	for _, r := range columns {
 		c := sqliteColumn(r[0], r[1])
 		c.NotNull = r[2] == "1"
@@ -88,6 +93,64 @@ func (sqliteDialect) define(ctx context.Context, q Querier, id catalog.ID) (*Def
 		WHERE l."unique" AND l.origin != 'pk' ORDER BY 1, 4`, id.Name)
 	d.addKeys(keys)
 	return d, err
+}
+
+// verifySQLiteKeys drops what d's keys promise and its rows do not keep. A primary key
+// may have NULLs, and a column of no type may have both 1 and '1', which are read alike.
+func (db *DB) verifySQLiteKeys(query rowsOf, d *Definition) error {
+	table := db.QuoteTable(d.ID)
+	for _, key := range Keys(d.Table) {
+		var asRead, present []string
+		untyped := false
+		for _, name := range key {
+			value := db.Quote(name)
+			present = append(present, value+" IS NOT NULL")
+			if affinityOf(d.Columns[d.Index(name)].SourceType, d.strict) == noAffinity && d.Columns[d.Index(name)].Type.Kind == catalog.String {
+				value, untyped = "CAST("+value+" AS TEXT)", true
+			}
+			asRead = append(asRead, value)
+		}
+		if !untyped {
+			continue
+		}
+		twins, err := query("SELECT 1 FROM " + table + " WHERE " + strings.Join(present, " AND ") +
+			" GROUP BY " + strings.Join(asRead, ", ") + " HAVING count(*) > 1 LIMIT 1")
+		if err != nil {
+			return err
+		}
+		if len(twins) > 0 {
+			if err := d.dropKey(query, key); err != nil {
+				return err
+			}
+		}
+	}
+	key := d.PrimaryKey.Columns
+	for _, name := range key {
+		nulls, err := query("SELECT 1 FROM " + table + " WHERE " + db.Quote(name) + " IS NULL LIMIT 1")
+		if err != nil {
+			return err
+		}
+		if len(nulls) > 0 {
+			err := d.dropKey(query, key)
+			d.Constraints = append(d.Constraints, catalog.Constraint{Kind: catalog.UniqueKey, Columns: key})
+			return err
+		}
+	}
+	return nil
+}
+
+// dropKey removes a key of a table of SQLite, with the NOT NULL that a primary key implied.
+func (d *Definition) dropKey(query rowsOf, key []string) error {
+	d.Constraints = slices.DeleteFunc(d.Constraints, func(c catalog.Constraint) bool { return slices.Equal(c.Columns, key) })
+	if !slices.Equal(d.PrimaryKey.Columns, key) {
+		return nil
+	}
+	d.PrimaryKey = catalog.Key{}
+	nullable, err := query("SELECT name FROM pragma_table_info(?) WHERE pk > 0 AND NOT `notnull`", d.ID.Name)
+	for _, row := range nullable {
+		d.Columns[d.Index(row[0])].NotNull = false
+	}
+	return err
 }
 
 var sqliteKinds = map[string]catalog.Kind{
@@ -203,35 +266,4 @@ func (sqliteDialect) typeName(c catalog.Column, _ int) string {
 		return fmt.Sprintf("%s(%d)", sqliteNames[t.Kind], t.Precision)
 	}
 	return cmp.Or(sqliteNames[c.Type.Kind], "TEXT")
-}
-
-// rewriteSQLite changes a column's type by copying its table, since SQLite has
-// no other way. It edits the table's own definition, so that all else stays.
-// The session must have legacy_alter_table, or views would follow the old table.
-func (db *DB) rewriteSQLite(ctx context.Context, q Querier, id catalog.ID, c catalog.Column, typeName string) ([]string, error) {
-	query := rowsFrom(ctx, q)
-	objects, err := query("SELECT sql FROM sqlite_schema WHERE tbl_name = ? COLLATE NOCASE AND sql IS NOT NULL ORDER BY type != 'table'", id.Name)
-	if err != nil || len(objects) == 0 {
-		return nil, cmp.Or(err, ErrNoTable)
-	}
-	var spellings, names []string
-	for _, name := range []string{db.Quote(c.Name), quoteWith(`"`, c.Name), "[" + c.Name + "]", c.Name} {
-		spellings = append(spellings, regexp.QuoteMeta(name))
-	}
-	create := objects[0][0]
-	found := regexp.MustCompile(`(?is)(?:[(,]|\*/)\s*(?:`+strings.Join(spellings, "|")+`)\s+(`+regexp.QuoteMeta(c.SourceType)+`)[\s,)]`).FindAllStringSubmatchIndex(create, -1)
-	if len(found) != 1 {
-		return nil, fmt.Errorf("cannot find column %q in the table's definition; change its type to %s by hand", c.Name, typeName)
-	}
-	columns, err := query("SELECT name FROM pragma_table_info(?)", id.Name)
-	for _, column := range columns {
-		names = append(names, column[0])
-	}
-	table, list := db.QuoteTable(id), db.QuoteAll(names)
-	statements := []string{"ALTER TABLE " + table + " RENAME TO millrace_retyped", create[:found[0][2]] + typeName + create[found[0][3]:],
-		"INSERT INTO " + table + " (" + list + ") SELECT " + list + " FROM millrace_retyped", "DROP TABLE millrace_retyped"}
-	for _, object := range objects[1:] { // its indexes and triggers
-		statements = append(statements, object[0])
-	}
-	return statements, err
 }

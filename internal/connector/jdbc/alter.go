@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/millrace-project/millrace/catalog"
 	"github.com/millrace-project/millrace/internal/database"
@@ -60,7 +61,7 @@ func (a *alteration) alter(ctx context.Context, format string, names ...any) err
 	for i, name := range names {
 		names[i] = a.session.Quote(name.(string))
 	}
-	return a.run(ctx, "ALTER TABLE "+a.session.QuoteTable(a.to.ID)+" "+fmt.Sprintf(format, names...))
+	return a.run(ctx, a.session.Alter(a.live, fmt.Sprintf(format, names...))...)
 }
 
 func isRename(c catalog.Change) bool { return c.Old != nil && c.New != nil && c.Old.Name != c.New.Name }
@@ -123,24 +124,30 @@ func (a *alteration) add(ctx context.Context, c catalog.Change) error {
 		return nil
 	}
 	db := a.session.DB
-	if a.column(c.New.Name) == nil {
-		return a.run(ctx, db.AddColumn(a.to, *c.New)...)
+	live := a.column(c.New.Name)
+	if live == nil {
+		statements, err := db.AddColumn(a.live, a.to, *c.New)
+		if err != nil {
+			return err
+		}
+		return a.run(ctx, statements...)
 	}
 	// It was added before a crash, or it stayed after a drop and has the values of that time.
-	table, name, value := db.QuoteTable(a.to.ID), db.Quote(c.New.Name), db.DefaultLiteral(*c.New)
-	stale := name + " IS NOT NULL"
-	if value != "NULL" {
-		stale += " AND " + name + " <> " + value
-	}
-	if found, err := a.session.hasRows(ctx, table+" WHERE "+stale); err != nil {
+	fresh, err := db.HoldsOnlyDefault(ctx, a.session.conn, a.live, *live, *c.New)
+	if err != nil {
 		return err
-	} else if found && !a.destroy {
+	}
+	name, value := db.Quote(c.New.Name), db.DefaultLiteral(*c.New)
+	update := "UPDATE " + db.QuoteTable(a.live.ID) + " SET " + name + " = " + value
+	switch {
+	case !fresh && !a.destroy:
 		return errors.New("the table has a column of that name already, with other values; " + optIn)
+	case !fresh:
+		return a.session.run(ctx, update)
+	case value == "NULL":
+		return nil
 	}
-	if value != "NULL" {
-		stale += " OR " + name + " IS NULL"
-	}
-	return a.session.run(ctx, "UPDATE "+table+" SET "+name+" = "+value+" WHERE "+stale)
+	return a.session.run(ctx, update+" WHERE "+name+" IS NULL")
 }
 
 func (a *alteration) retype(ctx context.Context, c catalog.Change) error {
@@ -148,22 +155,37 @@ func (a *alteration) retype(ctx context.Context, c catalog.Change) error {
 		return nil
 	}
 	db, live := a.session.DB, *a.column(c.New.Name)
-	if isOurs(db, a.to, live, *c.New) || c.Old != nil && db.TypeName(a.to, *c.Old) == db.TypeName(a.to, *c.New) {
+	typeName := db.TypeName(a.to, *c.New)
+	if hasType(live, typeName) || c.Old != nil && db.TypeName(a.to, *c.Old) == typeName {
 		return nil
 	}
-	roomy := holds(db, live, *c.New) && fitsAll(live, *c.New)
+	roomy := holds(db, live, *c.New) && fitsAll(live, *c.New) && !isShortInteger(live, *c.New)
 	widens := c.New.Type.Holds(live.Type) && fitsAll(*c.New, live) || c.Old != nil && c.Old.Type.Kind.IsNested() && c.New.Type.Holds(c.Old.Type)
 	switch {
 	case roomy && (!a.destroy || c.Old == nil || c.New.Type.Holds(c.Old.Type) && fitsAll(*c.New, *c.Old)):
 		return nil
 	case !widens && !a.destroy:
 		return fmt.Errorf("that may lose values of its column, which is %s; %s", live.SourceType, optIn)
+	case !widens:
+		if err := db.CheckConversion(ctx, a.session.conn, a.live, live, *c.New); err != nil {
+			return fmt.Errorf("%w; change the column by hand, or refill the table with `run --rebuild`", err)
+		}
 	}
-	statements, err := db.ChangeType(ctx, a.session.conn, a.to, live, *c.New)
+	statements, err := db.ChangeType(ctx, a.session.conn, a.live, live, a.to, *c.New)
 	if err != nil {
 		return err
 	}
-	return a.run(ctx, statements...)
+	err = a.run(ctx, statements...)
+	if database.IsHeldByForeignKey(err) {
+		return fmt.Errorf("%w; drop the foreign key, make both of its columns %s, add it again, and run the job again", err, typeName)
+	}
+	return err
+}
+
+// isShortInteger reports whether a column of MySQL is read as c's type, but has only part of its range.
+func isShortInteger(column, c catalog.Column) bool {
+	short := strings.HasPrefix(column.SourceType, "mediumint") || strings.Contains(column.SourceType, "int") && strings.Contains(column.SourceType, " unsigned")
+	return short && c.Type.Kind.IsInteger() && column.Type.Kind == c.Type.Kind && column.SourceType != c.SourceType
 }
 
 // fitsAll reports whether a's length and digits of a second are enough for all of b's values.
@@ -185,9 +207,9 @@ func (a *alteration) dropNotNull(ctx context.Context, c *catalog.Column) error {
 	if c == nil || !c.NotNull {
 		return nil
 	}
-	statement, err := a.session.DropNotNull(ctx, a.to.ID, *c)
+	statements, err := a.session.DropNotNull(ctx, a.session.conn, a.live, *c)
 	if err != nil {
 		return err
 	}
-	return a.run(ctx, statement)
+	return a.run(ctx, statements...)
 }

@@ -1,34 +1,38 @@
 package jdbc
 
 import (
-	"bytes"
+	"context"
 	"errors"
 	"fmt"
-	"math"
 	"slices"
-	"strconv"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/millrace-project/millrace/abi"
 	"github.com/millrace-project/millrace/catalog"
+	"github.com/millrace-project/millrace/changelog"
 	"github.com/millrace-project/millrace/internal/database"
 )
 
 // isOurs reports whether a column is just what the sink would make for c, as a key that MySQL keeps short is.
 func isOurs(db *database.DB, t *catalog.Table, column, c catalog.Column) bool {
-	name, _, _ := strings.Cut(db.TypeName(t, c), " COLLATE")
+	return hasType(column, db.TypeName(t, c)) || db.IsShortKey(t, column, c)
+}
+
+func hasType(column catalog.Column, typeName string) bool {
+	name, _, _ := strings.Cut(typeName, " COLLATE")
 	return strings.EqualFold(name, column.SourceType)
 }
 
-// holds reports whether a table's column can take those of a stream. What only values can tell is left to check.
+// holds reports whether a table's column can take those of a stream. What only values can tell is left to fit.
 func holds(db *database.DB, column, c catalog.Column) bool {
 	to, from := column.Type, c.Type
 	switch {
 	case column.Length > 0 && c.Length > column.Length:
 		return false
 	case db.Dialect() == database.MySQL && (to.Kind == catalog.Float || to.Kind == catalog.Double) && strings.Contains(column.SourceType, ","):
-		return false // it rounds to its scale
+		return column.SourceType == c.SourceType && to.Kind == from.Kind // it rounds to its scale
+	case db.Dialect() == database.MySQL && column.SourceType == "tinyint(1)" && from.Kind == catalog.TinyInt:
+		return true // it is read as a boolean, but keeps any tinyint
 	case to.Kind == catalog.Array && from.Kind == catalog.Array:
 		element := from.Fields[0].Type
 		return !element.Kind.IsNested() && holds(db, catalog.Column{Type: to.Fields[0].Type}, catalog.Column{Type: element})
@@ -42,64 +46,94 @@ func holds(db *database.DB, column, c catalog.Column) bool {
 	return db.Dialect() != database.PostgreSQL && from.Kind == catalog.Boolean && to.Kind.IsInteger()
 }
 
-// check refuses value i if the database would change it, or refuse it without naming its row.
-func check(dialect string, column *catalog.Column, v *abi.Vector, i int) error {
-	if v.IsNull(i) {
-		if column.NotNull {
-			return errors.New("the value is NULL, which the table does not allow")
+// fit checks that a stream's values will land in a table exactly. It is safe for concurrent use.
+type fit struct{ columns []columnFit }
+
+type columnFit struct {
+	name           string
+	notNull, isKey bool
+	guard          *database.Guard
+}
+
+// newFit is for a table that has each of the stream's columns.
+func newFit(db *database.DB, live *database.Definition, stream *catalog.Table, key []int) *fit {
+	f := &fit{}
+	for i, c := range stream.Columns {
+		column, isKey := live.Columns[find(db, live.Table, c.Name)], slices.Contains(key, i)
+		f.columns = append(f.columns, columnFit{column.Name, column.NotNull || isKey, isKey, db.Guard(live, column, c)})
+	}
+	return f
+}
+
+// doubt has the values of one column of a batch that only the server can judge, each once.
+type doubt struct {
+	column *columnFit
+	batch  *changelog.Batch
+	values []string
+	// rows has the first row with each value.
+	rows []int
+}
+
+var errNull = errors.New("the value is NULL, which the table does not allow")
+
+// check refuses a batch with a value that its column would change. The doubts must be resolved before it is written.
+func (f *fit) check(b *changelog.Batch) (doubts []doubt, err error) {
+	for j, v := range b.Columns {
+		d := doubt{column: &f.columns[j], batch: b}
+		if err := d.check(v); err != nil {
+			return nil, err
 		}
+		if d.values != nil {
+			doubts = append(doubts, d)
+		}
+	}
+	return doubts, nil
+}
+
+func (d *doubt) check(v *abi.Vector) error {
+	c := d.column
+	if c.guard.PassesAll() && (!c.notNull || len(v.Valid) == 0) {
 		return nil
 	}
-	switch kind := v.Type.Kind; kind {
-	case catalog.String:
-		if value := v.Bytes(i); column.Length > 0 && int64(len(value)) > column.Length && dialect != database.SQLite && int64(utf8.RuneCount(value)) > column.Length {
-			return fmt.Errorf("the value is too long for %s; widen the column", column.SourceType)
-		} else if dialect == database.PostgreSQL && bytes.IndexByte(value, 0) >= 0 {
-			return errors.New("the text has a NUL character, which PostgreSQL cannot store; remove it, or use BYTES")
-		} else if dialect == database.SQLite && makesNumbers(column) && isRespelled(v.Str(i)) {
-			return fmt.Errorf("SQLite would store the text as a number in a %s column; make it TEXT", column.SourceType)
+	var row int
+	seen := map[string]bool{}
+	add := func(s string) {
+		if !seen[s] {
+			seen[s] = true
+			d.values, d.rows = append(d.values, s), append(d.rows, row)
 		}
-	case catalog.Float, catalog.Double:
-		if dialect == database.MySQL && column.Type.Kind != catalog.String && !(math.Abs(v.Float(i)) <= math.MaxFloat64) {
-			return errors.New("the value is NaN or infinite, which MySQL cannot store")
+	}
+	for row = range d.batch.Len {
+		if !c.isKey && !d.batch.Kind(row).Adds() { // only the key of a removed row is sent
+			continue
 		}
-	case catalog.Decimal:
-		if dialect == database.SQLite && !v.Dec(i).Fits(database.SQLiteDigits) && makesNumbers(column) &&
-			len(strings.Trim(v.Dec(i).Unscaled().String(), "-0")) > database.SQLiteDigits {
-			return fmt.Errorf("SQLite would round the value in a %s column; make it TEXT", column.SourceType)
+		if c.notNull && v.IsNull(row) {
+			return d.placed(row, errNull)
 		}
-	case catalog.Time, catalog.Timestamp, catalog.TimestampLTZ:
-		spare := 6 - database.Digits(column.Type)
-		if v.Type.Nanos() {
-			spare += 3
-		}
-		if spare > 0 && dialect != database.SQLite && column.Type.Kind != catalog.String && v.Int(i)%int64(math.Pow10(spare)) != 0 {
-			return fmt.Errorf("the value has more digits of a second than %s keeps; round it, or cast it to STRING", column.SourceType)
-		}
-	case catalog.Array:
-		if column.Type.Kind != catalog.Array {
-			break
-		}
-		element := catalog.Column{Type: column.Type.Fields[0].Type, SourceType: column.SourceType}
-		for j, end := v.Range(i); j < end; j++ {
-			if err := check(dialect, &element, v.Children[0], j); err != nil {
-				return err
-			}
+		if err := c.guard.Check(v, row, add); err != nil {
+			return d.placed(row, err)
 		}
 	}
 	return nil
 }
 
-// makesNumbers reports whether a column of SQLite turns text that looks like a number into one.
-func makesNumbers(c *catalog.Column) bool {
-	return c.SourceType != "" && !slices.ContainsFunc([]string{"TEXT", "CHAR", "CLOB"}, func(word string) bool { return strings.Contains(c.SourceType, word) })
+func (d *doubt) placed(row int, err error) error {
+	return fmt.Errorf("column %q%s: %w", d.column.name, at(d.batch, row), err)
 }
 
-// isRespelled reports whether s is a number that would come back as other text, as 007 would.
-func isRespelled(s string) bool {
-	if n, err := strconv.ParseInt(s, 10, 64); err == nil {
-		return strconv.FormatInt(n, 10) != s
+// resolve asks the server about doubtful values, and fails if it would change one.
+func (s *session) resolve(ctx context.Context, doubts []doubt) error {
+	for _, d := range doubts {
+		if err := s.ready(ctx); err != nil {
+			return err
+		}
+		i, err := d.column.guard.Ask(ctx, s.conn, d.values)
+		switch {
+		case i >= 0:
+			return d.placed(d.rows[i], err)
+		case err != nil:
+			return fmt.Errorf("column %q: %w", d.column.name, err)
+		}
 	}
-	f, err := strconv.ParseFloat(strings.TrimSpace(s), 64)
-	return err == nil && !strings.ContainsAny(s, "nNxX_") && strconv.FormatFloat(f, 'f', -1, 64) != s
+	return nil
 }
