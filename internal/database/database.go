@@ -32,6 +32,8 @@ type Config struct {
 	Properties map[string]string
 	// ReadOnly has the session refuse writes.
 	ReadOnly bool
+	// AllRows has a query fail rather than leave out rows that row-level security hides.
+	AllRows bool
 }
 
 // dialect is what differs between databases.
@@ -62,8 +64,16 @@ type DB struct {
 	server, database, schema string
 	// schemas tells schema.table from database.table where both have one name.
 	schemas map[string]bool
-	// settings are the statements that give a transaction its settings, each after a semicolon.
+	// identity tells a running server, and on PostgreSQL its database, from any other.
+	identity string
+	// settings give a transaction behind a pooler its settings. Each statement follows a semicolon.
 	settings string
+	// pragmas are what the URL adds to the parameters of SQLite's driver.
+	pragmas string
+	// foldsNames is set if MySQL ignores the letter case of tables' names.
+	foldsNames bool
+	// These are set by the parameters of a MySQL URL.
+	tinyIntIsNumber, zeroDateIsNull bool
 }
 
 // Open connects. A read-only SQLite file that is absent gives fs.ErrNotExist.
@@ -75,7 +85,11 @@ func Open(ctx context.Context, c Config) (*DB, error) {
 	case MySQL:
 		db.dialect = &mysqlDialect{}
 	case SQLite:
-		db.dialect = sqliteDialect{}
+		pragmas, err := sqliteParameters(c)
+		if err != nil {
+			return nil, err
+		}
+		db.dialect, db.pragmas = sqliteDialect{}, pragmas
 	default:
 		return nil, errors.New("the url must start with jdbc:postgresql://, jdbc:mysql://, jdbc:mariadb:// or jdbc:sqlite:FILE")
 	}

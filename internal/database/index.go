@@ -18,6 +18,8 @@ type Index struct {
 	Name string
 	// Columns are its keys, with "" for an expression.
 	Columns []string
+	// Types are the types of those columns, as the database names them; for a domain, its base type.
+	Types []string
 	// Unique is set only if that holds for the whole table.
 	Unique       bool
 	EqualityOnly bool
@@ -31,19 +33,24 @@ type Index struct {
 
 // Each query gives a row for each key column, in order: the index's name, the
 // column, 1 if unique, 1 if only for equality, why it is unusable, the rows for
-// each key so far, and the table's rows.
+// each key so far, the table's rows, and the column's type.
 const (
 	// Columns need not be independent, so the best single one stands for a prefix.
 	postgresIndexes = `
-SELECT ic.relname, coalesce(a.attname, ''), (i.indisunique AND i.indisvalid AND i.indpred IS NULL)::int, (am.amname = 'hash')::int,
-  CASE WHEN NOT i.indisvalid THEN 'invalid' WHEN i.indpred IS NOT NULL THEN 'partial'
+SELECT ic.relname, coalesce(a.attname, ''), (i.indisunique AND i.indisvalid AND i.indpred IS NULL AND NOT inherited.is_so)::int,
+  (am.amname = 'hash')::int,
+  CASE WHEN t.relrowsecurity THEN 'on a table with row-level security, where users see different rows'
+    WHEN inherited.is_so THEN 'not on the tables that inherit from its own'
+    WHEN NOT i.indisvalid THEN 'invalid' WHEN i.indpred IS NOT NULL THEN 'partial'
     WHEN am.amname NOT IN ('btree', 'hash') THEN 'of the kind ' || am.amname
     WHEN i.indcollation[k] <> a.attcollation THEN 'of another collation' ELSE '' END,
   min(greatest(nullif(t.reltuples, -1) * (1 - s.null_frac) /
     nullif(CASE WHEN s.n_distinct < 0 THEN -s.n_distinct * t.reltuples ELSE s.n_distinct END, 0), 1) * sign(abs(s.n_distinct)))
     OVER (PARTITION BY ic.relname ORDER BY k),
-  CASE WHEN s.n_distinct IS NULL THEN -1 ELSE t.reltuples END
+  CASE WHEN s.n_distinct IS NULL THEN -1 ELSE t.reltuples END,
+  (SELECT format_type(coalesce(nullif(typbasetype, 0), oid), NULL) FROM pg_type WHERE oid = a.atttypid)
 FROM pg_class t JOIN pg_namespace n ON n.oid = t.relnamespace
+  CROSS JOIN LATERAL (SELECT t.relkind = 'r' AND EXISTS (SELECT FROM pg_inherits WHERE inhparent = t.oid)) inherited(is_so)
   JOIN pg_index i ON i.indrelid = t.oid JOIN pg_class ic ON ic.oid = i.indexrelid JOIN pg_am am ON am.oid = ic.relam
   CROSS JOIN generate_series(0, i.indnkeyatts - 1) k
   LEFT JOIN pg_attribute a ON a.attrelid = t.oid AND a.attnum = i.indkey[k]
@@ -55,14 +62,16 @@ WHERE n.nspname = $1 AND t.relname = $2 ORDER BY 1, k`
 SELECT index_name, column_name, non_unique = 0, index_type = 'HASH',
   CASE WHEN %s THEN 'ignored' WHEN sub_part IS NOT NULL THEN 'on a prefix'
     WHEN index_type <> 'BTREE' THEN concat('of the kind ', index_type) ELSE '' END,
-  nullif(table_rows, 0) / nullif(cardinality, 0), coalesce(nullif(table_rows, 0), -1)
-FROM information_schema.statistics,
+  nullif(table_rows, 0) / nullif(cardinality, 0), coalesce(nullif(table_rows, 0), -1),
+  (SELECT column_type FROM information_schema.columns c
+    WHERE c.table_schema = ? AND c.table_name = ? AND BINARY c.column_name = BINARY s.column_name)
+FROM information_schema.statistics s,
   (SELECT table_rows FROM information_schema.tables WHERE table_schema = ? AND table_name = ?) t
 WHERE table_schema = ? AND table_name = ? ORDER BY index_name, seq_in_index`
 
 	// An INTEGER PRIMARY KEY is in no list of indexes.
 	sqliteIndexes = `
-SELECT name, col, uniq, 0, why, NULL, -1 FROM (
+SELECT name, col, uniq, 0, why, NULL, -1, (SELECT type FROM pragma_table_xinfo(?1) c WHERE c.name = col) FROM (
   SELECT l.name, c.name col, l."unique" AND NOT l.partial uniq, iif(l.partial, 'partial', '') why, c.seqno
     FROM pragma_index_list(?1) l, pragma_index_xinfo(l.name) c WHERE c.key
   UNION ALL SELECT 'PRIMARY KEY', name, 1, '', 0 FROM pragma_table_info(?1)
@@ -82,7 +91,8 @@ func (db *DB) Indexes(ctx context.Context, id catalog.ID) (indexes []Index, err 
 		rows, err = query(sqliteIndexes, id.Name)
 	default:
 		for _, ignored := range []string{"ignored = 'YES'", "is_visible = 'NO'", "false"} { // MariaDB, MySQL, or an old one
-			if rows, err = query(fmt.Sprintf(mysqlIndexes, ignored), id.Database, id.Name, id.Database, id.Name); err == nil {
+			rows, err = query(fmt.Sprintf(mysqlIndexes, ignored), slices.Repeat([]any{id.Database, id.Name}, 3)...)
+			if err == nil {
 				break
 			}
 		}
@@ -92,6 +102,7 @@ func (db *DB) Indexes(ctx context.Context, id catalog.ID) (indexes []Index, err 
 			indexes = append(indexes, Index{Name: row[0], Unique: row[2] == "1", EqualityOnly: row[3] == "1", Unusable: row[4], TableRows: figure(row[6])})
 		}
 		index, perKey := &indexes[len(indexes)-1], figure(row[5])
+		index.Types = append(index.Types, row[7])
 		if index.Columns, index.RowsPerKey = append(index.Columns, row[1]), append(index.RowsPerKey, perKey); index.Unusable == "" {
 			index.Unusable = row[4]
 		}
@@ -173,16 +184,12 @@ func (db *DB) RowsBetween(ctx context.Context, id catalog.ID, index Index, low, 
 }
 
 func (db *DB) mysqlRows(ctx context.Context, statement string, args []any) (float64, error) {
-	plan, err := rowsFrom(ctx, db.pool)("EXPLAIN "+statement, args...)
+	// The default format is a setting of the server, and since MySQL 9.5 is a tree.
+	plan, err := namedRows(ctx, db.pool, "EXPLAIN FORMAT=TRADITIONAL "+statement, args...)
 	if err != nil || len(plan) == 0 {
 		return math.Inf(1), err
 	}
-	// MariaDB's last columns are rows and Extra; MySQL has filtered between them.
-	const mariaDBColumns = 10
-	if row := plan[0]; len(row) == mariaDBColumns {
-		return figure(row[len(row)-2]), nil
-	}
-	return figure(plan[0][len(plan[0])-3]), nil
+	return figure(plan[0]["rows"]), nil
 }
 
 // shareBetween returns how much of the range from least to greatest lies between low and high.

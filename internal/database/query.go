@@ -3,6 +3,7 @@ package database
 import (
 	"bytes"
 	"context"
+	"database/sql"
 	"fmt"
 	"strconv"
 	"strings"
@@ -114,9 +115,9 @@ func CopyOut(ctx context.Context, conn *pgx.Conn, selectSQL string, t *catalog.T
 
 // Query is CopyOut for any database, with arguments.
 func (db *DB) Query(ctx context.Context, query string, args []any, t *catalog.Table, batchRows int, emit Emit) error {
-	c := &cutter{table: t, parse: db.dialect.parse, batchRows: batchRows, emit: emit}
+	c := &cutter{table: t, parse: db.parser(), batchRows: batchRows, emit: emit}
 	if db.name != PostgreSQL {
-		return c.finish(db.scan(ctx, query, args, c))
+		return c.finish(scan(ctx, db.pool, query, args, c))
 	}
 	return db.withPostgres(ctx, func(conn *pgx.Conn) error {
 		if len(args) == 0 {
@@ -141,9 +142,14 @@ func (db *DB) Query(ctx context.Context, query string, args []any, t *catalog.Ta
 	})
 }
 
-func (db *DB) scan(ctx context.Context, query string, args []any, c *cutter) error {
+// preparer is a pool or one of its connections.
+type preparer interface {
+	PrepareContext(ctx context.Context, query string) (*sql.Stmt, error)
+}
+
+func scan(ctx context.Context, from preparer, query string, args []any, c *cutter) error {
 	// Only to a prepared statement does MySQL give every digit of a FLOAT.
-	statement, err := db.pool.PrepareContext(ctx, query)
+	statement, err := from.PrepareContext(ctx, query)
 	if err != nil {
 		return err
 	}
@@ -169,6 +175,34 @@ func (db *DB) scan(ctx context.Context, query string, args []any, c *cutter) err
 		}
 	}
 	return rows.Err()
+}
+
+// namedRows returns a small result, with each row as a map from a column's name to its text.
+func namedRows(ctx context.Context, q Querier, query string, args ...any) (all []map[string]string, err error) {
+	rows, err := q.QueryContext(ctx, query, args...)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	names, err := rows.Columns()
+	if err != nil {
+		return nil, err
+	}
+	values := make([]any, len(names))
+	for i := range values {
+		values[i] = &sql.NullString{}
+	}
+	for rows.Next() {
+		if err := rows.Scan(values...); err != nil {
+			return nil, err
+		}
+		row := map[string]string{}
+		for i, name := range names {
+			row[name] = values[i].(*sql.NullString).String
+		}
+		all = append(all, row)
+	}
+	return all, rows.Err()
 }
 
 // field is an sql.Scanner that adds a driver's value to the row being gathered.

@@ -37,8 +37,8 @@ func passes(err error) bool {
 			slices.Contains([]string{"57P01", "57P02", "57P03", "57P05", "25P03", "40001", "40P01", "53300"}, e.Code)
 	}
 	if e, ok := errors.AsType[*mysql.MySQLError](err); ok {
-		// Too many connections, shutdown, lock timeout, deadlock, killed, and idle for too long.
-		return slices.Contains([]uint16{1040, 1053, 1205, 1213, 1927, 4031}, e.Number)
+		// Too many connections, shutdown, lock timeout, deadlock, a table made anew since the snapshot, killed, and idle for too long.
+		return slices.Contains([]uint16{1040, 1053, 1205, 1213, 1412, 1927, 4031}, e.Number)
 	}
 	if e, ok := errors.AsType[*sqlite.Error](err); ok {
 		return e.Code()&0xff == sqlite3.SQLITE_BUSY
@@ -46,9 +46,20 @@ func passes(err error) bool {
 	if e, ok := errors.AsType[*net.DNSError](err); ok {
 		return !e.IsNotFound
 	}
-	_, network := errors.AsType[*net.OpError](err)
+	e, network := errors.AsType[*net.OpError](err)
+	if network && e.Op == "remote error" { // the server refused the terms of TLS, and will again
+		return false
+	}
 	return network || pgconn.Timeout(err) || slices.ContainsFunc([]error{io.EOF, io.ErrUnexpectedEOF, net.ErrClosed, driver.ErrBadConn,
 		sql.ErrConnDone, mysql.ErrInvalidConn, pgconn.ErrConnClosed}, func(lost error) bool { return errors.Is(err, lost) })
+}
+
+// ignoreDenied returns nil for PostgreSQL's refusal of a privilege, and any other error as it is.
+func ignoreDenied(err error) error {
+	if e, ok := errors.AsType[*pgconn.PgError](err); ok && e.Code == "42501" {
+		return nil
+	}
+	return err
 }
 
 // IsDuplicate reports whether err says that a primary or unique key was violated.

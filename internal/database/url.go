@@ -4,17 +4,12 @@ import (
 	"cmp"
 	"errors"
 	"net/url"
-	"strconv"
 	"strings"
-	"time"
 )
-
-const connectTimeout = 10 * time.Second
 
 // DialectOf returns the dialect that a URL names, or "".
 func DialectOf(address string) string {
-	scheme, _, _ := strings.Cut(strings.TrimPrefix(strings.ToLower(strings.TrimSpace(address)), "jdbc:"), ":")
-	switch scheme {
+	switch schemeOf(address) {
 	case "postgresql", "postgres":
 		return PostgreSQL
 	case "mysql", "mariadb":
@@ -25,11 +20,15 @@ func DialectOf(address string) string {
 	return ""
 }
 
+func schemeOf(address string) string {
+	scheme, _, _ := strings.Cut(strings.TrimPrefix(strings.ToLower(strings.TrimSpace(address)), "jdbc:"), ":")
+	return scheme
+}
+
 // address is a server's URL, with the rest of a Config worked in.
 type address struct {
 	host, database, user, password string
-	// parameters have their names in lower case.
-	parameters map[string]string
+	*parameters
 }
 
 // errURL quotes nothing, since any part of a malformed URL may be its password.
@@ -42,30 +41,16 @@ func parseAddress(c Config) (address, error) {
 	if !ok || err != nil || u.Fragment != "" || strings.ContainsAny(u.Path, "@;&=") {
 		return address{}, errURL
 	}
-	query, err := url.ParseQuery(u.RawQuery)
+	p, err := parseParameters(u.RawQuery, c)
 	if err != nil {
-		return address{}, errURL
-	}
-	a := address{host: u.Host, database: cmp.Or(c.Database, strings.TrimPrefix(u.Path, "/")), parameters: map[string]string{}}
-	for name := range query {
-		if strings.Contains(name, "@") { // the ? was a password's
-			return address{}, errURL
-		}
-		a.parameters[strings.ToLower(name)] = query.Get(name)
-	}
-	for name, value := range c.Properties {
-		a.parameters[strings.ToLower(name)] = value
+		return address{}, err
 	}
 	password, _ := u.User.Password()
-	a.user = cmp.Or(c.User, u.User.Username(), a.parameters["user"])
-	a.password = cmp.Or(c.Password, password, a.parameters["password"])
-	return a, nil
-}
-
-// timeout reads JDBC's connectTimeout, whose unit depends on the driver.
-func (a address) timeout(unit time.Duration) time.Duration {
-	if n, err := strconv.Atoi(cmp.Or(a.parameters["connecttimeout"], a.parameters["connect_timeout"])); err == nil && n > 0 {
-		return time.Duration(n) * unit
-	}
-	return connectTimeout
+	return address{
+		host:       u.Host,
+		database:   cmp.Or(c.Database, p.take("dbname", "database"), strings.TrimPrefix(u.Path, "/")),
+		user:       cmp.Or(c.User, u.User.Username(), p.take("user")),
+		password:   cmp.Or(c.Password, password, p.take("password")),
+		parameters: p,
+	}, nil
 }

@@ -36,7 +36,7 @@ type usage struct {
 }
 
 func usageOf(s *pipeline.Setup, db *database.DB) *usage {
-	key := "jdbc " + db.Place()
+	key := "jdbc " + db.Identity()
 	u, ok := s.Shared[key].(*usage)
 	if !ok {
 		if u = (&usage{written: map[string]string{}}); s.Shared != nil {

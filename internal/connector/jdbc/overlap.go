@@ -21,10 +21,21 @@ func (s *sink) reads(id catalog.ID) bool {
 	return slices.ContainsFunc(s.usage.queries, func(query string) bool { return named.MatchString(query) && !elsewhere(query) })
 }
 
-// checkOverlap refuses a target that one of the job's sources reads.
+// checkOverlap refuses a target that one of the job's sources reads. A source may only consult
+// a table that is added to, as in: where id > (SELECT max(id) FROM target).
 func (s *sink) checkOverlap(ctx context.Context, db *database.DB, id catalog.ID) error {
-	if s.schemaMode == recreateSchema && s.reads(id) {
-		return fmt.Errorf("the job reads table %s, so it cannot drop it first; write to another table", id)
+	keepsRows := s.schemaMode != recreateSchema && s.dataMode != dropData && s.dataMode != customData && !s.setup.Rebuild
+	for _, source := range database.Readers(s.setup) {
+		switch use, err := source.Use(ctx, db, id); {
+		case err != nil:
+			return fmt.Errorf("find out whether source %s reads table %s: %w", source.Label(), id, err)
+		case use == database.Copied:
+			return fmt.Errorf("source %s reads the rows of table %s, so the job would overwrite its own source; "+
+				"give the sink another table or url, or an UPDATE as its query if you mean to change rows in place", source.Label(), id)
+		case use == database.Consulted && !keepsRows:
+			return fmt.Errorf("a condition of source %s reads table %s, so the job cannot empty it first; "+
+				"use %s, or write to another table", source.Label(), id, appendData)
+		}
 	}
 	return nil
 }

@@ -20,7 +20,10 @@ var tableOptions = append([]abi.Option{
 	{Name: "table_path", Type: abi.StringOption, Aliases: []string{"table"}, Help: "The table: table, schema.table or database.schema.table"},
 	{Name: "query", Type: abi.StringOption, Help: "A SELECT to read in place of a whole table"},
 	{Name: "schema", Type: abi.AnyOption, Help: "Types for some or all of the columns, and a key, in place of the database's"},
-}, plugin.Ignored("partition_column", "partition_num", "partition_lower_bound", "partition_upper_bound", "use_select_count", "skip_analyze")...)
+	{Name: "partition_column", Type: abi.AnyOption, Help: "The column that the two bounds apply to"},
+	{Name: "partition_lower_bound", Type: abi.AnyOption, Help: "With query, the least value of partition_column that is read"},
+	{Name: "partition_upper_bound", Type: abi.AnyOption, Help: "With query, the greatest value of partition_column that is read"},
+}, plugin.Ignored("partition_num", "use_select_count", "skip_analyze")...)
 
 // Source is the Jdbc source plugin.
 var Source = pipeline.SourcePlugin{
@@ -42,6 +45,10 @@ type source struct {
 }
 
 func openSource(ctx context.Context, setup *pipeline.Setup) (pipeline.Source, error) {
+	if setup.Streaming {
+		return nil, errors.New("it reads its tables once and ends, so in a STREAMING job it would miss every later change; " +
+			"follow them with Postgres-CDC, or read them in a job that is not STREAMING")
+	}
 	tables, err := setup.CheckList(tableOptions, setup.Options.Get("table_list"))
 	switch own := setup.Options.String("table_path")+setup.Options.String("query") != ""; {
 	case err != nil:
@@ -50,6 +57,8 @@ func openSource(ctx context.Context, setup *pipeline.Setup) (pipeline.Source, er
 		tables = []abi.Map{setup.Options}
 	case own || setup.Options.Get("schema") != nil:
 		return nil, errors.New("with table_list, put table_path, query and schema in its items")
+	case hasBounds(setup.Options):
+		return nil, errors.New("with table_list, put partition_lower_bound and partition_upper_bound in its items")
 	}
 	s := &source{batchRows: max(setup.BatchRows, 1)}
 	if s.db, err = database.Open(ctx, configOf(setup, true)); err != nil {
@@ -62,6 +71,7 @@ func openSource(ctx context.Context, setup *pipeline.Setup) (pipeline.Source, er
 	}
 	u := usageOf(setup, s.db)
 	u.queries = append(u.queries, s.queries...)
+	database.RegisterQueries(setup, s.db, s.queries)
 	return s, nil
 }
 
@@ -86,6 +96,11 @@ func (s *source) add(ctx context.Context, setup *pipeline.Setup, options abi.Map
 	} else if t, err = s.describeQuery(ctx, query, t); err != nil {
 		return fmt.Errorf("query: %w", err)
 	}
+	if hasBounds(options) {
+		if query, err = s.bounded(query, t, options); err != nil {
+			return err
+		}
+	}
 	if where := strings.TrimRight(leadingWhere.ReplaceAllString(setup.Options.String("where_condition"), ""), "; \t\r\n"); where != "" {
 		if !whole {
 			query = "SELECT * FROM (" + query + "\n) AS tmp"
@@ -95,6 +110,7 @@ func (s *source) add(ctx context.Context, setup *pipeline.Setup, options abi.Map
 			return fmt.Errorf("where_condition: %w", err)
 		}
 	}
+	s.db.AdjustForReading(t)
 	if schema := options.Get("schema"); schema != nil {
 		if err := declare(setup, t, schema); err != nil {
 			return fmt.Errorf("schema: %w", err)
@@ -106,6 +122,34 @@ func (s *source) add(ctx context.Context, setup *pipeline.Setup, options abi.Map
 	}
 	s.streams, s.queries = append(s.streams, changelog.Stream{Table: t, Mode: abi.Append}), append(s.queries, query)
 	return nil
+}
+
+func hasBounds(options abi.Map) bool {
+	return options.Get("partition_lower_bound") != nil || options.Get("partition_upper_bound") != nil
+}
+
+var plainNumber = regexp.MustCompile(`^-?[0-9]+(\.[0-9]+)?$`)
+
+// bounded keeps the rows between the partition bounds. SeaTunnel does that for a query with
+// both bounds on a number. Otherwise it reads every row, whatever its manual says.
+func (s *source) bounded(query string, t *catalog.Table, options abi.Map) (string, error) {
+	name, _ := abi.Text(options.Get("partition_column"))
+	low, _ := abi.Text(options.Get("partition_lower_bound"))
+	high, _ := abi.Text(options.Get("partition_upper_bound"))
+	unclear := errors.New("partition_lower_bound and partition_upper_bound limit the rows only together, as numbers, beside query and " +
+		"a numeric partition_column; write where_condition to limit the rows, or remove them to read all")
+	if options.String("query") == "" || name == "" || !plainNumber.MatchString(low) || !plainNumber.MatchString(high) {
+		return "", unclear
+	}
+	i, err := t.Find(name)
+	if err != nil {
+		return "", fmt.Errorf("partition_column: %w", err)
+	}
+	column := t.Columns[i]
+	if !column.Type.Kind.IsInteger() && column.Type.Kind != catalog.Decimal {
+		return "", unclear
+	}
+	return fmt.Sprintf("SELECT * FROM (%s\n) AS bounded WHERE %s BETWEEN %s AND %s", query, s.db.Quote(column.Name), low, high), nil
 }
 
 // describeQuery returns a query's table. One that comes with a table_path has
@@ -157,9 +201,15 @@ func declare(setup *pipeline.Setup, t *catalog.Table, schema any) error {
 
 func (s *source) Streams() []changelog.Stream { return s.streams }
 
+// Read gives all the tables as they were at one moment, so that their foreign keys hold in a copy.
 func (s *source) Read(ctx context.Context, emit func(pipeline.Chunk) error) error {
+	snapshot, err := s.db.Snapshot(ctx, s.queries)
+	if err != nil {
+		return err
+	}
+	defer snapshot.Close(ctx)
 	for i, stream := range s.streams {
-		err := s.db.Query(ctx, s.queries[i], nil, stream.Table, s.batchRows, func(decode func() (changelog.Part, error)) error {
+		err := snapshot.Query(ctx, s.queries[i], stream.Table, s.batchRows, func(decode func() (changelog.Part, error)) error {
 			return emit(pipeline.Chunk{Decode: func() ([]changelog.Part, error) {
 				part, err := decode()
 				part.Stream = i
