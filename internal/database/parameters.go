@@ -31,7 +31,9 @@ type parameter struct{ name, value string }
 
 var keyMarks = strings.NewReplacer("_", "", "-", "")
 
-func parameterKey(name string) string { return keyMarks.Replace(strings.ToLower(strings.TrimSpace(name))) }
+func parameterKey(name string) string {
+	return keyMarks.Replace(strings.ToLower(strings.TrimSpace(name)))
+}
 
 func parseParameters(rawQuery string, c Config) (*parameters, error) {
 	query, err := url.ParseQuery(rawQuery)

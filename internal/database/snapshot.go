@@ -10,6 +10,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/millrace-project/millrace/catalog"
+	"github.com/millrace-project/millrace/changelog"
 	"github.com/millrace-project/millrace/pipeline"
 )
 
@@ -80,12 +81,15 @@ func (s *Snapshot) beginPostgres(ctx context.Context, queries []string) error {
 	return fmt.Errorf("%w: the tables keep being truncated or rewritten; run the job again", pipeline.ErrTransient)
 }
 
-// Query is DB.Query, without arguments, for one of the snapshot's queries.
-func (s *Snapshot) Query(ctx context.Context, query string, t *catalog.Table, batchRows int, emit Emit) error {
+// Read streams the rows of one of the snapshot's queries, for a job's source.
+// A row's error names its key, and PostgreSQL's values are kept as in CopyWhole.
+func (s *Snapshot) Read(ctx context.Context, query string, t *catalog.Table, batchRows int, emit Emit) error {
 	if s.db.name == PostgreSQL {
-		return Postgres(s.conn, func(conn *pgx.Conn) error { return CopyOut(ctx, conn, query, t, batchRows, emit) })
+		return Postgres(s.conn, func(conn *pgx.Conn) error { return CopyWhole(ctx, conn, query, t, batchRows, emit) })
 	}
-	c := &cutter{table: t, parse: s.db.parser(), batchRows: batchRows, emit: emit}
+	parse := s.db.parser()
+	emit = finishing(emit, func(part *changelog.Part) { nameKeys(part, t, parse) })
+	c := &cutter{table: t, parse: parse, batchRows: batchRows, emit: emit}
 	return c.finish(scan(ctx, s.conn, query, nil, c))
 }
 

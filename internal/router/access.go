@@ -10,6 +10,7 @@ import (
 
 	"github.com/millrace-project/millrace/abi"
 	"github.com/millrace-project/millrace/changelog"
+	"github.com/millrace-project/millrace/internal/database"
 	"github.com/millrace-project/millrace/internal/query"
 	"github.com/millrace-project/millrace/internal/store"
 )
@@ -120,6 +121,9 @@ func (a *access) costOLTP(ctx context.Context, thorough bool) error {
 		return fmt.Errorf("catalog %s is switched off", c.Name)
 	case a.keys > budget.maxKeys:
 		return budget.overKeys(a.keys)
+	}
+	if word := database.Unsteady(c.Dialect, m.SourceFilter); word != "" {
+		return detailed{"the job's own filter may keep other rows now than it kept for the job", fmt.Errorf("it has %s", word)}
 	}
 	pushed, err := m.pushDown(a.router, a.table.Schema, columns, a.wants)
 	if err != nil {

@@ -76,7 +76,8 @@ func (c *externalCatalog) open(ctx context.Context) (*database.DB, error) {
 			return value
 		})
 	}
-	config := database.Config{URL: resolve("jdbc_uri"), User: resolve("user"), Password: resolve("password"), Dir: c.Dir, ReadOnly: true}
+	config := database.Config{URL: resolve("jdbc_uri"), User: resolve("user"), Password: resolve("password"), Dir: c.Dir,
+		ReadOnly: true, AllRows: true}
 	if err != nil {
 		return nil, err
 	}

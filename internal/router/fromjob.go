@@ -46,6 +46,9 @@ func outlineOf(job *pipeline.Job) string {
 	for _, p := range job.Sources {
 		fmt.Fprintf(hash, "source %q %q %q %q %v\n", p.Output, optionText(p, "table_path", "table"), optionText(p, "query"),
 			optionText(p, "where_condition"), p.Options.Get("table_list"))
+		if hasBounds(p.Options) {
+			fmt.Fprintln(hash, "bounded")
+		}
 	}
 	for _, p := range job.Transforms {
 		fmt.Fprintf(hash, "transform %q %q %q\n", p.Name, p.Inputs, p.Output)
@@ -57,6 +60,9 @@ func outlineOf(job *pipeline.Job) string {
 	}
 	return hex.EncodeToString(hash.Sum(nil))
 }
+
+// hasBounds reports whether the options of a Jdbc source, or of an item of its table_list, limit its rows by partition bounds.
+func hasBounds(options abi.Map) bool { return options.Get("partition_lower_bound") != nil }
 
 // optionText returns the first of some options that a plugin is given, with any secret in it.
 func optionText(p pipeline.Plugin, names ...string) string {
@@ -211,19 +217,35 @@ func (m *mapping) findSource(ctx context.Context, view *store.View, dir string, 
 	if source.stage.Name != "Jdbc" && source.stage.Name != "Postgres-CDC" {
 		return errors.New("only a job that reads a database, with Jdbc or Postgres-CDC, shows which table it copies; list the columns instead")
 	}
-	c, err := catalogOf(ctx, view, database.Config{URL: text("url", "base-url"), User: text("user", "username"), Password: text("password"), Dir: dir, ReadOnly: true})
+	if hasBounds(given) {
+		return errors.New("partition bounds cannot be routed; limit the rows with where_condition")
+	}
+	reach := database.Config{URL: text("url", "base-url"), User: text("user", "username"), Password: text("password"),
+		Dir: dir, ReadOnly: true, Properties: map[string]string{}}
+	for _, property := range source.stage.Plugin().Options.Map("properties") {
+		reach.Properties[property.Key], _ = abi.Text(property.Value)
+	}
+	db, err := database.Open(ctx, reach)
+	if err != nil {
+		return err
+	}
+	defer db.Close()
+	c, err := catalogOf(ctx, view, db)
 	if err != nil {
 		return err
 	}
 	id := source.table.Table.ID
-	path := slices.DeleteFunc([]string{cmp.Or(id.Schema, id.Database), id.Name}, func(part string) bool { return part == "" })
 	items, _ := given.Get("table_list").([]any)
 	if slices.ContainsFunc(items, func(item any) bool { m, _ := item.(abi.Map); return m.Get("query") != nil }) {
 		return errors.New("a table_list with queries cannot be routed; use table_path and where_condition")
 	}
 	var filters []string
 	if q := text("query"); q != "" {
+		var path []string
 		if path, filters, err = plainQuery(q); err != nil {
+			return err
+		}
+		if id, err = db.ResolveParts(path); err != nil { // as the job's session finds it, which the catalog's may not
 			return err
 		}
 	}
@@ -233,6 +255,7 @@ func (m *mapping) findSource(ctx context.Context, view *store.View, dir string, 
 	if filters != nil {
 		m.SourceFilter = "(" + strings.Join(filters, "\n) AND (") + "\n)"
 	}
+	path := slices.DeleteFunc([]string{id.Database, id.Schema, id.Name}, func(part string) bool { return part == "" })
 	described, err := m.describeSource(ctx, c, path)
 	for i := 0; err == nil && i < len(source.table.Table.Columns); i++ {
 		_, err = described.Find(source.table.Table.Columns[i].Name)
@@ -260,24 +283,27 @@ func plainQuery(text string) (table []string, filters []string, err error) {
 	return partsOf(s.From.Name), filters, nil
 }
 
-// catalogOf returns the catalog that reaches the same database.
-func catalogOf(ctx context.Context, view *store.View, target database.Config) (*externalCatalog, error) {
-	identify := func(db *database.DB, err error) (string, error) {
-		if err != nil {
-			return "", err
-		}
-		defer db.Close()
-		return strings.Replace(db.Place(), "localhost:", "127.0.0.1:", 1), nil
-	}
-	want, err := identify(database.Open(ctx, target))
+// catalogOf returns the catalog that reaches the same tables. Of several, it prefers one that is spelled alike.
+func catalogOf(ctx context.Context, view *store.View, target *database.DB) (found *externalCatalog, err error) {
+	all, err := catalogs.All(ctx, view)
 	if err != nil {
 		return nil, err
 	}
-	all, err := catalogs.All(ctx, view)
 	for _, c := range all {
-		if have, err := identify(c.open(ctx)); err == nil && have == want {
+		db, err := c.open(ctx)
+		if err != nil {
+			continue
+		}
+		_ = db.Close()
+		if db.Place() == target.Place() {
 			return c, nil
 		}
+		if db.Identity() == target.Identity() {
+			found = cmp.Or(found, c)
+		}
 	}
-	return nil, cmp.Or(err, errors.New("no catalog reaches its database; CREATE EXTERNAL CATALOG first"))
+	if found == nil {
+		return nil, errors.New("no catalog reaches its database; CREATE EXTERNAL CATALOG first")
+	}
+	return found, nil
 }

@@ -28,6 +28,8 @@ type lookup struct {
 	terms []term
 	// rows is how many it will fetch, or infinite if the statistics do not say.
 	rows float64
+	// unlike says why a column that is wanted is not among the terms, if that is for its type.
+	unlike string
 }
 
 type term struct {
@@ -66,6 +68,7 @@ func (s *source) plan(m *mapping, table *catalog.Table, wants map[string]want) (
 	for _, index := range indexes {
 		l := &lookup{mapping: m, table: table, index: index}
 		if l.match(s.db.Dialect(), wants); l.terms == nil {
+			unusable = append(unusable, l.unlike)
 			continue
 		} else if index.Unusable != "" {
 			unusable = append(unusable, fmt.Sprintf("; index %s is %s", index.Name, index.Unusable))
@@ -92,16 +95,11 @@ func (l *lookup) match(dialect string, wants map[string]want) {
 			return
 		}
 		c := l.table.Columns[l.table.Index(name)]
-		// In an SQLite column of no type, the number 5 is read as '5' but does not equal it.
-		if dialect == database.SQLite && c.Type.Kind == catalog.String && (c.SourceType == "" || c.SourceType == "ANY") {
+		if !comparesAlike(dialect, c.Type, l.index.Types[i]) {
+			l.unlike = fmt.Sprintf("; the source compares column %s, of type %s, in its own way", name, l.index.Types[i])
 			return
 		}
-		// SQLite keeps times and decimals as text or floats, in any spelling.
-		if k := c.Type.Kind; dialect == database.SQLite && (k.IsTemporal() || k == catalog.Decimal || k == catalog.Boolean) {
-			if w.values = nil; !isDated(c.Type) {
-				return
-			}
-		}
+		w = w.widen(dialect, c.Type, l.index.Types[i])
 		if w.values != nil && (i == 0 || w.values.Len <= keysPerTrip) {
 			l.terms = append(l.terms, term{c, w})
 			continue
@@ -169,17 +167,16 @@ func (t term) bounds(db *database.DB) (low, high any) {
 	return low, high
 }
 
-// statement returns the SELECT of one round trip, with every value bound. owns
-// keeps the rows whose key is exactly one of this trip's: a collation that
-// ignores case could return a row to two trips.
-func (l *lookup) statement(db *database.DB, selected *catalog.Table, trip int, limit int64) (text string, args []any, owns func(*changelog.Batch) *changelog.Batch) {
+// conditions returns the conditions of one round trip on the first n terms, with every value bound.
+func (l *lookup) conditions(db *database.DB, trip, n int) (conditions []string, args []any) {
 	bind := func(value any) string {
 		args = append(args, value)
+		if db.Dialect() == database.SQLite { // numbered, so that a statement can repeat the conditions
+			return fmt.Sprint("?", len(args))
+		}
 		return db.Placeholder(len(args))
 	}
-	var conditions, names []string
-	owns = func(b *changelog.Batch) *changelog.Batch { return b }
-	for i, t := range l.terms {
+	for i, t := range l.terms[:n] {
 		name, values := db.Quote(t.column.Name), t.values
 		if values == nil {
 			conditions = append(conditions, name+" IS NOT NULL")
@@ -192,8 +189,7 @@ func (l *lookup) statement(db *database.DB, selected *catalog.Table, trip int, l
 			continue
 		}
 		if i == 0 {
-			values = values.Slice(trip*keysPerTrip, min((trip+1)*keysPerTrip, values.Len))
-			owns = holding(values)
+			values = l.tripKeys(trip)
 		}
 		marks := make([]string, values.Len)
 		for n := range marks {
@@ -201,18 +197,42 @@ func (l *lookup) statement(db *database.DB, selected *catalog.Table, trip int, l
 		}
 		conditions = append(conditions, name+" IN ("+strings.Join(marks, ", ")+")")
 	}
+	return conditions, args
+}
+
+// tripKeys returns the values of the first term that one round trip looks up.
+func (l *lookup) tripKeys(trip int) *abi.Vector {
+	values := l.terms[0].values
+	return values.Slice(trip*keysPerTrip, min((trip+1)*keysPerTrip, values.Len))
+}
+
+// statement returns the SELECT of one round trip. owns keeps the rows whose key is
+// exactly one of this trip's: a collation that ignores case could return a row to two trips.
+func (l *lookup) statement(db *database.DB, selected *catalog.Table, trip int, limit int64) (text string, args []any, owns rowFilter) {
+	conditions, args := l.conditions(db, trip, len(l.terms))
 	if l.mapping.SourceFilter != "" {
 		conditions = append(conditions, l.mapping.SourceFilter)
 	}
+	owns = func(b *changelog.Batch) *changelog.Batch { return b }
+	if l.terms[0].values != nil {
+		owns = holding(l.tripKeys(trip))
+	}
+	var names []string
 	for _, c := range selected.Columns {
-		names = append(names, db.Quote(c.Name))
+		name := db.Quote(c.Name)
+		if db.Dialect() == database.SQLite && c.Type.Kind == catalog.String {
+			name = "+" + name // as in database.DB.Verbatim
+		}
+		names = append(names, name)
 	}
 	return fmt.Sprintf("SELECT %s FROM %s WHERE %s LIMIT %d", strings.Join(names, ", "), db.QuoteTable(l.mapping.Source),
 		strings.Join(conditions, " AND "), limit), args, owns
 }
 
+type rowFilter = func(*changelog.Batch) *changelog.Batch
+
 // holding returns a filter for the rows whose last column has one of the values.
-func holding(values *abi.Vector) func(*changelog.Batch) *changelog.Batch {
+func holding(values *abi.Vector) rowFilter {
 	set := make(map[string]bool, values.Len)
 	for i := range values.Len {
 		set[string(values.AppendKey(nil, i))] = true

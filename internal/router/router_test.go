@@ -169,12 +169,12 @@ func TestAJobThatHasChangedIsNotRouted(t *testing.T) {
 	}
 }
 
-func TestAnSQLiteColumnOfNoTypeIsNotLookedUp(t *testing.T) {
+func TestAnSQLiteNumberInAColumnOfNoTypeIsNotMissed(t *testing.T) {
 	s := newShop(t, "jdbc:sqlite:"+filepath.Join(t.TempDir(), "shop.db"),
 		"CREATE TABLE loose (k INTEGER PRIMARY KEY, code UNIQUE)", "INSERT INTO loose VALUES (1, 5)")
 	s.copy("loose", "", "")
 	s.sql("CREATE MAPPING FOR loose FROM shop.main.loose")
-	if r := s.expect("oltp", "SELECT k FROM loose WHERE code = '5'", "native", "no usable index"); r.Rows != 1 {
+	if r := s.expect("oltp", "SELECT k FROM loose WHERE code = '5'", "native", "does not compare as STRING"); r.Rows != 1 {
 		t.Errorf("%+v", r)
 	}
 }

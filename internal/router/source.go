@@ -98,6 +98,28 @@ func (s *source) explain(err error) error {
 	return detailed{fmt.Sprintf("the source %s is unavailable", s.budget.catalog), err}
 }
 
+// checkValues refuses a lookup in SQLite that might miss a row for the way in which its value is stored.
+func (s *source) checkValues(l *lookup, trip int) error {
+	if s.db.Dialect() != database.SQLite {
+		return nil
+	}
+	for i, t := range l.terms {
+		if i == 0 && trip > 0 { // the first trip has checked all of that column
+			continue
+		}
+		earlier, args := l.conditions(s.db, trip, i)
+		query := strays(s.db.QuoteTable(l.mapping.Source), s.db.Quote(t.column.Name), t.column.Type, earlier)
+		var found bool
+		if err := s.db.SQL().QueryRowContext(s.ctx, "SELECT EXISTS ("+query+")", args...).Scan(&found); err != nil {
+			return s.explain(err)
+		}
+		if found {
+			return fmt.Errorf("column %s of the source holds values that SQLite does not compare as %s", t.column.Name, t.column.Type)
+		}
+	}
+	return nil
+}
+
 // fetch returns the rows of a lookup, with the given columns of the source table.
 func (s *source) fetch(l *lookup, columns []int) (out []*changelog.Batch, err error) {
 	// The index's first column comes last, to tell which statement a row belongs to.
@@ -108,6 +130,9 @@ func (s *source) fetch(l *lookup, columns []int) (out []*changelog.Batch, err er
 	selected.Columns = append(selected.Columns, l.terms[0].column)
 	left := s.budget.maxRows
 	for trip := range l.trips() {
+		if err := s.checkValues(l, trip); err != nil {
+			return nil, err
+		}
 		statement, args, owns := l.statement(s.db, selected, trip, left+1)
 		var refused error
 		err := s.db.Query(s.ctx, statement, args, selected, batchRows, func(decode func() (changelog.Part, error)) error {

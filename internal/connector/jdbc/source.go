@@ -209,7 +209,7 @@ func (s *source) Read(ctx context.Context, emit func(pipeline.Chunk) error) erro
 	}
 	defer snapshot.Close(ctx)
 	for i, stream := range s.streams {
-		err := snapshot.Query(ctx, s.queries[i], stream.Table, s.batchRows, func(decode func() (changelog.Part, error)) error {
+		err := snapshot.Read(ctx, s.queries[i], stream.Table, s.batchRows, func(decode func() (changelog.Part, error)) error {
 			return emit(pipeline.Chunk{Decode: func() ([]changelog.Part, error) {
 				part, err := decode()
 				part.Stream = i
