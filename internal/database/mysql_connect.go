@@ -189,7 +189,7 @@ var harmfulModes = []string{
 // sqlMode returns a session's mode, given the server's. Modes such as ANSI_QUOTES
 // stay, because a user's own query was written for them and ours do not mind.
 func sqlMode(server string, readOnly bool) string {
-	modes := slices.DeleteFunc(splitList(server), func(mode string) bool {
+	modes := slices.DeleteFunc(splitNames(server), func(mode string) bool {
 		// Only a writer puts literals in its statements.
 		return slices.Contains(harmfulModes, mode) || mode == "NO_BACKSLASH_ESCAPES" && !readOnly
 	})

@@ -8,24 +8,18 @@ import (
 
 // This file finds a few things in a query that is in a database's own dialect. It is no parser.
 
-// token is a word, a quoted name, a string or one other character.
-type token struct {
-	text       string
-	start, end int
+// queryTokens add to tokenPatterns what people write, but a database never prints.
+var queryTokens = map[string]*regexp.Regexp{
+	PostgreSQL: regexp.MustCompile(`(?s)--[^\n]*|[eE]'(?:[^'\\]|\\.|'')*'|\$\w*\$.*?\$\w*\$|` + tokenPatterns[PostgreSQL].String()),
+	MySQL:      regexp.MustCompile(`(?:#|--\s)[^\n]*|` + tokenPatterns[MySQL].String()),
+	SQLite:     tokenPatterns[SQLite],
 }
 
-const commonTokens = `--[^\n]*|/\*.*?\*/|[\w\x{80}-\x{10ffff}][\w$\x{80}-\x{10ffff}]*|"(?:[^"]|"")*"|\S`
-
-var tokenPatterns = map[string]*regexp.Regexp{
-	PostgreSQL: regexp.MustCompile(`(?s)[eE]'(?:[^'\\]|\\.|'')*'|'(?:[^']|'')*'|\$\w*\$.*?\$\w*\$|` + commonTokens),
-	MySQL:      regexp.MustCompile(`(?s)#[^\n]*|'(?:[^'\\]|\\.|'')*'|` + "`(?:[^`]|``)*`|" + commonTokens),
-	SQLite:     regexp.MustCompile(`(?s)'(?:[^']|'')*'|\[[^\]]*\]|` + "`(?:[^`]|``)*`|" + commonTokens),
-}
-
-func tokenize(dialect, text string) (tokens []token) {
-	for _, place := range tokenPatterns[dialect].FindAllStringIndex(text, -1) {
-		t := token{text[place[0]:place[1]], place[0], place[1]}
-		comment := strings.HasPrefix(t.text, "--") || strings.HasPrefix(t.text, "/*") || t.text[0] == '#' && dialect == MySQL
+// tokenize cuts a query into tokens, without its comments. Each parenthesis is a token of its own.
+func tokenize(dialect, query string) (tokens []token) {
+	for _, place := range queryTokens[dialect].FindAllStringIndex(query, -1) {
+		t := token{query[place[0]:place[1]], place[0]}
+		comment := t.isComment() || dialect == MySQL && t.text[0] == '#'
 		if !comment {
 			tokens = append(tokens, t)
 		}
@@ -33,21 +27,19 @@ func tokenize(dialect, text string) (tokens []token) {
 	return tokens
 }
 
-func (t token) is(words ...string) bool {
-	return slices.ContainsFunc(words, func(word string) bool { return strings.EqualFold(word, t.text) })
-}
+func (t token) isAny(words ...string) bool { return slices.ContainsFunc(words, t.is) }
 
-// name returns the token without its quotes.
-func (t token) name() string {
-	if len(t.text) < 2 || !strings.ContainsAny(t.text[:1], "\"`'[") {
+// nameAt returns a token without its quotes, or "" beyond the ends.
+func nameAt(tokens []token, i int) string {
+	t := tokenAt(tokens, i)
+	if len(t.text) < 2 { // too short to be in quotes
 		return t.text
 	}
-	quote := t.text[:1]
-	return strings.ReplaceAll(t.text[1:len(t.text)-1], quote+quote, quote)
+	return t.name()
 }
 
-// at returns a token, or an empty one beyond the ends.
-func at(tokens []token, i int) token {
+// tokenAt returns a token, or an empty one beyond the ends.
+func tokenAt(tokens []token, i int) token {
 	if i < 0 || i >= len(tokens) {
 		return token{}
 	}
@@ -65,10 +57,10 @@ func withoutFilters(dialect, query string) string {
 		if !tokens[i].is("WHERE") {
 			continue
 		}
-		out.WriteString(query[kept:tokens[i].end] + " 1 = 1 ")
+		out.WriteString(query[kept:tokens[i].end()] + " 1 = 1 ")
 		for depth := 0; i+1 < len(tokens); i++ {
 			next := tokens[i+1]
-			if depth == 0 && (next.is(")") || next.is(laterClauses...) && !tokens[i].is(".")) {
+			if depth == 0 && (next.is(")") || next.isAny(laterClauses...) && !tokens[i].is(".")) {
 				break
 			}
 			if next.is("(") {
@@ -77,7 +69,7 @@ func withoutFilters(dialect, query string) string {
 				depth--
 			}
 		}
-		kept = tokens[i].end
+		kept = tokens[i].end()
 	}
 	return out.String() + query[kept:]
 }
@@ -93,28 +85,28 @@ func namedTables(dialect, query string) (paths [][]string) {
 	var defined []string
 	tokens, levels := tokenize(dialect, query), []level{{}}
 	for i := 0; i < len(tokens); i++ {
-		t, before, l := tokens[i], at(tokens, i-1), &levels[len(levels)-1]
+		t, before, l := tokens[i], tokenAt(tokens, i-1), &levels[len(levels)-1]
 		switch {
 		case before.is("."): // a column, whatever it is called
 		case t.is("("):
 			inner := level{inFrom: l.wantsTable, wantsTable: l.wantsTable}
 			if before.is("AS") {
-				inner.defines = strings.ToLower(at(tokens, i-2).name())
+				inner.defines = strings.ToLower(nameAt(tokens, i-2))
 			}
 			l.wantsTable = false
 			levels = append(levels, inner)
 		case t.is(")") && len(levels) > 1:
 			defined, levels = append(defined, l.defines), levels[:len(levels)-1]
-		case t.is("SELECT", "WITH", "VALUES"):
+		case t.isAny("SELECT", "WITH", "VALUES"):
 			l.selects, l.inFrom, l.wantsTable = true, false, false
-		case t.is("FROM") && l.selects && !before.is("DISTINCT"), t.is("TABLE"), t.is("JOIN", "STRAIGHT_JOIN", ",") && l.inFrom:
+		case t.is("FROM") && l.selects && !before.is("DISTINCT"), t.is("TABLE"), t.isAny("JOIN", "STRAIGHT_JOIN", ",") && l.inFrom:
 			l.inFrom, l.wantsTable = true, true
-		case t.is("WHERE"), t.is(laterClauses...) && !l.wantsTable && !before.is("FOR"):
+		case t.is("WHERE"), t.isAny(laterClauses...) && !l.wantsTable && !before.is("FOR"):
 			l.inFrom = false
 		case l.wantsTable && !t.is("LATERAL"):
-			path := []string{t.name()}
-			for ; at(tokens, i+1).is("."); i += 2 {
-				path = append(path, at(tokens, i+2).name())
+			path := []string{nameAt(tokens, i)}
+			for ; tokenAt(tokens, i+1).is("."); i += 2 {
+				path = append(path, nameAt(tokens, i+2))
 			}
 			if len(path) > 1 || !slices.Contains(defined, strings.ToLower(path[0])) {
 				paths = append(paths, path)
@@ -141,8 +133,8 @@ var (
 func Unsteady(dialect, condition string) string {
 	tokens := tokenize(dialect, condition)
 	for i, t := range tokens {
-		called := plainWord.MatchString(t.text) && at(tokens, i+1).is("(")
-		if called && (!t.is(steadyCalls...) || at(tokens, i+2).is(")")) {
+		called := plainWord.MatchString(t.text) && tokenAt(tokens, i+1).is("(")
+		if called && (!t.isAny(steadyCalls...) || tokenAt(tokens, i+2).is(")")) {
 			return t.text
 		}
 		if unsteadyWord.MatchString(t.text) || unsteadyText.MatchString(t.text) {

@@ -79,7 +79,7 @@ func takeTLSLimits(d *tlsDemand) tlsLimits {
 	l := tlsLimits{oldest: tls.VersionTLS12, newest: tls.VersionTLS13}
 	versions := func(keys ...string) (listed []uint16) {
 		given := p.find(keys...)
-		for _, name := range splitList(given.value) {
+		for _, name := range splitNames(given.value) {
 			version, known := tlsVersions[strings.ToLower(name)]
 			if !known {
 				p.fail("the url's parameter %s must name TLSv1.2 or TLSv1.3", given.name)
@@ -103,7 +103,7 @@ func takeTLSLimits(d *tlsDemand) tlsLimits {
 	}
 	if given := p.find("tlsciphersuites", "enabledsslciphersuites", "sslcipher"); given.value != "" {
 		d.implied(tlsRequired, given)
-		l.allowSuites(splitList(strings.ToUpper(given.value)))
+		l.allowSuites(splitNames(strings.ToUpper(given.value)))
 		if l.suites == nil {
 			p.fail("the url's parameter %s has no cipher suite that is secure and fits the version of TLS; "+
 				"use names such as TLS_AES_128_GCM_SHA256", given.name)
@@ -112,7 +112,7 @@ func takeTLSLimits(d *tlsDemand) tlsLimits {
 	return l
 }
 
-func splitList(list string) []string {
+func splitNames(list string) []string {
 	return strings.FieldsFunc(list, func(r rune) bool { return strings.ContainsRune(",;: ", r) })
 }
 
