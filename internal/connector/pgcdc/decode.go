@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/millrace-project/millrace/abi"
 	"github.com/millrace-project/millrace/catalog"
@@ -85,17 +84,53 @@ const (
 	tagUnsent = 'u'
 )
 
+// tuples are the rows of one change. Each is empty if the change has none.
+type tuples struct{ before, after []value }
+
+// parse reads a change whose tuples have width values. The new row gets the unsent values that the old one has.
+func (t *tuples) parse(l *layout, kind byte, data []byte, width int) error {
+	r := cursor{data: data}
+	t.before, t.after = t.before[:0], t.after[:0]
+	tag := r.byte()
+	if tag != 'N' {
+		t.before = r.tuple(t.before, width)
+		if kind == 'U' {
+			r.byte()
+		}
+	}
+	if kind != 'D' {
+		t.after = r.tuple(t.after, width)
+	}
+	switch {
+	case r.bad, kind == 'D' && tag == 'N', kind == 'I' && tag != 'N':
+		return errMalformed
+	case l.Whole && kind != 'I' && tag != 'O':
+		return l.errIdentity()
+	}
+	for i := range min(len(t.before), len(t.after)) {
+		if t.after[i].tag == tagUnsent && t.before[i].tag == tagText {
+			t.after[i] = t.before[i]
+		}
+	}
+	return nil
+}
+
 type decoder struct {
 	changelog.Part
-	layout        *layout
-	before, after []value
+	tuples
+	layout *layout
+	// computed has the columns that the tuples lack.
+	computed []int
 }
 
 func newDecoder(first change, n int) *decoder {
 	l := first.layout
-	d := &decoder{layout: l, Part: changelog.Part{Stream: first.stream, Origin: l.named().String(), Unit: "change",
+	d := &decoder{layout: l, Part: changelog.Part{Stream: first.stream, Origin: l.named().String(), Unit: "change", ShowKey: true,
 		Table: l.table, Renames: l.renames, Batch: changelog.NewBatch(l.table, n)}}
 	d.Batch.Positions, d.Batch.EventTimes = make([]int64, 0, n), abi.NewVector(catalog.Type{Kind: catalog.BigInt}, n)
+	if c := l.calculation(); c != nil {
+		d.computed, d.Derive = c.outputs, c.derive
+	}
 	return d
 }
 
@@ -107,60 +142,33 @@ func (d *decoder) add(c change, data []byte) error {
 		d.Truncate, d.Position = true, c.number
 		return nil
 	}
-	r := cursor{data: data}
-	d.before, d.after = d.before[:0], d.after[:0]
-	tag := r.byte()
-	if tag != 'N' {
-		d.before = r.tuple(d.before, len(d.layout.Columns))
-		if c.kind == 'U' {
-			r.byte()
+	if err := d.parse(d.layout, c.kind, data, len(d.layout.Columns)-len(d.computed)); err != nil {
+		return err
+	}
+	d.before, d.after = d.known(d.widen(d.before)), d.widen(d.after)
+	switch c.kind {
+	case 'I':
+		return d.append(c, abi.Insert, d.after)
+	case 'D':
+		return d.append(c, abi.Delete, d.before)
+	}
+	if len(d.before) > 0 {
+		if err := d.append(c, abi.UpdateBefore, d.before); err != nil {
+			return err
 		}
 	}
-	if c.kind != 'D' {
-		d.after = r.tuple(d.after, len(d.layout.Columns))
-	}
-	switch {
-	case r.bad || c.kind == 'D' && tag == 'N':
-		return errMalformed
-	case d.layout.Whole && c.kind != 'I' && tag != 'O':
-		return d.layout.errIdentity()
-	case c.kind == 'I':
-		d.row(c, abi.Insert, d.after)
-	case c.kind == 'D':
-		d.row(c, abi.Delete, d.known(d.before))
-	default:
-		d.update(c)
-	}
-	return nil
+	return d.append(c, abi.UpdateAfter, d.after)
 }
 
-func (d *decoder) update(c change) {
-	for i, v := range d.before {
-		if d.after[i].tag == tagUnsent && v.tag == tagText {
-			d.after[i] = v
-		}
+// widen gives a tuple a NULL for each column that is computed later.
+func (d *decoder) widen(tuple []value) []value {
+	if len(tuple) == 0 {
+		return tuple
 	}
-	if d.layout.Whole {
-		d.row(c, abi.UpdateBefore, d.before)
-		d.row(c, abi.UpdateAfter, d.after)
-		return
+	for _, i := range d.computed {
+		tuple = slices.Insert(tuple, i, value{tag: tagNull})
 	}
-	old, rows := d.after, d.Batch.Len
-	if len(d.before) > 0 {
-		old = d.before
-		if d.append(c, abi.UpdateBefore, d.known(old)) != nil {
-			rows = -1 // a row with such a key was never passed on
-		}
-	}
-	// A new row that cannot be read counts as dropped, so the old one must go.
-	switch {
-	case d.row(c, abi.UpdateAfter, d.after), rows < 0:
-	case d.Batch.Len > rows:
-		d.Batch.Kinds[rows] = abi.Delete
-		d.Rejects[len(d.Rejects)-1].Row = rows
-	default:
-		_ = d.append(c, abi.Delete, d.known(old)) // as above
-	}
+	return tuple
 }
 
 // known marks as unsent what an old row does not tell: all but its key, unless rows are whole.
@@ -173,21 +181,8 @@ func (d *decoder) known(tuple []value) []value {
 	return tuple
 }
 
-// row appends a row or, if it cannot be read, a reject.
-func (d *decoder) row(c change, kind abi.RowKind, tuple []value) (ok bool) {
-	err := d.append(c, kind, tuple)
-	if err != nil {
-		fields := make([]string, len(tuple))
-		for i, v := range tuple {
-			if fields[i] = `\N`; v.tag == tagText {
-				fields[i] = string(v.text)
-			}
-		}
-		d.Rejects = append(d.Rejects, changelog.Reject{Row: d.Batch.Len, Position: c.number, Record: strings.Join(fields, "\t"), Err: err})
-	}
-	return err == nil
-}
-
+// append adds a row. A value that its type cannot hold is kept as opaque, so an
+// error here means that the server and the layout disagree, which ends the job.
 func (d *decoder) append(c change, kind abi.RowKind, tuple []value) error {
 	b := d.Batch
 	var unsent []int
@@ -197,16 +192,15 @@ func (d *decoder) append(c change, kind abi.RowKind, tuple []value) error {
 		}
 		if v.tag != tagText {
 			b.Columns[i].AppendNull()
-		} else if err := database.ParsePostgres(b.Columns[i], v.text); err != nil {
-			b.DiscardRow()
-			return fmt.Errorf("column %q: %w", d.Table.Columns[i].Name, err)
+		} else if err := database.KeepPostgres(b.Columns[i], v.text); err != nil {
+			return needsRebuild("column %q does not have the type that the job knows (%w)", d.Table.Columns[i].Name, err)
 		}
 	}
 	if unsent != nil {
 		if d.layout.Whole {
-			b.DiscardRow()
-			return fmt.Errorf("column %q was not sent", d.Table.Columns[unsent[0]].Name)
-		} else if d.Unsent == nil {
+			return needsRebuild("column %q was not sent", d.Table.Columns[unsent[0]].Name)
+		}
+		if d.Unsent == nil {
 			d.Unsent = map[int][]int{}
 		}
 		d.Unsent[b.Len] = unsent

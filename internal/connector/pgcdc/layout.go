@@ -1,8 +1,10 @@
 package pgcdc
 
 import (
+	"context"
 	"encoding/json"
 	"maps"
+	"reflect"
 	"slices"
 
 	"github.com/millrace-project/millrace/catalog"
@@ -31,6 +33,11 @@ type layout struct {
 	table *catalog.Table
 	// renames maps new names to those in the layout before.
 	renames map[string]string
+	// carried has the numbers of the columns in the table's last Relation message.
+	carried    []int16
+	calculator *calculator
+	// primary is the table's deferrable key, if the job names no other.
+	primary []int16
 }
 
 type column struct {
@@ -38,12 +45,53 @@ type column struct {
 	Type    uint32 `json:"type"`
 	Mod     int32  `json:"mod"`
 	Version string `json:"version"`
+	// Formula is nil unless the column is generated.
+	Formula *formula `json:"formula,omitempty"`
 }
 
-func columnOf(a attribute) column { return column{a.Num, a.Type, a.Mod, a.Version} }
+func columnOf(a attribute) column { return column{a.Num, a.Type, a.Mod, a.Version, a.Formula} }
 
 func (l *layout) index(num int16) int {
 	return slices.IndexFunc(l.Columns, func(c column) bool { return c.Num == num })
+}
+
+// deferredKey returns the key if two rows may hold it during a transaction, and else nil.
+func (l *layout) deferredKey() []int16 {
+	switch {
+	case len(l.Key) == 0:
+		return l.primary
+	case l.Whole && !plugin.SameItems(l.Key, l.Identity):
+		return l.Key
+	}
+	return nil
+}
+
+// planLayout completes a new layout, whose columns are some of those described.
+func (s *source) planLayout(ctx context.Context, l *layout, r *relation, described *catalog.Table, columns []catalog.Column) (err error) {
+	if l.Whole && len(l.Key) == 0 { // a deferrable key is no replica identity
+		if l.Key, err = r.numbers(described.PrimaryKey.Columns); err != nil {
+			return err
+		}
+		l.primary = l.Key
+	}
+	if err := l.setTable(described, columns, nil); err != nil {
+		return err
+	}
+	return s.planGenerated(ctx, l, r)
+}
+
+// resume readies a saved layout, given that of the table as it is now.
+func (l *layout) resume(now *layout) error {
+	if err := l.resumeGenerated(now); err != nil {
+		return err
+	}
+	// A stream that was begun with no key goes on with none.
+	keyless := len(l.Key) == 0 && now.primary != nil
+	if l.Whole != now.Whole || !keyless && !plugin.SameItems(l.Key, now.Key) {
+		return l.errIdentity()
+	}
+	l.primary = now.primary
+	return nil
 }
 
 func (l *layout) partitioned() bool { return l.Files[l.OID] == 0 }
@@ -110,7 +158,7 @@ func (l *layout) matches(r *relation) bool { return l.has(r.sent()) && l.sameIde
 // current reports whether the catalog has nothing to add to the layout.
 func (l *layout) current(r *relation) bool {
 	return r != nil && r.Published && l.matches(r) && !l.Truncated && maps.Equal(l.Files, r.files()) &&
-		slices.EqualFunc(l.Columns, r.sent(), func(c column, a attribute) bool { return c == columnOf(a) })
+		slices.EqualFunc(l.Columns, r.sent(), func(c column, a attribute) bool { return reflect.DeepEqual(c, columnOf(a)) })
 }
 
 // seen returns the layout, having taken note of a relation that matches it.

@@ -64,7 +64,7 @@ func (s *source) copyTable(ctx context.Context, stream int, emit func(pipeline.C
 	l := s.layouts[stream]
 	r := l.named()
 	query := "SELECT " + quoteAll(l.table.Names()) + " FROM " + r.rows()
-	return database.CopyOut(ctx, s.conn, query, l.table, s.setup.BatchRows, func(decode func() (changelog.Part, error)) error {
+	return database.CopyWhole(ctx, s.conn, query, l.table, s.setup.BatchRows, func(decode func() (changelog.Part, error)) error {
 		return emit(pipeline.Chunk{Decode: func() ([]changelog.Part, error) {
 			part, err := decode()
 			part.Stream, part.Table, part.Origin = stream, l.table, r.String()
