@@ -102,6 +102,13 @@ type Setup struct {
 	// Periodic tells a sink that it will be committed as the job goes. Resumed
 	// tells it that an earlier run has committed, so that it must keep what it holds.
 	Periodic, Resumed bool
+	// Endless tells a sink that the job goes on until it is stopped.
+	Endless bool
+	// Running is set if the job is planned in order to run, and not only to be shown.
+	Running bool
+	// History is for a source that keeps something for the job on its server, to tell whose that is.
+	// It may be called from Resume and Release. It is nil outside a job.
+	History func(context.Context) (History, error)
 	// Ahead tells a sink that it has made schema changes that a slower one has not.
 	// Its streams are as they were before them, and its first Evolve may be their sum.
 	Ahead bool
@@ -126,6 +133,16 @@ type Setup struct {
 	Stdout    io.Writer
 	// Warn reports something that does not stop the job. It is never nil.
 	Warn func(error)
+}
+
+// History is what a job's store and sinks show of its earlier runs.
+type History struct {
+	// Store tells the job in this store from the same job in any other.
+	Store string
+	// Positions are those of the source that they hold, including any that a rebuild sets aside.
+	Positions [][]byte
+	// Reset is set if the job has been reset in this store.
+	Reset bool
 }
 
 // Path resolves a path from the job's options.

@@ -10,6 +10,8 @@ import (
 type Ledger interface {
 	// Claim fails if the job is running already.
 	Claim(ctx context.Context, job string) (release func(), err error)
+	// Identify returns what tells a claimed job from the same job in any other ledger. It outlasts a reset.
+	Identify(job string) (string, error)
 	// Load returns the zero record for a job that it does not know. It changes nothing.
 	Load(ctx context.Context, job string) (JobRecord, error)
 	Save(ctx context.Context, r JobRecord) error

@@ -41,6 +41,8 @@ type Config struct {
 	Confined bool
 	// Ledger keeps positions and per-key state. Without one, a job has neither.
 	Ledger Ledger
+	// Running is set if plans are made in order to run, and not only to be shown.
+	Running bool
 	// Starting is called as a plan begins to run, and done when it is closed.
 	Starting func(ctx context.Context, job *pipeline.Job, p *Plan) (done func(), err error)
 	// TimeZone is an IANA name or +hh:mm. The default is UTC.
@@ -287,6 +289,7 @@ func (p *Plan) setup(s *Stage) *pipeline.Setup {
 	c := &p.config
 	return &pipeline.Setup{Job: p.job.ID(), Label: s.Label, Streaming: p.job.Streaming, Batch: p.job.Batch, Rebuild: p.job.Rebuild, Shared: p.shared,
 		Output: s.Output, Dir: p.dir(), SeaTunnel: p.job.SeaTunnel, Parallelism: max(p.job.Parallelism, 1),
+		Running: c.Running, History: p.history(s),
 		BatchRows: c.BatchRows, Types: c.Types, Stdin: c.Stdin, Stdout: c.Stdout,
 		Warn: func(err error) { c.Warn(s.fault(p.job, err)) }}
 }

@@ -25,6 +25,12 @@ func (c *Config) Release(ctx context.Context, job *pipeline.Job) (sources int, e
 	for i, s := range p.Stages {
 		s.index = i
 	}
+	// A position in a sink shows what is the job's. One that cannot be set up shows nothing.
+	for _, s := range p.sinks() {
+		if p.findSink(ctx, s) != nil {
+			s.sinkPlugin.Saved = nil
+		}
+	}
 	err = p.each(ctx, func(ctx context.Context, s *Stage) error {
 		plugin, err := findPlugin(s, c.Sources, func(p pipeline.SourcePlugin) string { return p.Name })
 		if err == nil {

@@ -66,6 +66,7 @@ func (r *Runner) Run(ctx context.Context, job *pipeline.Job) (*pipeline.Summary,
 // attempt runs a job once, and returns its plan closed. earlier has the counts of the attempts before.
 func (r *Runner) attempt(ctx context.Context, job *pipeline.Job, earlier *pipeline.Summary) (*executor.Plan, *pipeline.Summary, error) {
 	config := r.config
+	config.Running = true
 	if report := config.Progress; report != nil && earlier != nil {
 		config.Progress = func(p pipeline.Progress) {
 			p.Summary = executor.AddAttempt(p.Summary, earlier)

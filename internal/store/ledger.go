@@ -2,10 +2,12 @@ package store
 
 import (
 	"context"
+	"crypto/rand"
 	"crypto/sha256"
 	"database/sql"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"time"
@@ -43,6 +45,22 @@ func (l Ledger) Claim(ctx context.Context, job string) (release func(), err erro
 		return nil, err
 	}
 	return func() { _ = lock.Close() }, nil // the lock goes with the process in any case
+}
+
+// Identify returns a random name for a claimed job, which is made on first use and kept beside its lock.
+func (l Ledger) Identify(job string) (string, error) {
+	path := filepath.Join(l.jobDir(job), "identity")
+	saved, err := os.ReadFile(path)
+	if len(saved) > 0 || err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return string(saved), err
+	}
+	f, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_SYNC, 0o600)
+	if err != nil {
+		return "", err
+	}
+	identity := rand.Text()
+	_, err = f.WriteString(identity)
+	return identity, errors.Join(err, f.Close())
 }
 
 // IsClaimed reports whether some process is running the job.

@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"github.com/jackc/pglogrepl"
-	"github.com/jackc/pgx/v5"
 )
 
 // relation is what the catalog says of a table now, which may be ahead of the stream.
@@ -14,73 +13,88 @@ type relation struct {
 	OID          uint32
 	Schema, Name string
 	Kind         string
-	Logged       bool
-	// Owned, Readable and Published concern the job's role and its publication.
-	Owned, Readable, Published bool
+	// Owned and Readable concern the job's role. Hidden is set if row-level security applies to it.
+	Owned, Readable, Hidden bool
+	// Routes identify the catalog rows through which the publication has all of the table's rows.
+	Routes []string
+	// Listed is set if the publication names the table itself, and Narrowed if it does so with a row filter or a column list.
+	Listed, Narrowed bool
+	// ParentPublished is set if it is a partition of a table that the publication has too.
+	ParentPublished bool
+	// Children are the tables that inherit from it, other than partitions.
+	Children []string
 	// Attributes are in order, the dropped ones among them.
 	Attributes []attribute
 	// Members are the table itself and, if it is partitioned, the partitions that hold its rows.
 	Members []member
+	// Links has an entry for each partition, at any depth.
+	Links map[uint32]link
 }
 
 type attribute struct {
-	Num                         int16
-	Name                        string
-	Type                        uint32
-	Mod                         int32
-	NotNull, Dropped, Generated bool
-	// Filled is set if new rows get a value by default.
-	Filled bool
-	// Missing is the value in the rows that are older than the column, if PostgreSQL keeps it aside.
-	Missing *string
+	Num                                  int16
+	Name                                 string
+	Type                                 uint32
+	Mod                                  int32
+	NotNull, Dropped, Generated, Virtual bool
+	// Missing has, by member, the value in the rows that are older than the column, where PostgreSQL keeps it aside.
+	Missing map[uint32]string
 	// Version changes whenever the column is altered.
 	Version string
+	// Formula is nil unless the column is generated.
+	Formula *formula
+	// Labels and Composites are those of the enums and composite types anywhere within its type.
+	Labels     map[uint32]label
+	Composites map[uint32]composite
+}
+
+// label is a value of an enum.
+type label struct {
+	Enum uint32 `json:"enum"`
+	Text string `json:"text"`
+	// Version changes when the label is renamed, and when a new one makes PostgreSQL give it another Order.
+	Version string  `json:"version"`
+	Order   float64 `json:"order"`
+}
+
+type composite struct {
+	Name string `json:"name"`
+	// Fields has a letter for each field that the type ever had, which says whether it is dropped.
+	Fields string `json:"fields"`
 }
 
 type member struct {
 	OID  uint32
 	Name string
-	// File changes when the rows are rewritten or truncated. It is 0 for a partitioned table.
-	File     uint32
+	// File changes when the rows are rewritten or truncated. It is 0 for a partitioned or foreign table.
+	File uint32
+	// Toast is its TOAST table, or 0. An ALTER TABLE that rewrites the rows makes a new one; VACUUM FULL and TRUNCATE do not.
+	Toast uint32
+	// Version is the transaction that last changed its row in pg_class.
+	Version                     string
+	Unlogged, Foreign, Readable bool
+	// Path has the partitions from the table down to this one.
+	Path     []uint32
 	Identity string
 	// Key has the columns of the index that is its replica identity, or else of its primary key.
 	Key []string
 }
 
-// A deferrable key is no replica identity, and may hold duplicates within a transaction.
-const relationsQuery = `
-SELECT json_build_object('OID', c.oid::int8, 'Schema', n.nspname, 'Name', c.relname, 'Kind', c.relkind,
-  'Logged', c.relpersistence = 'p', 'Owned', pg_has_role(c.relowner, 'USAGE'), 'Readable', has_table_privilege(c.oid, 'SELECT'),
-  'Published', EXISTS (SELECT FROM pg_publication p WHERE p.pubname = $2 AND
-    (p.puballtables OR EXISTS (SELECT FROM pg_publication_rel r WHERE r.prpubid = p.oid AND r.prrelid = c.oid)
-      OR EXISTS (SELECT FROM pg_publication_tables t WHERE t.pubname = $2 AND t.schemaname = n.nspname AND t.tablename = c.relname))),
-  'Attributes', (SELECT json_agg(json_build_object('Num', a.attnum, 'Name', a.attname, 'Type', a.atttypid::int8, 'Mod', a.atttypmod,
-      'NotNull', a.attnotnull, 'Dropped', a.attisdropped, 'Generated', a.attgenerated <> '', 'Version', a.xmin::text,
-      'Filled', a.atthasdef OR a.attidentity <> '' OR EXISTS (SELECT FROM pg_type WHERE oid = a.atttypid AND typdefault IS NOT NULL),
-      'Missing', (SELECT array_to_string(m.attmissingval, '') FROM pg_attribute m
-        WHERE m.attrelid = ANY (tree.oids) AND m.attname = a.attname AND m.atthasmissing LIMIT 1)) ORDER BY a.attnum)
-    FROM pg_attribute a WHERE a.attrelid = c.oid AND a.attnum > 0),
-  'Members', (SELECT json_agg(json_build_object('OID', m.oid::int8, 'Name', m.oid::regclass::text, 'File', m.relfilenode::int8,
-      'Identity', m.relreplident, 'Key', (SELECT json_agg(a.attname ORDER BY k.n)
-        FROM pg_index i, unnest(i.indkey::int2[]) WITH ORDINALITY k (num, n), pg_attribute a
-        WHERE i.indrelid = m.oid AND i.indimmediate AND i.indisvalid AND k.n <= i.indnkeyatts AND a.attrelid = m.oid AND a.attnum = k.num
-          AND CASE m.relreplident WHEN 'i' THEN i.indisreplident ELSE i.indisprimary END)) ORDER BY m.oid <> c.oid, m.oid)
-    FROM pg_class m WHERE m.oid = ANY (tree.oids)))
-FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace,
-  LATERAL (WITH RECURSIVE below (oid, relkind) AS (SELECT c.oid, c.relkind UNION ALL
-      SELECT k.oid, k.relkind FROM below JOIN pg_inherits ON inhparent = below.oid JOIN pg_class k ON k.oid = inhrelid WHERE below.relkind = 'p')
-    SELECT array_agg(oid) AS oids FROM below WHERE oid = c.oid OR relkind <> 'p') tree
-WHERE c.oid = ANY ($1)`
+// link is a partition's place under its parent.
+type link struct {
+	// Version changes when it is detached and attached again.
+	Version string
+	// Born is set if it was created as a partition, and so brought no rows.
+	Born bool
+}
 
 // relations returns those of the tables that exist.
 func (s *source) relations(ctx context.Context, oids ...uint32) (map[uint32]*relation, error) {
-	rows, _ := s.conn.Query(ctx, relationsQuery, oids, s.publication) // CollectRows has the error
-	all, err := pgx.CollectRows(rows, pgx.RowTo[*relation])
-	found := map[uint32]*relation{}
-	for _, r := range all {
-		found[r.OID] = r
+	v, err := s.look(ctx, oids...)
+	if err != nil {
+		return nil, err
 	}
-	return found, err
+	return v.Relations, nil
 }
 
 func (r *relation) String() string { return r.Schema + "." + r.Name }
@@ -95,9 +109,14 @@ func (r *relation) rows() string {
 	return "ONLY " + quote(r.Schema, r.Name)
 }
 
-// sent returns the columns that changes carry.
+// sent returns the columns of the table's stream.
 func (r *relation) sent() []attribute {
-	return slices.DeleteFunc(slices.Clone(r.Attributes), func(a attribute) bool { return a.Dropped || a.Generated })
+	return slices.DeleteFunc(slices.Clone(r.Attributes), func(a attribute) bool { return a.Dropped })
+}
+
+// written returns the columns that are not generated.
+func (r *relation) written() []attribute {
+	return slices.DeleteFunc(r.sent(), func(a attribute) bool { return a.Generated })
 }
 
 func (r *relation) files() map[uint32]uint32 {
@@ -108,12 +127,22 @@ func (r *relation) files() map[uint32]uint32 {
 	return files
 }
 
-func (m member) identified() bool { return m.Identity == "f" || m.Identity != "n" && m.Key != nil }
-
-// unidentified reports whether publishing the table makes some of its updates fail.
-func (r *relation) unidentified() bool {
-	return slices.ContainsFunc(r.Members, func(m member) bool { return m.File != 0 && !m.identified() })
+// leaves returns the members that hold rows.
+func (r *relation) leaves() []member {
+	return slices.DeleteFunc(slices.Clone(r.Members), func(m member) bool { return m.File == 0 })
 }
+
+// rowsReadable reports whether the job's role sees every row.
+func (r *relation) rowsReadable() bool { return r.Readable && !r.Hidden }
+
+func (r *relation) lastColumn() int16 {
+	if len(r.Attributes) == 0 {
+		return 0
+	}
+	return r.Attributes[len(r.Attributes)-1].Num
+}
+
+func (m member) identified() bool { return m.Identity == "f" || m.Identity != "n" && m.Key != nil }
 
 // identity returns the numbers of the key's columns, and whether changes carry their whole old row.
 func (r *relation) identity() (key []int16, whole bool, err error) {
@@ -122,14 +151,10 @@ func (r *relation) identity() (key []int16, whole bool, err error) {
 	whole = root.Identity == "f" && (!r.partitioned() || root.Key == nil)
 	for _, m := range r.Members {
 		if m.Identity != "f" && (whole || !m.identified() || !slices.Equal(m.Key, root.Key)) {
-			return nil, false, fmt.Errorf("table %s has no usable key or replica identity, so PostgreSQL cannot publish its updates and "+
-				"deletes; give it a primary key that is not deferrable, or run: ALTER TABLE %[1]s REPLICA IDENTITY FULL", m.Name)
+			return nil, false, errNoIdentity(m)
 		}
 	}
 	key, err = r.numbers(root.Key)
-	if whole && err != nil {
-		return nil, true, nil // the whole row will do
-	}
 	return key, whole, err
 }
 
@@ -139,18 +164,19 @@ func (r *relation) numbers(names []string) (key []int16, err error) {
 	for _, name := range names {
 		i := slices.IndexFunc(sent, func(a attribute) bool { return a.Name == name })
 		if i < 0 {
-			return nil, fmt.Errorf("table %s: its changes do not carry the key column %q, which is generated or does not exist; "+
-				"choose another key, with REPLICA IDENTITY FULL", r, name)
+			return nil, fmt.Errorf("table %s has no column %q for its key", r, name)
 		}
 		key = append(key, sent[i].Num)
 	}
 	return key, nil
 }
 
-// walEnd returns a point after every commit so far, which the stream will soon
+// walEndQuery gives a point after every commit so far, which a stream will soon
 // reach: if the log is not flushed that far, a commit of our own sees to it.
+const walEndQuery = `SELECT lsn::text, CASE WHEN lsn > pg_current_wal_flush_lsn() THEN pg_current_xact_id()::text END
+	FROM pg_current_wal_insert_lsn() lsn`
+
 func (s *source) walEnd(ctx context.Context) (lsn pglogrepl.LSN, err error) {
-	err = s.conn.QueryRow(ctx, `SELECT lsn::text, CASE WHEN lsn > pg_current_wal_flush_lsn() THEN pg_current_xact_id()::text END
-		FROM pg_current_wal_insert_lsn() lsn`).Scan(&lsn, nil)
+	err = s.conn.QueryRow(ctx, walEndQuery).Scan(&lsn, nil)
 	return lsn, err
 }

@@ -39,7 +39,6 @@ func TestColumnChanges(t *testing.T) {
 			{"ALTER TABLE t RENAME a TO name", "UPDATE t SET b = 5 WHERE id = 1", "ALTER TABLE t RENAME name TO title", "ALTER TABLE t RENAME id TO k"},
 			{"UPDATE t SET b = 6", "ALTER TABLE t DROP b, ADD g int", "ALTER TABLE t ALTER g SET DEFAULT 3", "INSERT INTO t (k, title) VALUES (3, 'z')"},
 			{"ALTER TABLE t ALTER title TYPE varchar(20), ALTER title DROP NOT NULL", "INSERT INTO t (k, title) VALUES (4, NULL), (5, 'rather longer')"},
-			{"ALTER TABLE t ALTER c TYPE bigint", "UPDATE t SET c = 1e12 WHERE k = 2"},
 		} {
 			r.source.exec(transactions...)
 			r.catchUp("t")
@@ -110,7 +109,7 @@ func TestPartitionsAndGeneratedColumns(t *testing.T) {
 		t.Fatal(err)
 	}
 	r.source.exec("DROP TABLE low")
-	r.catchUp().says("a partition was detached or dropped")
+	r.run().fails("a partition was detached or dropped")
 }
 
 func TestAPartitionIsNotListedBesideItsParent(t *testing.T) {

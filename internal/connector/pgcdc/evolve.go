@@ -55,6 +55,9 @@ func (l *layout) number(sent []*pglogrepl.RelationMessageColumn, r *relation) (a
 
 // evolve returns the layout with other columns, or says why its rows cannot be followed there.
 func (s *source) evolve(ctx context.Context, l *layout, attributes []attribute, r *relation) (*layout, error) {
+	if enabled := s.setup.Options.Get("schema-changes.enabled"); enabled == false {
+		return nil, fmt.Errorf("the columns of table %s have changed; to pass that on, leave out schema-changes.enabled or set it to true", r)
+	}
 	described, err := s.describe(ctx, r)
 	if err != nil {
 		return nil, err
@@ -66,15 +69,12 @@ func (s *source) evolve(ctx context.Context, l *layout, attributes []attribute, 
 	for _, a := range attributes {
 		c, err := s.evolveColumn(ctx, l, a, r, described)
 		if err != nil {
-			return nil, fmt.Errorf("table %s: column %q: %w", l.named(), a.Name, err)
+			return nil, err
 		}
-		numbered := columnOf(a)
 		if was := l.index(a.Num); was >= 0 && l.table.Columns[was].Name != a.Name {
 			renames[a.Name] = l.table.Columns[was].Name
-		} else if was >= 0 && l.Columns[was].Type == a.Type && l.Columns[was].Mod == a.Mod {
-			numbered = l.Columns[was] // so that a later look at the catalog still sees if it was altered
 		}
-		next.Columns, next.Last, columns = append(next.Columns, numbered), max(next.Last, a.Num), append(columns, c)
+		next.Columns, next.Last, columns = append(next.Columns, columnOf(a)), max(next.Last, a.Num), append(columns, c)
 	}
 	return &next, next.setTable(l.table, columns, renames)
 }
@@ -94,69 +94,20 @@ func (s *source) evolveColumn(ctx context.Context, l *layout, a attribute, r *re
 	}
 	c.Name, c.NotNull, c.Default = a.Name, was >= 0 && l.table.Columns[was].NotNull && a.NotNull, nil
 	if was >= 0 {
-		return c, s.checkRetyped(l, r, l.table.Columns[was], c)
+		return c, nil // check has found that the values are as they were
 	}
 	if i := l.table.Index(a.Name); i >= 0 && !slices.ContainsFunc(r.sent(), func(b attribute) bool { return b.Num == l.Columns[i].Num }) {
-		return c, needsRebuild("it was dropped and added again")
+		return c, l.gap(CauseColumn, "column %q was dropped and added again", a.Name)
 	}
-	c.Default, err = s.heldByOldRows(ctx, l, r, now, c.Type)
-	return c, err
-}
-
-// checkRetyped allows a change of type that left the values as they were.
-func (s *source) checkRetyped(l *layout, r *relation, from, to catalog.Column) error {
-	exact := func(t catalog.Type) bool { return t.Kind.IsInteger() || t.Kind == catalog.Decimal }
-	switch {
-	case !l.rewritten(r):
-		return nil
-	case to.Type.Holds(from.Type) && (exact(from.Type) && exact(to.Type) || from.Type.Equal(to.Type) && l.Truncated):
-		s.setup.Warn(fmt.Errorf("table %s: column %q was widened to %s; if a USING clause also changed its values, run with --rebuild",
-			l.named(), to.Name, to.SourceType))
-		return nil
+	// No change is sent for the rows that were there, so a sink fills them from the default.
+	fill := s.baseline.Tables[l.OID].Columns[a.Num].Fill
+	if fill == nil {
+		return c, nil
 	}
-	return needsRebuild("its type was changed, and PostgreSQL rewrote its values without sending them")
-}
-
-// heldByOldRows returns what an added column holds in the rows that were there, for which no change is sent.
-func (s *source) heldByOldRows(ctx context.Context, l *layout, r *relation, a attribute, t catalog.Type) (*string, error) {
-	switch {
-	case a.Dropped:
-		return nil, nil
-	case a.Missing != nil:
-		v := abi.NewVector(t, 1)
-		if err := database.ParsePostgres(v, []byte(*a.Missing)); err != nil {
-			return nil, fmt.Errorf("its default: %w", err)
-		}
-		return new(string(text.Append(nil, v, 0))), nil
-	case a.Num > l.Last && (!l.rewritten(r) || l.Truncated && !a.Filled):
-		return nil, nil
+	v := abi.NewVector(c.Type, 1)
+	if err := database.ParsePostgres(v, []byte(*fill)); err != nil {
+		return c, l.gap(CauseColumn, "column %q was added with a default that cannot be read (%v)", a.Name, err)
 	}
-	var filled bool
-	err := s.conn.QueryRow(ctx, fmt.Sprintf("SELECT EXISTS (SELECT FROM %s WHERE num_nonnulls(%s) > 0)", r.rows(), quote(a.Name))).Scan(&filled)
-	if err == nil && filled {
-		err = needsRebuild("it was added with values that PostgreSQL did not send, as with a volatile default")
-	}
-	return nil, err
-}
-
-// warnUnsent tells of what may have changed rows without a trace in the stream.
-func (s *source) warnUnsent(l *layout, r *relation) {
-	warn := func(what string) {
-		s.setup.Warn(fmt.Errorf("table %s: %s, for which PostgreSQL sends no changes; if rows changed, run with --rebuild", l.named(), what))
-	}
-	files, rewritten := r.files(), l.rewritten(r) && !l.Truncated
-	for oid := range l.Files {
-		if _, ok := files[oid]; !ok {
-			warn("a partition was detached or dropped")
-		}
-	}
-	for _, a := range r.sent() {
-		if i := l.index(a.Num); rewritten && i >= 0 && l.Columns[i].Version != a.Version {
-			warn(fmt.Sprintf("column %q was altered and the table rewritten", a.Name))
-			return
-		}
-	}
-	if rewritten && r.partitioned() {
-		warn("a partition was truncated or rewritten")
-	}
+	c.Default = new(string(text.Append(nil, v, 0)))
+	return c, nil
 }

@@ -3,8 +3,6 @@ package pgcdc
 import (
 	"context"
 	"encoding/json"
-	"maps"
-	"reflect"
 	"slices"
 
 	"github.com/millrace-project/millrace/catalog"
@@ -106,7 +104,7 @@ func (l *layout) named() *relation {
 }
 
 func (l *layout) errIdentity() error {
-	return needsRebuild("the key or the replica identity of table %s has changed", l.named())
+	return l.gap(CauseIdentity, "its key or its replica identity has changed")
 }
 
 // setTable makes the layout's table: like from, with other columns.
@@ -155,12 +153,6 @@ func (l *layout) sameIdentity(r *relation) bool {
 
 func (l *layout) matches(r *relation) bool { return l.has(r.sent()) && l.sameIdentity(r) }
 
-// current reports whether the catalog has nothing to add to the layout.
-func (l *layout) current(r *relation) bool {
-	return r != nil && r.Published && l.matches(r) && !l.Truncated && maps.Equal(l.Files, r.files()) &&
-		slices.EqualFunc(l.Columns, r.sent(), func(c column, a attribute) bool { return reflect.DeepEqual(c, columnOf(a)) })
-}
-
 // seen returns the layout, having taken note of a relation that matches it.
 func (l *layout) seen(r *relation) *layout {
 	next := *l
@@ -170,11 +162,4 @@ func (l *layout) seen(r *relation) *layout {
 	}
 	next.Last = r.Attributes[len(r.Attributes)-1].Num
 	return &next
-}
-
-func (l *layout) rewritten(r *relation) bool {
-	return slices.ContainsFunc(r.Members, func(m member) bool {
-		file, known := l.Files[m.OID]
-		return known && file != m.File
-	})
 }

@@ -12,6 +12,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/jackc/pglogrepl"
@@ -35,7 +36,7 @@ var Source = pipeline.SourcePlugin{
 		{Name: "username", Aliases: []string{"user"}, Type: abi.StringOption, Help: "A role that has REPLICATION"},
 		{Name: "password", Type: abi.StringOption, Secret: true, Help: "Its password"},
 		{Name: "table-names", Aliases: []string{"table-name"}, Type: abi.ListOption, Required: true,
-			Help: "The tables, each as database.schema.table, schema.table or table"},
+			Help: "The tables, each as database.schema.table, schema.table or table; ONLY before one leaves out those that inherit from it"},
 		{Name: "table-names-config", Type: abi.AnyOption, Help: "Keys for tables with REPLICA IDENTITY FULL, each {table, primaryKeys}"},
 		{Name: "database-names", Aliases: []string{"database-name"}, Type: abi.ListOption, Help: "The database, if the URL names none"},
 		{Name: "schema-names", Aliases: []string{"schema-name"}, Type: abi.ListOption, Help: "Where to look for a table named without its schema"},
@@ -46,11 +47,15 @@ var Source = pipeline.SourcePlugin{
 		{Name: "slot.name", Type: abi.StringOption, Help: "The replication slot; by default it is named after the job"},
 		{Name: "publication.name", Type: abi.StringOption, Help: "An existing publication to use, in place of one of the job's own"},
 		{Name: "decoding.plugin.name", Type: abi.StringOption, Choices: []string{"pgoutput"}, Help: "Only pgoutput"},
-		{Name: "debezium", Type: abi.AnyOption, Secret: true, Help: "Accepted for SeaTunnel's jobs; it changes no row"},
-	}, plugin.Ignored("driver", "exactly_once", "format", "server-time-zone", "incremental.parallelism",
+		{Name: "schema-changes.enabled", Type: abi.BoolOption, Help: "false stops the job when a table's columns change"},
+		{Name: "require-replica-identity-full", Type: abi.BoolOption, Help: "true refuses a table with another replica identity"},
+		{Name: "format", Type: abi.StringOption, Help: "Only DEFAULT"},
+		{Name: "debezium", Type: abi.AnyOption, Secret: true,
+			Help: "Debezium's properties: tuning is passed over, and what would change the result is refused"},
+	}, plugin.Ignored("driver", "exactly_once", "server-time-zone", "incremental.parallelism",
 		"snapshot.split.size", "snapshot.fetch.size", "connect.timeout.ms", "connect.max-retries", "connection.pool.size",
 		"chunk-key.even-distribution.factor.upper-bound", "chunk-key.even-distribution.factor.lower-bound",
-		"sample-sharding.threshold", "inverse-sampling.rate", "schema-changes.enabled", "require-replica-identity-full")...),
+		"sample-sharding.threshold", "inverse-sampling.rate")...),
 	Open:    open,
 	Release: release,
 }
@@ -65,8 +70,15 @@ type source struct {
 	conn        *pgx.Conn
 	replication *pgconn.PgConn
 	feedback    feedback
+	calculator  calculator
+	// streaming is set once the replication connection holds the slot.
+	streaming bool
+	version   int
+	origin    origin
+	history   pipeline.History
 
-	slot, publication string
+	// baseSlot is the slot's name, less any suffix that tells one store's from another's.
+	slot, baseSlot, publication string
 	// named is set if the job gives its slot's name, and borrowed if it gives a publication's.
 	named, borrowed bool
 	// temporary is set if the job keeps no position, so that the slot ends with it.
@@ -75,8 +87,18 @@ type source struct {
 	// layouts has each stream's table as it is at lsn, the point up to which all has been read.
 	layouts []*layout
 	lsn     pglogrepl.LSN
-	// fresh is set if the slot was made by this run, and unused until a position in it may have been kept.
+	// rows has the number of each table's rows at lsn, or is negative, and lastCommit is the last transaction before it.
+	rows       []int64
+	lastCommit commit
+	// only has the tables that the job wants without those that inherit from them.
+	only map[uint32]bool
+	// view is the last in which there was no gap, or nil before the run's first, and baseline is what positions keep of it.
+	view     *view
+	baseline *baseline
+	// fresh is set until the snapshot of a slot made by this run has been read, and unused until a position in it may have been kept.
 	fresh, unused bool
+	// unmarked is set while the publication's mark says that no position has been committed.
+	unmarked atomic.Bool
 }
 
 var (
@@ -94,9 +116,15 @@ func connect(ctx context.Context, setup *pipeline.Setup) (*source, error) {
 		return nil, errors.New("a slot follows one database; add a source for each of database-names")
 	} else if len(names) == 1 {
 		config.Database = cmp.Or(config.Database, names[0])
+		if config.Database != names[0] {
+			return nil, fmt.Errorf("database-names has %s, but the url names the database %s; leave out one of them", names[0], config.Database)
+		}
 	}
 	// A snapshot takes as long as it takes, and must fail rather than leave out rows that a policy hides.
-	for name, value := range map[string]string{"statement_timeout": "0", "idle_in_transaction_session_timeout": "0", "row_security": "off"} {
+	// The query for a view is quick, but looks costly enough for the server to compile it.
+	for name, value := range map[string]string{
+		"statement_timeout": "0", "idle_in_transaction_session_timeout": "0", "row_security": "off", "jit": "off",
+	} {
 		config.RuntimeParams[name] = value
 	}
 	s := &source{setup: setup, config: config, slot: o.String("slot.name"), publication: o.String("publication.name")}
@@ -110,11 +138,12 @@ func connect(ctx context.Context, setup *pipeline.Setup) (*source, error) {
 	if s.conn, err = pgx.ConnectConfig(ctx, config); err != nil {
 		return nil, database.Transient(err)
 	}
-	if err := s.conn.QueryRow(ctx, "SELECT current_database()").Scan(&config.Database); err != nil {
+	err = s.conn.QueryRow(ctx, "SELECT current_database(), current_setting('server_version_num')::int").Scan(&config.Database, &s.version)
+	if err != nil {
 		return nil, errors.Join(database.Transient(err), s.Close())
 	}
 	s.slot = cmp.Or(s.slot, defaultSlot(setup, config.Database))
-	s.publication = cmp.Or(s.publication, s.slot)
+	s.baseSlot, s.publication = s.slot, cmp.Or(s.publication, s.slot)
 	return s, nil
 }
 
@@ -126,6 +155,9 @@ func defaultSlot(setup *pipeline.Setup, db string) string {
 }
 
 func open(ctx context.Context, setup *pipeline.Setup) (pipeline.Source, error) {
+	if err := checkOptions(setup.Options); err != nil {
+		return nil, err
+	}
 	s, err := connect(ctx, setup)
 	if err != nil {
 		return nil, err
@@ -184,19 +216,39 @@ func (s *source) read(ctx context.Context, emit func(pipeline.Chunk) error) erro
 		}
 	}
 	if s.fresh {
-		if err := s.snapshot(ctx, emit); err != nil || !s.Traits().Endless {
+		if err := s.checkedSnapshot(ctx, emit); err != nil || !s.Traits().Endless {
 			return err
 		}
 	}
 	return s.follow(ctx, emit)
 }
 
-func (s *source) Committed(_ context.Context, saved []byte) error {
+// checkedSnapshot holds back the snapshot's position until it is known that the tables did not change under it.
+func (s *source) checkedSnapshot(ctx context.Context, emit func(pipeline.Chunk) error) error {
+	return s.snapshot(ctx, func(c pipeline.Chunk) error {
+		if c.Position == nil {
+			return emit(c)
+		}
+		if err := s.check(ctx); err != nil {
+			s.unused = true
+			return err
+		}
+		s.fresh = false
+		c.Position = s.position(s.lsn, slices.Clone(s.layouts))
+		return emit(c)
+	})
+}
+
+func (s *source) Committed(ctx context.Context, saved []byte) error {
 	p, err := parsePosition(saved)
-	if err == nil {
-		s.feedback.confirm(p.lsn)
+	if err != nil {
+		return err
 	}
-	return err
+	s.feedback.confirm(p.lsn)
+	if s.unmarked.Swap(false) {
+		return database.Transient(s.markKept(ctx))
+	}
+	return nil
 }
 
 // Close reports nothing: what the server misses of it, the next run makes up for.
@@ -208,11 +260,15 @@ func (s *source) Close() error {
 		_ = s.replication.Close(ctx)
 	}
 	_ = s.conn.Close(ctx)
+	s.calculator.close(ctx)
 	// A slot that no position can name would only make the server keep its log.
 	if s.unused {
 		if conn, err := pgx.ConnectConfig(ctx, s.config); err == nil {
 			s.conn = conn
-			_ = s.dropAll(ctx)
+			// Another store may have claimed it since our lock ended.
+			if m, _, err := s.markOf(ctx, s.slot); err == nil && (s.borrowed || m == s.ownMark(true)) {
+				_ = s.dropAll(ctx)
+			}
 			_ = conn.Close(ctx)
 		}
 	}

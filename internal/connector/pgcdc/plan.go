@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/jackc/pgx/v5"
 
@@ -23,16 +24,21 @@ var tableConfigOptions = []abi.Option{
 
 // plan finds the tables, and reports at once every prerequisite that is not met. It changes nothing.
 func (s *source) plan(ctx context.Context) error {
+	if s.version < 130000 {
+		return errors.New("it needs PostgreSQL 13 or later")
+	}
 	faults := []error{s.checkServer(ctx)}
 	var oids []uint32
+	s.only = map[uint32]bool{}
 	for _, name := range s.setup.Options.List("table-names") {
+		name, only := strings.CutPrefix(name, "ONLY ")
 		oid, err := s.find(ctx, name)
 		if err != nil {
 			return errors.Join(append(faults, err)...)
 		} else if slices.Contains(oids, oid) {
 			return fmt.Errorf("table-names has %s twice", name)
 		}
-		oids = append(oids, oid)
+		oids, s.only[oid] = append(oids, oid), only
 	}
 	if oids == nil {
 		return errors.New("table-names lists no table")
@@ -41,13 +47,13 @@ func (s *source) plan(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	relations, err := s.relations(ctx, oids...)
+	v, err := s.look(ctx, oids...)
 	if err != nil {
 		return errors.Join(append(faults, err)...)
 	}
 	for _, oid := range oids {
-		l, err := s.planTable(ctx, relations[oid], keys[oid])
-		s.layouts, faults = append(s.layouts, l), append(faults, err)
+		l, err := s.planTable(ctx, v.Relations[oid], v.Publication, keys[oid])
+		s.layouts, s.rows, faults = append(s.layouts, l), append(s.rows, uncounted), append(faults, err)
 	}
 	if err := errors.Join(faults...); err != nil {
 		return err
@@ -71,24 +77,23 @@ func (s *source) checkDisjoint() error {
 }
 
 func (s *source) checkServer(ctx context.Context) error {
-	var version, freeSlots, senders int
+	var freeSlots, senders int
 	var level, role string
 	var standby, replicates, creates, hasSlot, hasPublication bool
 	// Hosted servers grant replication through a role of their own.
-	err := s.conn.QueryRow(ctx, `SELECT current_setting('server_version_num')::int, current_setting('wal_level'), pg_is_in_recovery(),
+	err := s.conn.QueryRow(ctx, `SELECT current_setting('wal_level'), pg_is_in_recovery(),
 		quote_ident(rolname), rolsuper OR rolreplication OR EXISTS (SELECT FROM pg_roles WHERE rolname = 'rds_replication' AND pg_has_role(oid, 'USAGE')),
 		has_database_privilege(current_database(), 'CREATE'), current_setting('max_wal_senders')::int,
 		current_setting('max_replication_slots')::int - (SELECT count(*) FROM pg_replication_slots),
-		EXISTS (SELECT FROM pg_replication_slots WHERE slot_name = $1), EXISTS (SELECT FROM pg_publication WHERE pubname = $2)
+		EXISTS (SELECT FROM pg_replication_slots WHERE starts_with(slot_name, $1)), EXISTS (SELECT FROM pg_publication WHERE pubname = $2)
 		FROM pg_roles WHERE rolname = current_user`, s.slot, s.publication).
-		Scan(&version, &level, &standby, &role, &replicates, &creates, &senders, &freeSlots, &hasSlot, &hasPublication)
+		Scan(&level, &standby, &role, &replicates, &creates, &senders, &freeSlots, &hasSlot, &hasPublication)
 	faults := []error{err}
 	need := func(met bool, format string, args ...any) {
 		if !met && err == nil {
 			faults = append(faults, fmt.Errorf(format, args...))
 		}
 	}
-	need(version >= 130000, "it needs PostgreSQL 13 or later")
 	need(!standby, "the server is a standby; connect to the primary")
 	need(level == "logical", "wal_level is %s; run ALTER SYSTEM SET wal_level = logical, and restart the server", level)
 	need(senders > 0, "max_wal_senders is 0; raise it, and restart the server")
@@ -98,11 +103,14 @@ func (s *source) checkServer(ctx context.Context) error {
 	need(hasPublication || s.borrowed || creates, "role %s may not create a publication; run: GRANT CREATE ON DATABASE %s TO %[1]s",
 		role, quote(s.config.Database))
 	need(hasPublication || !s.borrowed, "there is no publication %s; create it, or leave out publication.name", s.publication)
-	if errors.Join(faults...) == nil {
-		_, err := s.ownSlot(ctx)
+	if err := errors.Join(faults...); err != nil {
 		return err
 	}
-	return errors.Join(faults...)
+	if _, _, err := s.markOf(ctx, s.slot); err != nil {
+		return err
+	}
+	_, err = s.slotState(ctx, s.slot)
+	return err
 }
 
 // find returns the table with a name as it is spelled, or else in lower case.
@@ -158,23 +166,45 @@ func (s *source) givenKeys(ctx context.Context, oids []uint32) (map[uint32][]str
 	return keys, nil
 }
 
-func (s *source) planTable(ctx context.Context, r *relation, givenKey []string) (*layout, error) {
+// checkTable fails unless the job can read the table and follow all its changes.
+func (s *source) checkTable(ctx context.Context, r *relation, p *publication) error {
 	switch {
 	case r == nil:
-		return nil, errors.New("a table was dropped while the job was starting")
+		return errors.New("a table was dropped while the job was starting")
 	case r.Kind != "r" && !r.partitioned():
-		return nil, fmt.Errorf("%s is not a table, so it has no changes to follow; read it with the Jdbc source", r)
-	case !r.Logged:
-		return nil, fmt.Errorf("the changes of table %s are not logged; run: ALTER TABLE %s SET LOGGED", r, quote(r.Schema, r.Name))
+		return fmt.Errorf("%s is not a table, so it has no changes to follow; read it with the Jdbc source", r)
+	}
+	if why := r.unwritable(); why != nil {
+		return errors.Join(why, s.unpublish(ctx, r))
+	}
+	if _, obstacle := s.tableObstacle(r); obstacle != "" {
+		return fmt.Errorf("table %s: %s", r, obstacle)
+	}
+	switch {
 	case !r.Readable && s.snapshots():
-		return nil, fmt.Errorf("table %s may not be read; run: GRANT SELECT ON %s TO %s", r, quote(r.Schema, r.Name), quote(s.config.User))
-	case !r.Owned && !r.Published && !s.borrowed:
-		return nil, fmt.Errorf("only its owner may publish table %s; grant the owner's role to %s, or have the owner run "+
+		return fmt.Errorf("table %s may not be read; run: GRANT SELECT ON %s TO %s", r, quote(r.Schema, r.Name), quote(s.config.User))
+	case r.Hidden && s.snapshots():
+		return fmt.Errorf("row-level security may hide rows of table %s from the snapshot; run: ALTER ROLE %s BYPASSRLS",
+			r, quote(s.config.User))
+	case !r.Owned && !r.Listed && !s.borrowed:
+		return fmt.Errorf("only its owner may publish table %s; grant the owner's role to %s, or have the owner run "+
 			"CREATE PUBLICATION name FOR TABLE %s WITH (publish_via_partition_root), and set publication.name", r, s.config.User, r.rows())
+	case s.setup.Options.Bool("require-replica-identity-full") && r.Members[0].Identity != "f":
+		return fmt.Errorf("require-replica-identity-full is set; leave it out, or run: ALTER TABLE %s REPLICA IDENTITY FULL",
+			quote(r.Schema, r.Name))
+	case s.borrowed && p != nil:
+		return s.checkFollowable(r, p)
+	}
+	return nil
+}
+
+func (s *source) planTable(ctx context.Context, r *relation, p *publication, givenKey []string) (*layout, error) {
+	if err := s.checkTable(ctx, r, p); err != nil {
+		return nil, err
 	}
 	identity, whole, err := r.identity()
 	if err != nil {
-		return nil, errors.Join(err, s.unpublish(ctx, r, false))
+		return nil, err
 	}
 	l := &layout{OID: r.OID, Whole: whole, Identity: identity, Key: identity}
 	if len(givenKey) > 0 {
@@ -186,11 +216,6 @@ func (s *source) planTable(ctx context.Context, r *relation, givenKey []string) 
 				r, quote(r.Schema, r.Name))
 		}
 	}
-	if s.borrowed {
-		if err := s.checkBorrowed(ctx, r); err != nil {
-			return nil, err
-		}
-	}
 	described, err := s.describe(ctx, r)
 	if err != nil {
 		return nil, err
@@ -199,8 +224,6 @@ func (s *source) planTable(ctx context.Context, r *relation, givenKey []string) 
 	for _, a := range r.Attributes {
 		switch i := described.Index(a.Name); {
 		case a.Dropped:
-		case a.Generated:
-			s.setup.Warn(fmt.Errorf("table %s: column %q is left out, since changes do not carry generated columns; compute it in a transform", r, a.Name))
 		case i < 0:
 			return nil, errChangedAtStart(r)
 		default:
@@ -208,27 +231,11 @@ func (s *source) planTable(ctx context.Context, r *relation, givenKey []string) 
 		}
 	}
 	l.Last, l.Files = r.Attributes[len(r.Attributes)-1].Num, r.files()
-	return l, l.setTable(described, columns, nil)
+	return l, s.planLayout(ctx, l, r, described, columns)
 }
 
 func (s *source) describe(ctx context.Context, r *relation) (*catalog.Table, error) {
 	return database.DescribePostgres(ctx, s.conn, catalog.ID{Database: s.config.Database, Schema: r.Schema, Name: r.Name})
-}
-
-// checkBorrowed makes sure that a publication of someone else's holds nothing back.
-func (s *source) checkBorrowed(ctx context.Context, r *relation) error {
-	var complete bool
-	// Row filters and column lists are read through JSON, since older servers have neither.
-	err := s.conn.QueryRow(ctx, `SELECT EXISTS (SELECT FROM pg_publication p JOIN pg_publication_tables t USING (pubname)
-		WHERE pubname = $1 AND schemaname = $2 AND tablename = $3 AND pubinsert AND pubupdate AND pubdelete AND pubtruncate
-		AND to_jsonb(t)->>'rowfilter' IS NULL
-		AND NOT EXISTS (SELECT FROM pg_publication_rel r WHERE prpubid = p.oid AND prrelid = $4 AND to_jsonb(r)->>'prattrs' IS NOT NULL))`,
-		s.publication, r.Schema, r.Name, r.OID).Scan(&complete)
-	if err == nil && !complete {
-		return fmt.Errorf("publication %s must have table %s, with every row, column and kind of change, "+
-			"and with publish_via_partition_root if it is partitioned", s.publication, r)
-	}
-	return err
 }
 
 func errChangedAtStart(r *relation) error {

@@ -10,7 +10,6 @@ import (
 
 	"github.com/jackc/pglogrepl"
 	"github.com/jackc/pgx/v5"
-	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/millrace-project/millrace/internal/connector/plugin"
 	"github.com/millrace-project/millrace/pipeline"
@@ -31,43 +30,30 @@ type slotState struct {
 	timeout time.Duration
 }
 
-// mark is the comment on the job's publication. It shows whose the slot of the same name is.
-func (s *source) mark() string {
-	return fmt.Sprintf("Millrace job %s, source %s", s.setup.Job, s.setup.Label)
-}
-
-// ownSlot returns the job's slot, or nil. It fails if the slot or the publication is someone else's.
-func (s *source) ownSlot(ctx context.Context) (*slotState, error) {
-	var mark string
-	err := s.conn.QueryRow(ctx, "SELECT coalesce(obj_description(oid, 'pg_publication'), '') FROM pg_publication WHERE pubname = $1", s.slot).Scan(&mark)
-	if err == nil && mark != s.mark() {
-		return nil, fmt.Errorf("slot and publication %s are not this job's (%q); give each job a slot.name of its own, or none", s.slot, mark)
-	} else if err != nil && !errors.Is(err, pgx.ErrNoRows) {
-		return nil, err
-	}
+// slotState returns nil if there is no such slot.
+func (s *source) slotState(ctx context.Context, name string) (*slotState, error) {
 	var slot slotState
 	var here bool
-	err = s.conn.QueryRow(ctx, `SELECT coalesce(active_pid, 0), coalesce(confirmed_flush_lsn, '0/0')::text,
+	err := s.conn.QueryRow(ctx, `SELECT coalesce(active_pid, 0), coalesce(confirmed_flush_lsn, '0/0')::text,
 		wal_status IS NOT DISTINCT FROM 'lost', database IS NOT DISTINCT FROM current_database(), current_setting('wal_sender_timeout')::interval
-		FROM pg_replication_slots WHERE slot_name = $1`, s.slot).Scan(&slot.holder, &slot.confirmed, &slot.lost, &here, &slot.timeout)
+		FROM pg_replication_slots WHERE slot_name = $1`, name).Scan(&slot.holder, &slot.confirmed, &slot.lost, &here, &slot.timeout)
 	switch {
 	case errors.Is(err, pgx.ErrNoRows):
 		return nil, nil
-	case err == nil && (!here || s.named && mark == ""):
-		err = fmt.Errorf("slot %s exists, and this job did not make it; choose another slot.name or, if nothing needs it, run: "+
-			"SELECT pg_drop_replication_slot('%[1]s')", s.slot)
+	case err == nil && !here:
+		err = fmt.Errorf("slot %s exists outside this database, and this job did not make it; choose another slot.name", name)
 	}
 	return &slot, err
 }
 
-// idleSlot is ownSlot, once nothing uses it. The server may hold it a while for a run that has died.
-func (s *source) idleSlot(ctx context.Context) (*slotState, error) {
+// idleSlot is slotState, once nothing uses it. The server may hold it a while for a run that has died.
+func (s *source) idleSlot(ctx context.Context, name string) (*slotState, error) {
 	for start, warned := time.Now(), false; ; {
-		slot, err := s.ownSlot(ctx)
+		slot, err := s.slotState(ctx, name)
 		if err != nil || slot == nil || slot.holder == 0 {
 			return slot, err
 		}
-		busy := fmt.Errorf("slot %s is in use by server process %d", s.slot, slot.holder)
+		busy := fmt.Errorf("slot %s is in use by server process %d", name, slot.holder)
 		switch waited := time.Since(start); {
 		case waited > slot.timeout+patience:
 			return nil, fmt.Errorf("%w; stop the other run of this job or, if there is none, run: SELECT pg_terminate_backend(%d) (%w)",
@@ -82,21 +68,21 @@ func (s *source) idleSlot(ctx context.Context) (*slotState, error) {
 	}
 }
 
-func (s *source) connectReplication(ctx context.Context) (err error) {
-	config := s.config.Config.Copy()
-	config.RuntimeParams["replication"] = "database"
-	if s.replication, err = pgconn.ConnectConfig(ctx, config); err != nil {
-		return fmt.Errorf("connect for replication: %w", err)
+func (s *source) openReplication(ctx context.Context) (err error) {
+	if s.replication, err = s.connectReplication(ctx); err != nil {
+		return err
 	}
-	return nil
+	return s.identify(ctx)
 }
 
 // begin makes a new publication and slot, and opens the snapshot that the slot's changes follow.
 func (s *source) begin(ctx context.Context) error {
-	if err := s.connectReplication(ctx); err != nil {
-		return err
+	for _, step := range []func(context.Context) error{s.loadHistory, s.claim, s.openReplication, s.dropEarlierSlots} {
+		if err := step(ctx); err != nil {
+			return err
+		}
 	}
-	if err := s.dropSlot(ctx); err != nil {
+	if err := s.dropSlot(ctx, s.slot); err != nil {
 		return err
 	}
 	s.unused = true
@@ -115,48 +101,11 @@ func (s *source) begin(ctx context.Context) error {
 		return err
 	}
 	s.fresh = true
-	return s.openSnapshot(ctx, slot.SnapshotName)
-}
-
-func (s *source) publish(ctx context.Context) error {
-	if s.borrowed {
-		return nil
-	}
-	relations, err := s.relations(ctx, s.oids()...)
-	if err != nil {
+	s.unmarked.Store(!s.borrowed)
+	if err := s.openSnapshot(ctx, slot.SnapshotName); err != nil {
 		return err
 	}
-	var tables []string
-	for _, l := range s.layouts {
-		r := relations[l.OID]
-		if r == nil || r.unidentified() {
-			return errChangedAtStart(l.named())
-		}
-		tables = append(tables, r.rows())
-	}
-	// The statements of one query are one transaction.
-	_, err = s.conn.Exec(ctx, fmt.Sprintf(`DROP PUBLICATION IF EXISTS %s; CREATE PUBLICATION %[1]s FOR TABLE %s
-		WITH (publish_via_partition_root = true); COMMENT ON PUBLICATION %[1]s IS %[3]s`,
-		quote(s.publication), strings.Join(tables, ", "), literal(s.mark())))
-	return err
-}
-
-func literal(text string) string {
-	return "E'" + strings.NewReplacer(`\`, `\\`, `'`, `''`).Replace(text) + "'"
-}
-
-// unpublish deals with a published table that has lost its identity, since the
-// application's updates of it now fail. Unless it may act, it says what to do.
-func (s *source) unpublish(ctx context.Context, r *relation, act bool) error {
-	if s.borrowed || !r.Published || !r.unidentified() {
-		return nil
-	}
-	statement := fmt.Sprintf("ALTER PUBLICATION %s DROP TABLE %s", quote(s.publication), r.rows())
-	if !act {
-		return fmt.Errorf("until then its updates fail, unless you run: %s", statement)
-	}
-	_, err := s.conn.Exec(ctx, statement)
-	return err
+	return s.takeBaseline(ctx)
 }
 
 // resume checks that the slot still has all that came after a position.
@@ -168,10 +117,27 @@ func (s *source) resume(ctx context.Context, saved []byte) error {
 	if err != nil {
 		return err
 	}
-	if p.Slot != s.slot {
-		return needsRebuild("the saved position is in slot %s, not %s; drop that slot if nothing needs it", p.Slot, s.slot)
+	if err := s.loadHistory(ctx); err != nil {
+		return err
 	}
-	slot, err := s.idleSlot(ctx)
+	if s.borrowed && strings.HasPrefix(p.Slot, s.baseSlot) {
+		s.slot = p.Slot
+	}
+	if p.Slot != s.slot {
+		return s.gap(CauseLog, "the saved position is in slot %s, not %s; drop that slot if nothing needs it", p.Slot, s.slot)
+	}
+	if err := s.upgradePublication(ctx); err != nil {
+		return err
+	}
+	if err := s.openReplication(ctx); err != nil {
+		return err
+	}
+	if p.Baseline != nil {
+		if err := s.checkOrigin(ctx, p.Origin, p.lsn); err != nil {
+			return err
+		}
+	}
+	slot, err := s.idleSlot(ctx, s.slot)
 	if err == nil {
 		err = s.checkKept(slot, p.lsn)
 	}
@@ -181,61 +147,71 @@ func (s *source) resume(ctx context.Context, saved []byte) error {
 	if end, err := s.walEnd(ctx); err != nil {
 		return err
 	} else if end < p.lsn {
-		return needsRebuild("the server's log ends at %s, before the saved position %s, as after a restore", end, p.lsn)
+		return s.gap(CauseLog, "the server's log ends at %s, before the saved position %s, as after a restore", end, p.lsn)
 	}
+	if err := s.restoreLayouts(p); err != nil {
+		return err
+	}
+	s.lsn, s.baseline, s.lastCommit = p.lsn, p.Baseline, p.LastCommit
+	if p.Baseline == nil {
+		err = s.partialBaseline(ctx, p.lsn)
+	} else {
+		err = s.checkLastCommit(ctx, slot.confirmed)
+	}
+	if err != nil {
+		return err
+	}
+	return s.renewPublication(ctx)
+}
+
+// restoreLayouts puts the tables back as they were at a position.
+func (s *source) restoreLayouts(p position) error {
 	for i, now := range s.layouts {
 		j := slices.IndexFunc(p.layouts, func(l *layout) bool { return l.table.ID == now.table.ID })
 		if j < 0 {
-			return needsRebuild("table %s was not in the job when it took its snapshot", now.named())
+			return now.gap(CauseTable, "%s was not in the job when it took its snapshot", now.named())
 		}
 		was := p.layouts[j]
 		if was.OID != now.OID {
-			return needsRebuild("table %s was dropped and made again", now.named())
+			return now.gap(CauseTable, "it was dropped and made again, or another table was renamed to take its place")
 		}
-		if was.Whole != now.Whole || !plugin.SameItems(was.Key, now.Key) {
-			return was.errIdentity()
+		if err := was.resume(now); err != nil {
+			return err
 		}
 		s.layouts[i] = was
+		if rows, known := p.Rows[was.OID]; known {
+			s.rows[i] = rows
+		}
 	}
-	s.lsn = p.lsn
-	return s.connectReplication(ctx)
+	return nil
 }
 
 // checkKept fails unless the slot has every change from lsn on.
 func (s *source) checkKept(slot *slotState, lsn pglogrepl.LSN) error {
 	switch {
 	case slot == nil:
-		return needsRebuild("slot %s no longer exists, so the changes since %s are lost", s.slot, lsn)
+		return s.gap(CauseLog, "slot %s no longer exists, so the changes since %s are lost", s.slot, lsn)
 	case slot.lost:
-		return needsRebuild("the server has given up slot %s, which fell more than max_slot_wal_keep_size behind", s.slot)
+		return s.gap(CauseLog, "the server has given up slot %s, which fell more than max_slot_wal_keep_size behind", s.slot)
 	case slot.confirmed > lsn:
-		return needsRebuild("slot %s is at %s, past the saved position %s, so the changes between are lost", s.slot, slot.confirmed, lsn)
+		return s.gap(CauseLog, "slot %s is at %s, past the saved position %s, so the changes between are lost", s.slot, slot.confirmed, lsn)
 	}
 	return nil
 }
 
-func (s *source) dropSlot(ctx context.Context) error {
-	slot, err := s.idleSlot(ctx)
+func (s *source) dropSlot(ctx context.Context, name string) error {
+	slot, err := s.idleSlot(ctx, name)
 	if err == nil && slot != nil {
-		_, err = s.conn.Exec(ctx, "SELECT pg_drop_replication_slot($1)", s.slot)
+		_, err = s.conn.Exec(ctx, "SELECT pg_drop_replication_slot($1)", name)
 	}
 	return err
 }
 
 // dropAll drops the slot first, since the publication shows whose it is.
 func (s *source) dropAll(ctx context.Context) error {
-	err := s.dropSlot(ctx)
+	err := s.dropSlot(ctx, s.slot)
 	if err == nil && !s.borrowed {
 		_, err = s.conn.Exec(ctx, "DROP PUBLICATION IF EXISTS "+quote(s.publication))
 	}
 	return err
-}
-
-// release drops the job's slot and publication. It does not need the tables.
-func release(ctx context.Context, setup *pipeline.Setup) error {
-	s, err := connect(ctx, setup)
-	if err != nil {
-		return err
-	}
-	return errors.Join(s.dropAll(ctx), s.Close())
 }

@@ -3,15 +3,11 @@ package pgcdc
 import (
 	"context"
 	"errors"
-	"fmt"
 	"os"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/jackc/pglogrepl"
-	"github.com/jackc/pgx/v5/pgconn"
-	"github.com/jackc/pgx/v5/pgproto3"
 
 	"github.com/millrace-project/millrace/pipeline"
 )
@@ -19,7 +15,7 @@ import (
 const (
 	// tick is how long a finished transaction may wait for others to share its chunk.
 	tick = 20 * time.Millisecond
-	// pollInterval is how often the catalog is asked for changes that no row has followed.
+	// pollInterval is how often the catalog is checked while no change comes.
 	pollInterval = time.Second
 	// idleInterval is how often the position advances while only other tables change.
 	idleInterval = 3 * time.Second
@@ -45,37 +41,39 @@ type follower struct {
 	handedAt time.Time
 	owed     bool
 	count    int64
+	deferred deferredKeys
 
 	// begin is that of the transaction at hand, or nil; skip is set if an earlier run took it.
 	begin *pglogrepl.BeginMessage
 	skip  bool
 
-	// pending has what the catalog said of streams, to be taken up when the stream reaches pendingAt.
-	pending   map[int]*relation
-	pendingAt pglogrepl.LSN
-	polledAt  time.Time
+	// descriptions are the Relation messages since its last change.
+	descriptions []*pglogrepl.RelationMessage
+	// unsettledRows is source.rows with its changes, and changed is set if it has any.
+	unsettledRows []int64
+	changed       bool
+
+	// pending has the streams whose columns are not the view's, each with the point by which they are.
+	pending             map[int]pglogrepl.LSN
+	polledAt, nextCheck time.Time
 	// due is set by each tick, and cleared between transactions.
 	due bool
 }
 
-func (s *source) follow(ctx context.Context, emit func(pipeline.Chunk) error) (err error) {
-	f := &follower{source: s, emit: emit, handed: s.lsn, handedAt: time.Now(), settledLayouts: s.layouts, pending: map[int]*relation{}}
+func (s *source) follow(ctx context.Context, emit func(pipeline.Chunk) error) error {
+	f := &follower{source: s, emit: emit, handed: s.lsn, handedAt: time.Now(), settledLayouts: s.layouts, pending: map[int]pglogrepl.LSN{}}
+	defer f.deferred.close()
 	if err := f.poll(ctx); err != nil {
 		return err
 	}
-	if !s.Traits().Endless {
-		if f.stop, err = s.walEnd(ctx); err != nil {
-			return err
-		}
+	f.unsettledRows = slices.Clone(s.rows)
+	if err := s.startReplication(ctx, s.replication, s.slot, s.lsn); err != nil {
+		return err
 	}
-	names := "'" + strings.ReplaceAll(quote(s.publication), "'", "''") + "'"
-	if err := pglogrepl.StartReplication(ctx, s.replication, s.slot, s.lsn, pglogrepl.StartReplicationOptions{
-		Mode: pglogrepl.LogicalReplication, PluginArgs: []string{"proto_version '1'", "publication_names " + names}}); err != nil {
-		return fmt.Errorf("start slot %s: %w", s.slot, explain(err))
-	}
+	s.streaming = true
 	s.feedback.start(s.replication)
 	// Only now is the slot held. If another run has moved it or made it anew, the server starts from there without a word.
-	slot, err := s.ownSlot(ctx)
+	slot, err := s.slotState(ctx, s.slot)
 	if err == nil {
 		err = s.checkKept(slot, s.lsn)
 	}
@@ -88,26 +86,14 @@ func (s *source) follow(ctx context.Context, emit func(pipeline.Chunk) error) (e
 	return f.handSettled()
 }
 
-// explain says what to do when the server will not stream.
-func explain(err error) error {
-	const inUse, missing, invalidated = "55006", "42704", "55000"
-	switch e, ok := errors.AsType[*pgconn.PgError](err); {
-	case ok && e.Code == inUse:
-		return fmt.Errorf("%w (%w)", err, pipeline.ErrTransient)
-	case ok && (e.Code == missing || e.Code == invalidated):
-		return needsRebuild("%w", err)
-	}
-	return err
-}
-
 func (f *follower) run(ctx context.Context) error {
 	err := f.reach(ctx, f.lsn)
 	for silence := time.Duration(0); err == nil && !f.done(); f.due = true {
 		var heard bool
-		if heard, err = f.receive(ctx); heard {
+		if heard, err = f.takeForTick(ctx); heard {
 			silence = 0
 		} else if silence += tick; silence > silenceLimit {
-			return fmt.Errorf("the server has not answered for %s (%w)", silenceLimit, pipeline.ErrTransient)
+			return errSilent
 		}
 		if err == nil {
 			err = context.Cause(ctx)
@@ -121,49 +107,31 @@ func (f *follower) run(ctx context.Context) error {
 
 func (f *follower) done() bool { return f.stop != 0 && f.begin == nil && f.lsn >= f.stop }
 
-// receive takes messages for one tick.
-func (f *follower) receive(ctx context.Context) (heard bool, err error) {
+// takeForTick takes messages for one tick.
+func (f *follower) takeForTick(ctx context.Context) (heard bool, err error) {
 	if err := f.replication.Conn().SetReadDeadline(time.Now().Add(tick)); err != nil {
 		return false, err
 	}
 	for ; err == nil && !f.done(); heard = true {
-		var message pgproto3.BackendMessage
-		if message, err = f.replication.Frontend().Receive(); errors.Is(err, os.ErrDeadlineExceeded) {
+		var m delivery
+		m, err = f.receive(f.replication, &f.feedback)
+		switch {
+		case errors.Is(err, os.ErrDeadlineExceeded):
 			return heard, nil
-		} else if err != nil {
-			return heard, fmt.Errorf("the connection was lost: %w (%w)", err, pipeline.ErrTransient)
-		}
-		switch m := message.(type) {
-		case *pgproto3.CopyData:
-			err = f.take(ctx, m.Data)
-		case *pgproto3.ErrorResponse:
-			err = explain(pgconn.ErrorResponseToPgError(m))
-		case *pgproto3.CopyDone, *pgproto3.CommandComplete:
-			err = fmt.Errorf("the server is shutting down (%w)", pipeline.ErrTransient)
+		case err != nil:
+		case m.data != nil:
+			err = f.take(ctx, m.data)
+		case f.begin == nil:
+			err = f.reach(ctx, min(m.sent, f.view.End.LSN)) // no position passes what has been checked
 		}
 	}
 	return heard, err
 }
 
 func (f *follower) take(ctx context.Context, data []byte) error {
-	const header = 25 // the tag, two LSNs and a time
-	switch {
-	case len(data) > 0 && data[0] == pglogrepl.PrimaryKeepaliveMessageByteID:
-		k, err := pglogrepl.ParsePrimaryKeepaliveMessage(data[1:])
-		if k.ReplyRequested {
-			f.feedback.confirm(0)
-		}
-		if err != nil || f.begin != nil {
-			return err
-		}
-		return f.reach(ctx, k.ServerWALEnd)
-	case len(data) <= header || data[0] != pglogrepl.XLogDataByteID:
-		return errMalformed
-	}
-	data = data[header:]
-	if kind := data[0]; kind == 'I' || kind == 'U' || kind == 'D' {
+	if kind := data[0]; isRowChange(kind) {
 		r := cursor{data: data[1:]}
-		return f.add(f.streamOf(r.uint32()), kind, r.data)
+		return f.takeRow(ctx, kind, r.uint32(), r.data)
 	}
 	message, err := pglogrepl.Parse(data)
 	switch m := message.(type) {
@@ -172,17 +140,63 @@ func (f *follower) take(ctx context.Context, data []byte) error {
 			return f.reach(ctx, f.stop)
 		}
 		f.begin, f.skip = m, m.FinalLSN < f.lsn
+		return f.admit(ctx, commitLag)
 	case *pglogrepl.CommitMessage:
+		if err := f.deferred.releaseAll(f.add); err != nil {
+			return err
+		}
+		if f.changed {
+			f.lastCommit, f.changed = commitOf(f.begin), false
+			copy(f.rows, f.unsettledRows)
+		}
 		f.begin = nil
 		return f.reach(ctx, m.TransactionEndLSN)
 	case *pglogrepl.RelationMessage:
-		return f.describeRelation(ctx, m)
-	case *pglogrepl.TruncateMessage:
-		for i := 0; err == nil && i < len(m.RelationIDs); i++ {
-			err = f.truncate(f.streamOf(m.RelationIDs[i]))
+		if f.begin == nil || f.skip {
+			return nil
 		}
+		f.descriptions = append(f.descriptions, m)
+		return f.admit(ctx, patience) // the transaction may have altered the table
+	case *pglogrepl.TruncateMessage:
+		for _, oid := range m.RelationIDs {
+			if err := f.truncate(f.streamOf(oid)); err != nil {
+				return err
+			}
+		}
+		// New columns come second, so that a sink need not convert rows that are about to go.
+		return f.takeDescriptions(ctx)
 	}
 	return err
+}
+
+func (f *follower) takeRow(ctx context.Context, kind byte, table uint32, data []byte) error {
+	if n := len(f.descriptions); n > 0 {
+		// The last one is of the table or the partition in which the change was made.
+		last := f.descriptions[n-1]
+		if err := f.checkPartition(last.RelationID, table, last.Namespace+"."+last.RelationName); err != nil {
+			return err
+		}
+		if err := f.takeDescriptions(ctx); err != nil {
+			return err
+		}
+	}
+	stream := f.streamOf(table)
+	f.changed = f.begin != nil && !f.skip
+	if stream >= 0 && f.changed {
+		f.unsettledRows[stream] += rowsAdded(kind)
+	}
+	return f.addRow(stream, kind, data)
+}
+
+func (f *follower) truncate(stream int) error {
+	if err := f.deferred.release(stream, f.add); err != nil {
+		return err
+	}
+	f.changed = f.begin != nil && !f.skip
+	if stream >= 0 && f.changed {
+		f.unsettledRows[stream] = 0
+	}
+	return f.add(stream, kindTruncate, nil)
 }
 
 func (f *follower) add(stream int, kind byte, data []byte) error {
@@ -207,15 +221,6 @@ func (f *follower) full() bool {
 	return len(f.held.list) >= f.setup.BatchRows || len(f.held.data) >= chunkBytes
 }
 
-func (f *follower) truncate(stream int) error {
-	if stream >= 0 && !f.skip {
-		l := *f.layouts[stream]
-		l.Truncated = true
-		f.setLayout(stream, &l)
-	}
-	return f.add(stream, kindTruncate, nil)
-}
-
 // setLayout leaves the list that positions may hold as it is.
 func (f *follower) setLayout(stream int, l *layout) {
 	f.layouts = slices.Clone(f.layouts)
@@ -225,7 +230,7 @@ func (f *follower) setLayout(stream int, l *layout) {
 // reach notes that every transaction before lsn has been read.
 func (f *follower) reach(ctx context.Context, lsn pglogrepl.LSN) error {
 	f.lsn, f.settled, f.settledLayouts = max(f.lsn, lsn), len(f.held.list), f.layouts
-	if len(f.pending) > 0 && f.lsn >= f.pendingAt {
+	if len(f.pending) > 0 {
 		if err := f.takePending(ctx); err != nil {
 			return err
 		}

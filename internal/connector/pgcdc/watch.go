@@ -5,7 +5,6 @@ import (
 	"maps"
 	"reflect"
 	"slices"
-	"strconv"
 	"time"
 
 	"github.com/jackc/pglogrepl"
@@ -13,27 +12,117 @@ import (
 	"github.com/millrace-project/millrace/internal/connector/plugin"
 )
 
+const (
+	// restPerCheck is how many times as long as a check took the source waits before the next, to spare the server.
+	restPerCheck = 4
+	// commitLag is how long a commit may be in the log before the catalog shows it. With synchronous replication
+	// it can be longer, and can wait for this very job, so then the stream goes on and a later check sees it.
+	commitLag = 200 * time.Millisecond
+)
+
+// admit checks for gaps up to the transaction at hand, unless the last check has covered it.
+// One check covers all that has committed by then, so a job that is behind seldom needs another.
+func (f *follower) admit(ctx context.Context, limit time.Duration) error {
+	if f.view.sees(f.begin.Xid) {
+		return nil
+	}
+	if f.settled > 0 {
+		if err := f.handSettled(); err != nil {
+			return err
+		}
+	}
+	var deadline time.Time
+	for !f.view.sees(f.begin.Xid) && (deadline.IsZero() || time.Now().Before(deadline)) {
+		if err := plugin.Sleep(ctx, time.Until(f.nextCheck)); err != nil {
+			return err
+		}
+		if err := f.poll(ctx); err != nil {
+			return err
+		}
+		if deadline.IsZero() {
+			deadline = time.Now().Add(limit)
+		}
+	}
+	return nil
+}
+
+// poll checks for gaps, and notes the changes of columns that no row has followed.
+func (f *follower) poll(ctx context.Context) error {
+	before, start := f.view, time.Now()
+	if err := f.check(ctx); err != nil {
+		return err
+	}
+	f.polledAt = time.Now()
+	f.nextCheck = f.polledAt.Add(min(max(tick, restPerCheck*f.polledAt.Sub(start)), pollInterval))
+	var changed bool
+	for stream, l := range f.layouts {
+		r := f.view.Relations[l.OID]
+		_, waiting := f.pending[stream]
+		switch {
+		case l.has(r.sent()) && l.Last == r.lastColumn():
+			delete(f.pending, stream)
+		case !waiting || !reflect.DeepEqual(before.Relations[l.OID].Attributes, r.Attributes):
+			f.pending[stream], changed = f.view.End.LSN, true
+		}
+	}
+	first := !f.streaming
+	if !changed && !first {
+		return nil
+	}
+	if !f.Traits().Endless {
+		f.stop = f.view.End.LSN
+	}
+	_, err := f.walEnd(ctx) // so that the stream gets that far
+	return err
+}
+
+// takePending is called between transactions. It passes on the columns that the catalog has had since before f.lsn.
+func (f *follower) takePending(ctx context.Context) error {
+	for _, stream := range slices.Sorted(maps.Keys(f.pending)) {
+		if f.pending[stream] > f.lsn {
+			continue
+		}
+		l := f.layouts[stream]
+		r := f.view.Relations[l.OID]
+		if !l.has(r.sent()) {
+			next, err := f.evolve(ctx, l, r.sent(), r)
+			if err != nil {
+				return err
+			}
+			if err := f.alter(stream, next); err != nil {
+				return err
+			}
+			l = next
+		}
+		f.setLayout(stream, l.seen(r))
+		f.settled, f.settledLayouts, f.owed = len(f.held.list), f.layouts, true
+		delete(f.pending, stream)
+	}
+	return nil
+}
+
+// takeDescriptions takes the Relation messages that came before a change.
+func (f *follower) takeDescriptions(ctx context.Context) error {
+	for _, m := range f.descriptions {
+		if err := f.describeRelation(ctx, m); err != nil {
+			return err
+		}
+	}
+	f.descriptions = nil
+	return nil
+}
+
 // describeRelation takes the message that comes before a table's first change, and again after it is altered.
 func (f *follower) describeRelation(ctx context.Context, m *pglogrepl.RelationMessage) error {
 	stream := f.streamOf(m.RelationID)
-	if stream < 0 || f.skip || f.begin == nil {
+	if stream < 0 {
 		return nil
 	}
-	if err := f.awaitVisible(ctx, f.begin.Xid); err != nil {
-		return err
-	}
 	l := f.layouts[stream]
-	relations, err := f.relations(ctx, l.OID)
-	if err != nil {
-		return err
-	}
-	r := relations[l.OID]
-	if r == nil {
-		return l.errDropped()
-	}
-	attributes, ok := l.number(m.Columns, r)
+	r := f.view.Relations[l.OID]
+	attributes, ok := l.numberCarried(m.Columns, r)
 	if !ok {
-		return needsRebuild("the columns of table %s changed in a way that cannot be followed", l.named())
+		return l.gap(CauseColumn, "its columns changed in a way that cannot be followed")
 	}
 	var key []int16
 	for i, c := range m.Columns {
@@ -44,43 +133,33 @@ func (f *follower) describeRelation(ctx context.Context, m *pglogrepl.RelationMe
 	if full := m.ReplicaIdentity == 'f'; l.Whole && !full || !full && !plugin.SameItems(key, l.Identity) {
 		return l.errIdentity()
 	}
-	if l.has(attributes) {
-		return nil
+	l, attributes, err := f.withComputed(stream, attributes, r)
+	if err != nil || l.has(attributes) {
+		return err
 	}
 	next, err := f.evolve(ctx, l, attributes, r)
 	if err != nil {
 		return err
 	}
-	if polled, ok := f.pending[stream]; ok && !reflect.DeepEqual(polled, r) { // it may be older than this message
-		if f.pendingAt, err = f.walEnd(ctx); err != nil {
-			return err
+	// These may be columns that the table had only for a while.
+	if _, waiting := f.pending[stream]; !waiting && !next.has(r.sent()) {
+		f.pending[stream] = f.view.End.LSN
+		if f.stop != 0 {
+			f.stop = f.view.End.LSN
 		}
-		if f.pending[stream] = r; f.stop != 0 {
-			f.stop = f.pendingAt
+		if _, err := f.walEnd(ctx); err != nil {
+			return err
 		}
 	}
 	return f.alter(stream, next)
 }
 
-// awaitVisible waits for the catalog to show a transaction, whose commit is in the log a moment earlier.
-func (f *follower) awaitVisible(ctx context.Context, xid uint32) error {
-	for start := time.Now(); time.Since(start) < patience; {
-		var running bool
-		err := f.conn.QueryRow(ctx, "SELECT EXISTS (SELECT FROM pg_locks WHERE transactionid::text = $1)",
-			strconv.FormatUint(uint64(xid), 10)).Scan(&running)
-		if err != nil || !running {
-			return err
-		}
-		if err := plugin.Sleep(ctx, tick); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
 // alter puts a change of columns in the stream. The job commits at one, so it
 // follows the latest position as closely as it can.
 func (f *follower) alter(stream int, next *layout) error {
+	if err := f.deferred.release(stream, f.add); err != nil {
+		return err
+	}
 	if f.settled > 0 || f.begin == nil {
 		if err := f.handSettled(); err != nil {
 			return err
@@ -89,65 +168,4 @@ func (f *follower) alter(stream int, next *layout) error {
 	f.setLayout(stream, next)
 	f.held.add(change{stream: stream, layout: next, kind: kindAlter}, nil)
 	return nil
-}
-
-// poll looks in the catalog for what the stream tells only with a table's next change, or never.
-func (f *follower) poll(ctx context.Context) error {
-	f.polledAt = time.Now()
-	relations, err := f.relations(ctx, f.oids()...)
-	if err != nil {
-		return err
-	}
-	waiting := len(f.pending) > 0
-	for stream, l := range f.layouts {
-		r := relations[l.OID]
-		if r != nil && r.unidentified() {
-			if err := f.unpublish(ctx, r, true); err != nil {
-				return err
-			}
-			_, _, err := r.identity()
-			return needsRebuild("%w", err)
-		}
-		if !waiting && !l.current(r) {
-			f.pending[stream] = r
-		}
-	}
-	if !waiting && len(f.pending) > 0 {
-		f.pendingAt, err = f.walEnd(ctx)
-	}
-	return err
-}
-
-// takePending is called between transactions, once all that came before the last poll has been read.
-func (f *follower) takePending(ctx context.Context) error {
-	for _, stream := range slices.Sorted(maps.Keys(f.pending)) {
-		l, r := f.layouts[stream], f.pending[stream]
-		switch {
-		case r == nil:
-			return l.errDropped()
-		case !r.Published:
-			return needsRebuild("table %s is no longer in publication %s", l.named(), f.publication)
-		case !l.sameIdentity(r):
-			return l.errIdentity()
-		}
-		if !l.has(r.sent()) {
-			next, err := f.evolve(ctx, l, r.sent(), r)
-			if err == nil {
-				err = f.alter(stream, next)
-			}
-			if err != nil {
-				return err
-			}
-			l = next
-		}
-		f.warnUnsent(l, r)
-		f.setLayout(stream, l.seen(r))
-		f.settled, f.settledLayouts, f.owed = len(f.held.list), f.layouts, true
-	}
-	clear(f.pending)
-	return nil
-}
-
-func (l *layout) errDropped() error {
-	return needsRebuild("table %s was dropped; take it out of the job, or make it again", l.named())
 }
