@@ -46,7 +46,7 @@ var everyType = []struct {
 	{"ARRAY<TIMESTAMP_LTZ>", []any{[]any{"2024-02-29T10:00:00.5Z"}}},
 	{"ARRAY<DECIMAL(10,2)>", []any{[]any{"1.50", nil}}},
 	{"ARRAY<ARRAY<INT>>", []any{[]any{[]any{"1"}, []any{}, nil, []any{"2", "3"}}}},
-	{"MAP<STRING,DOUBLE>", []any{abi.Map{{Key: hostile, Value: "NaN"}, {Key: "a", Value: nil}}, abi.Map{}}},
+	{"MAP<STRING,DOUBLE>", []any{abi.Map{{Key: "a", Value: nil}, {Key: hostile, Value: "NaN"}}, abi.Map{}}},
 	{"STRUCT<a DATE, b MAP<INT,BYTES>>", []any{[]any{"2024-02-29", abi.Map{{Key: "1", Value: "AP8="}}}}},
 }
 
