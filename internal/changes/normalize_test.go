@@ -41,6 +41,9 @@ func TestNormalize(t *testing.T) {
 		n := Normalizer{Stream: changelog.Stream{Table: table, Mode: abi.Mode(mode)}}
 		if mode != "keyless" {
 			n.Memory = must(OpenMemory(mapState{}, "m", table, nil))
+			if err := n.Memory.KeepRejected(mapState{}, nil); err != nil {
+				t.Fatal(err)
+			}
 		}
 		part := changelog.Part{Batch: changelog.NewBatch(table, 0), Unsent: map[int][]int{}}
 		for i, item := range input {

@@ -2,7 +2,6 @@ package changes
 
 import (
 	"fmt"
-	"maps"
 	"slices"
 
 	"github.com/millrace-project/millrace/abi"
@@ -27,34 +26,40 @@ func errOpaque(c catalog.Column) error {
 		"so leave the column out, or set env.dead_letter and mend the row at its source", c.Name, what)
 }
 
-// SplitOpaque returns the rows that have no opaque value in the given columns,
-// and a fault for each of the others. With stop, nothing from the first fault on
-// is returned. In a retract stream, the good half of an update becomes +I or -D.
-func SplitOpaque(s changelog.Stream, b *changelog.Batch, columns []int, stop bool) (*changelog.Batch, []Fault) {
+// OpaqueFilter removes the rows that have an opaque value in some columns.
+type OpaqueFilter struct {
+	Stream  changelog.Stream
+	Columns []int
+	// Stop ends a batch at its first fault.
+	Stop bool
+	// OldRowsSeen says that each old row has been here as a new one, so that its fault is not given again.
+	OldRowsSeen bool
+}
+
+// Apply returns the good rows and the faults. In a retract stream, the good half of an update becomes +I or -D.
+func (f OpaqueFilter) Apply(b *changelog.Batch) (*changelog.Batch, []Fault) {
 	bad := map[int]error{}
-	for _, c := range slices.Backward(columns) {
+	for _, c := range slices.Backward(f.Columns) {
+		err := errOpaque(f.Stream.Table.Columns[c])
 		for _, o := range b.Columns[c].Opaque {
-			bad[o.Index] = errOpaque(s.Table.Columns[c])
+			bad[o.Index] = err
 		}
 	}
-	if len(bad) == 0 {
-		return b, nil
-	}
-	var faults []Fault
-	for _, i := range slices.Sorted(maps.Keys(bad)) {
-		deletes := s.Mode == abi.Retract && i > 0 && isPair(b.Kinds, i-1) && bad[i-1] == nil
-		faults = append(faults, Fault{Position: b.Position(i), Batch: b, Row: i, Err: bad[i], Deletes: deletes})
-	}
-	if stop {
-		return Before(b, faults[0].Row), faults[:1]
-	}
+	opensPair := func(i int) bool { return f.Stream.Mode == abi.Retract && i >= 0 && isPair(b.Kinds, i) }
 	good := newPicker(b.Len)
-	for i := range b.Len {
+	var faults []Fault
+	for i := 0; i < b.Len && (!f.Stop || faults == nil); i++ {
 		switch {
 		case bad[i] != nil:
-		case s.Mode == abi.Retract && isPair(b.Kinds, i) && bad[i+1] != nil:
-			good.pick(i, abi.Delete)
-		case s.Mode == abi.Retract && i > 0 && isPair(b.Kinds, i-1) && bad[i-1] != nil:
+			if b.Kind(i).Adds() || !f.OldRowsSeen {
+				deletes := opensPair(i-1) && bad[i-1] == nil
+				faults = append(faults, Fault{Position: b.Position(i), Batch: b, Row: i, Err: bad[i], Deletes: deletes})
+			}
+		case opensPair(i) && bad[i+1] != nil:
+			if !f.Stop {
+				good.pick(i, abi.Delete)
+			}
+		case opensPair(i-1) && bad[i-1] != nil:
 			good.pick(i, abi.Insert)
 		default:
 			good.pick(i, b.Kind(i))

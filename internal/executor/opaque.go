@@ -19,12 +19,9 @@ func (p *pass) withoutOpaque(stage *Stage, s changelog.Stream, b *changelog.Batc
 	if refused == nil {
 		return b
 	}
-	good, faults := changes.SplitOpaque(s, b, refused, p.stop)
+	good, faults := changes.OpaqueFilter{Stream: s, Columns: refused, Stop: p.stop, OldRowsSeen: p.oldRowsKept}.Apply(b)
 	for _, f := range faults {
-		// An old row that the job kept has failed here already, when it was new.
-		if p.stop || !p.oldRowsKept || b.Kind(f.Row).Adds() {
-			p.fail(stage, s.Table, f)
-		}
+		p.fail(stage, s.Table, f)
 	}
 	if good.Len == 0 {
 		return nil

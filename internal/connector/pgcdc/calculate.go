@@ -99,9 +99,17 @@ func (c *calculation) derive(ctx context.Context, p changelog.Part) (changelog.P
 	if rows == nil {
 		return p, nil
 	}
-	computed, err := c.layout.calculator.run(ctx, c, b, rows)
-	if err != nil {
-		return p, database.Transient(fmt.Errorf("table %s: %w", c.layout.named(), err))
+	computed := c.newOutputs()
+	for left := rows; len(left) > 0; {
+		n := c.fitting(b, left)
+		some, err := c.layout.calculator.run(ctx, c, b, left[:n])
+		if err != nil {
+			return p, database.Transient(fmt.Errorf("table %s: %w", c.layout.named(), err))
+		}
+		for i, v := range some {
+			computed[i].AppendRange(v, 0, v.Len)
+		}
+		left = left[n:]
 	}
 	// The other rows get a NULL, which follows the computed values.
 	places := slices.Repeat([]int32{int32(len(rows))}, b.Len)
@@ -117,6 +125,19 @@ func (c *calculation) derive(ctx context.Context, p changelog.Part) (changelog.P
 	return p, nil
 }
 
+// fitting returns how many of the rows go in one query. With their large values filled in, a part's rows may be of any size.
+func (c *calculation) fitting(b *changelog.Batch, rows []int32) (n int) {
+	inputs := b.Project(c.inputs)
+	for size := 0; n < len(rows) && size < chunkBytes; n++ {
+		size += inputs.Size(int(rows[n]), int(rows[n])+1)
+	}
+	return n
+}
+
+func (c *calculation) newOutputs() []*abi.Vector {
+	return changelog.NewBatch(c.layout.table, 0).Project(c.outputs).Columns
+}
+
 // run returns a vector for each output, with its values for some rows of b.
 func (c *calculation) run(ctx context.Context, conn *pgx.Conn, b *changelog.Batch, rows []int32) ([]*abi.Vector, error) {
 	args := []any{pgx.QueryResultFormats{pgx.TextFormatCode}, rows}
@@ -129,10 +150,7 @@ func (c *calculation) run(ctx context.Context, conn *pgx.Conn, b *changelog.Batc
 		}
 		args = append(args, values)
 	}
-	computed := make([]*abi.Vector, len(c.outputs))
-	for i, column := range c.outputs {
-		computed[i] = abi.NewVector(c.layout.table.Columns[column].Type, len(rows)+1)
-	}
+	computed := c.newOutputs()
 	result, _ := conn.Query(ctx, c.query, args...) // result.Err has the error
 	defer result.Close()
 	for result.Next() {

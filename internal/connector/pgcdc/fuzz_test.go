@@ -29,7 +29,7 @@ func FuzzDecode(f *testing.F) {
 			slices.Concat([]byte("N\x00\x03nt"), binary.BigEndian.AppendUint32(nil, uint32(len(name))), name, []byte("n")))
 		if parts, err := c.decode(); err == nil {
 			b := parts[0].Batch
-			if b.Len+len(parts[0].Rejects) < 2 || len(b.Positions) != b.Len || b.EventTimes.Len != b.Len {
+			if b.Len < 2 || len(b.Positions) != b.Len || b.EventTimes.Len != b.Len {
 				t.Fatalf("two changes gave %+v", parts[0])
 			}
 			for _, v := range b.Columns {
