@@ -12,14 +12,6 @@ import (
 	"github.com/millrace-project/millrace/internal/changes"
 )
 
-// Read is Query for a job's source. A row's error names its key, and PostgreSQL's values are kept as in CopyWhole.
-func (db *DB) Read(ctx context.Context, query string, t *catalog.Table, batchRows int, emit Emit) error {
-	if db.name != PostgreSQL {
-		return db.Query(ctx, query, nil, t, batchRows, finishing(emit, func(part *changelog.Part) { nameKeys(part, t, db.dialect.parse) }))
-	}
-	return db.withPostgres(ctx, func(conn *pgx.Conn) error { return CopyWhole(ctx, conn, query, t, batchRows, emit) })
-}
-
 // CopyWhole is CopyOut for a job's source. A value that does not fit the type
 // that PostgreSQL gave its column is kept as opaque. One that does not fit a type
 // that the job declared is a reject, whose error names its key.

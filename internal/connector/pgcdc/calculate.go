@@ -104,7 +104,7 @@ func (c *calculation) derive(ctx context.Context, p changelog.Part) (changelog.P
 		n := c.fitting(b, left)
 		some, err := c.layout.calculator.run(ctx, c, b, left[:n])
 		if err != nil {
-			return p, database.Transient(fmt.Errorf("table %s: %w", c.layout.named(), err))
+			return p, database.Transient(err)
 		}
 		for i, v := range some {
 			computed[i].AppendRange(v, 0, v.Len)
@@ -158,25 +158,29 @@ func (c *calculation) run(ctx context.Context, conn *pgx.Conn, b *changelog.Batc
 			if value == nil {
 				computed[i].AppendNull()
 			} else if err := database.KeepPostgres(computed[i], value); err != nil {
-				return nil, fmt.Errorf("column %q: %w", c.layout.table.Columns[c.outputs[i]].Name, err)
+				return nil, c.layout.errMistyped(c.outputs[i], err)
 			}
 		}
 	}
-	return computed, explainCalculation(result.Err())
+	return computed, c.explain(result.Err())
 }
 
-func explainCalculation(err error) error {
+func (c *calculation) explain(err error) error {
 	const denied, badData, badStatement = "42501", "22", "42"
+	if err == nil {
+		return nil
+	}
+	err = fmt.Errorf("table %s: its generated columns cannot be computed: %w", c.layout.named(), err)
 	e, ok := errors.AsType[*pgconn.PgError](err)
 	switch {
 	case !ok:
 		return err
 	case e.Code == denied:
-		return fmt.Errorf("its generated columns cannot be computed: %w; grant that to the job's role", err)
+		return fmt.Errorf("%w; grant that to the job's role", err)
 	case strings.HasPrefix(e.Code, badData): // the server's message may quote a value
-		return needsRebuild("the expression of a generated column fails for a changed row (SQLSTATE %s)", e.Code)
+		return c.layout.gap(CauseColumn, "the expression of a generated column fails for a changed row (SQLSTATE %s)", e.Code)
 	case strings.HasPrefix(e.Code, badStatement):
-		return fmt.Errorf("its generated columns cannot be computed: %w; run the job again or, if that fails too, with `run --rebuild`", err)
+		return fmt.Errorf("%w; run the job again or, if that fails too, with `run --rebuild`", err)
 	}
 	return err
 }

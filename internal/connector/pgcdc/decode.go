@@ -3,7 +3,6 @@ package pgcdc
 import (
 	"encoding/binary"
 	"errors"
-	"fmt"
 	"slices"
 
 	"github.com/millrace-project/millrace/abi"
@@ -63,7 +62,7 @@ func (c *changes) decode() (parts []changelog.Part, err error) {
 		d := newDecoder(first, n)
 		for _, one := range list[:n] {
 			if err := d.add(one, data[:one.size]); err != nil {
-				return nil, fmt.Errorf("table %s: %w", d.Origin, err)
+				return nil, err
 			}
 			data = data[one.size:]
 		}
@@ -193,12 +192,12 @@ func (d *decoder) append(c change, kind abi.RowKind, tuple []value) error {
 		if v.tag != tagText {
 			b.Columns[i].AppendNull()
 		} else if err := database.KeepPostgres(b.Columns[i], v.text); err != nil {
-			return needsRebuild("column %q does not have the type that the job knows (%w)", d.Table.Columns[i].Name, err)
+			return d.layout.errMistyped(i, err)
 		}
 	}
 	if unsent != nil {
 		if d.layout.Whole {
-			return needsRebuild("column %q was not sent", d.Table.Columns[unsent[0]].Name)
+			return d.layout.gap(CauseColumn, "column %q was not sent", d.Table.Columns[unsent[0]].Name)
 		}
 		if d.Unsent == nil {
 			d.Unsent = map[int][]int{}

@@ -3,7 +3,6 @@ package pgcdc
 import (
 	"encoding/binary"
 	"errors"
-	"fmt"
 	"hash/maphash"
 	"maps"
 	"slices"
@@ -38,11 +37,8 @@ func (f *follower) addRow(stream int, kind byte, data []byte) error {
 		f.deferred[stream] = newMoves(l)
 	}
 	held, err := f.deferred[stream].hold(kind, data)
-	if err != nil {
-		return fmt.Errorf("table %s: %w", l.named(), err)
-	}
-	if held {
-		return nil
+	if held || err != nil {
+		return err
 	}
 	return f.add(stream, kind, data)
 }

@@ -89,10 +89,8 @@ func (s *source) planGenerated(ctx context.Context, l *layout, r *relation) erro
 				"choose another key, with REPLICA IDENTITY FULL", r, a.Name)
 		}
 	}
-	if _, err := l.calculation().run(ctx, s.conn, nil, nil); err != nil {
-		return fmt.Errorf("table %s: %w", r, err)
-	}
-	return nil
+	_, err := l.calculation().run(ctx, s.conn, nil, nil) // with no rows, to find out whether the server will
+	return err
 }
 
 // resumeGenerated gives a saved layout the formulas as they are spelled now, in case a function was renamed.
@@ -104,8 +102,7 @@ func (l *layout) resumeGenerated(now *layout) error {
 		}
 		was := l.index(c.Num)
 		if was < 0 && c.Num <= l.Last {
-			return needsRebuild("table %s: an earlier version left out the generated column %q, which is now copied",
-				now.named(), now.table.Columns[i].Name)
+			return l.gap(CauseColumn, "an earlier version left out the generated column %q, which is now copied", now.table.Columns[i].Name)
 		}
 		if was >= 0 && l.Columns[was].Formula != nil && l.Columns[was].Formula.ID == c.Formula.ID {
 			l.Columns[was].Formula = c.Formula
@@ -122,12 +119,11 @@ func (l *layout) checkFormulas(r *relation) error {
 		}
 		i := l.index(a.Num)
 		if i < 0 {
-			return needsRebuild("table %s: the generated column %q was added, and PostgreSQL does not send its values", l.named(), a.Name)
+			return l.gap(CauseColumn, "the generated column %q was added, and PostgreSQL does not send its values", a.Name)
 		}
 		was := l.Columns[i].Formula
 		if was == nil || a.Formula.Varies || was.ID != a.Formula.ID && was.SQL != a.Formula.SQL {
-			return needsRebuild("table %s: the expression of column %q was changed, and PostgreSQL does not send its new values",
-				l.named(), a.Name)
+			return l.gap(CauseColumn, "the expression of column %q was changed, and PostgreSQL does not send its new values", a.Name)
 		}
 	}
 	return nil

@@ -107,6 +107,10 @@ func (l *layout) errIdentity() error {
 	return l.gap(CauseIdentity, "its key or its replica identity has changed")
 }
 
+func (l *layout) errMistyped(column int, err error) error {
+	return l.gap(CauseColumn, "column %q does not have the type that the job knows (%v)", l.table.Columns[column].Name, err)
+}
+
 // setTable makes the layout's table: like from, with other columns.
 func (l *layout) setTable(from *catalog.Table, columns []catalog.Column, renames map[string]string) error {
 	t := from.Clone()

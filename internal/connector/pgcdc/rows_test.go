@@ -58,7 +58,7 @@ func TestADeferrableKeyThatIsDroppedStopsTheJob(t *testing.T) {
 	p := r.run()
 	p.until(r.copied("t"))
 	r.source.exec("ALTER TABLE t DROP CONSTRAINT t_pkey; INSERT INTO t VALUES (1, 2)")
-	p.fails("the key", "--rebuild")
+	p.fails("its key", "--rebuild")
 	if got := r.target.exec("SELECT n FROM t"); got != "1" {
 		t.Errorf("the target has %q", got)
 	}
