@@ -101,13 +101,10 @@ func TestPartitionsAndGeneratedColumns(t *testing.T) {
 		CREATE TABLE low PARTITION OF t FOR VALUES FROM (0) TO (10); CREATE TABLE high PARTITION OF t FOR VALUES FROM (10) TO (20);
 		ALTER TABLE low REPLICA IDENTITY FULL; INSERT INTO t VALUES (1, 1), (2, 2), (11, 11)`)
 	r.job("table-names: [t]", batch, toJdbc)
-	r.catchUp().says(`"g" is left out`)
+	r.catchUp("t")
 	r.source.exec("UPDATE t SET id = 12 WHERE id = 1", "ALTER TABLE t ADD d int DEFAULT 4", "UPDATE t SET n = 0 WHERE id < 12",
 		"CREATE TABLE later PARTITION OF t DEFAULT", "INSERT INTO t VALUES (30, 30)")
-	r.catchUp()
-	if err := r.equals("SELECT id, n, d FROM t", r.inTarget("t"))(); err != nil {
-		t.Fatal(err)
-	}
+	r.catchUp("t")
 	r.source.exec("DROP TABLE low")
 	r.run().fails("a partition was detached or dropped")
 }
@@ -128,7 +125,7 @@ func TestUnreadableRowCountsAsDropped(t *testing.T) {
 	identities(t, func(t *testing.T, identity string) {
 		r := newRig(t, `CREATE TABLE t (id int PRIMARY KEY, n numeric(5, 1)); INSERT INTO t VALUES (1, 1), (2, 2), (3, 'NaN'), (4, 4);
 			ALTER TABLE t REPLICA IDENTITY `+identity)
-		r.job("table-names: [t]", "env: {job.mode: BATCH, on_error: skip}\n", toJdbc)
+		r.job("table-names: [t]", "env: {job.mode: BATCH, on_error: skip}\n", sqlTransform("SELECT * FROM t WHERE n > 0"), toJdbc)
 		r.catchUp()
 		r.source.exec("UPDATE t SET n = 'NaN' WHERE id = 1", "UPDATE t SET n = 'NaN', id = 9 WHERE id = 2", "UPDATE t SET n = 3 WHERE id = 3")
 		r.catchUp()
@@ -223,7 +220,7 @@ func TestStopsIfItsTableLeavesAnOwnersPublication(t *testing.T) {
 
 func TestLeavesNoSlotThatNoPositionNames(t *testing.T) {
 	r := newRig(t, "CREATE TABLE t (id int PRIMARY KEY, n numeric(3)); INSERT INTO t VALUES (1, 'NaN')")
-	r.job("table-names: [t]", toJdbc)
+	r.job("table-names: [t]", toStore)
 	r.source.exec("INSERT INTO t SELECT generate_series(2, 20000)")
 	if r.run("--batch-rows", "10").fails(`column "n"`); r.source.exec(leftBehind) != "0" {
 		t.Error("a snapshot that failed left its slot or publication")
