@@ -19,7 +19,7 @@ func (s *sink) Evolve(ctx context.Context, stream int, d catalog.Diff) error {
 }
 
 func (s *sink) evolve(ctx context.Context, t *target, d catalog.Diff) error {
-	if err := s.apply(ctx, t); err != nil {
+	if err := s.session.reconcile(ctx); err != nil {
 		return err
 	}
 	var key []int
@@ -37,7 +37,10 @@ func (s *sink) evolve(ctx context.Context, t *target, d catalog.Diff) error {
 		return err
 	}
 	t.table, t.key, t.seen = to, key, nil
-	if err := s.bind(ctx, t); err != nil {
+	if err := t.bind(ctx); err != nil {
+		return err
+	}
+	if err := s.session.inspect(ctx); err != nil {
 		return err
 	}
 	return t.layout.Load().misfit

@@ -45,12 +45,13 @@ var Sink = pipeline.SinkPlugin{
 			Help: "What to do about its rows at the start; by default they stay"},
 		{Name: "custom_sql", Type: abi.StringOption, Help: "What CUSTOM_PROCESSING runs"},
 		{Name: "enable_upsert", Type: abi.BoolOption, Default: true, Help: "If false, an append stream's row with a key that is taken is an error"},
+		{Name: "create_index", Type: abi.BoolOption, Default: true, Help: "If false, a new table gets no unique key but its primary one"},
 		{Name: "allow_destructive_changes", Type: abi.BoolOption, Default: false, Help: "Follow the source when it drops or narrows a column"},
 		{Name: "field_ide", Type: abi.StringOption, Choices: []string{"ORIGINAL", "UPPERCASE", "LOWERCASE"}, Help: "The letter case of column names"},
 		{Name: "query", Type: abi.StringOption, Help: "A statement to run for each row, with a ? for each column, in place of a table"},
 	}, plugin.Ignored("generate_sink_sql", "batch_size", "batch_interval_ms", "max_retries", "is_exactly_once", "xa_data_source_class_name",
 		"max_commit_attempts", "transaction_timeout_sec", "auto_commit", "support_upsert_by_query_primary_key_exist",
-		"use_copy_statement", "create_index", "multi_table_sink_replica")),
+		"use_copy_statement", "multi_table_sink_replica")),
 	Plan:  planSink,
 	Saved: saved,
 }
@@ -85,7 +86,9 @@ func planSink(ctx context.Context, setup *pipeline.Setup, streams []changelog.St
 	case !custom && s.dataMode == customData:
 		return nil, errors.New("data_save_mode CUSTOM_PROCESSING needs custom_sql")
 	case custom && s.dataMode != customData:
-		setup.Warn(errors.New("custom_sql is run only with data_save_mode CUSTOM_PROCESSING"))
+		if err := plugin.Refuse(setup, "a data_save_mode other than CUSTOM_PROCESSING", "custom_sql"); err != nil {
+			return nil, err
+		}
 	}
 	db, err := database.Open(ctx, config)
 	absent := errors.Is(err, fs.ErrNotExist) && database.DialectOf(config.URL) == database.SQLite
@@ -96,17 +99,17 @@ func planSink(ctx context.Context, setup *pipeline.Setup, streams []changelog.St
 		return nil, err
 	}
 	defer db.Close()
-	s.usage = usageOf(setup, db)
+	s.usage, s.peers = usageOf(setup, db), peersOf(setup, db)
 	if setup.Periodic && setup.Job != "" {
 		if s.positions, err = newPositions(db, setup); err == nil && !absent {
 			err = s.positions.load(ctx, db, setup.Rebuild)
 		}
 	}
 	for i := 0; err == nil && i < len(streams); i++ {
-		err = s.addTarget(db, streams[i])
+		err = s.addTarget(ctx, db, streams[i])
 	}
-	for i := 0; err == nil && i < len(s.targets); i++ {
-		err = s.planTarget(ctx, db, s.targets[i], absent)
+	if err == nil {
+		err = s.planTargets(ctx, db, absent)
 	}
 	if err != nil {
 		return nil, database.Transient(err)
@@ -114,7 +117,7 @@ func planSink(ctx context.Context, setup *pipeline.Setup, streams []changelog.St
 	return s, nil
 }
 
-func (s *sink) addTarget(db *database.DB, stream changelog.Stream) error {
+func (s *sink) addTarget(ctx context.Context, db *database.DB, stream changelog.Stream) error {
 	if s.query != "" {
 		return s.checkQuery(db, stream)
 	}
@@ -129,7 +132,8 @@ func (s *sink) addTarget(db *database.DB, stream changelog.Stream) error {
 			parts = append(parts, filled)
 		}
 	}
-	t := &target{mode: stream.Mode}
+	t := &target{source: stream.Table.ID, mode: stream.Mode, readsDatabase: len(s.usage.queries) > 0}
+	t.noUpsert = t.mode == abi.Append && !s.setup.Options.Bool("enable_upsert")
 	if t.id, err = db.ResolveParts(parts); err != nil {
 		return err
 	}
@@ -142,19 +146,33 @@ func (s *sink) addTarget(db *database.DB, stream changelog.Stream) error {
 	if t.table, err = s.shape(db, t.id, stream.Table, t.key); err != nil {
 		return err
 	}
-	if i := slices.IndexFunc(s.targets, func(other *target) bool { return other.id == t.id }); i >= 0 {
-		first := s.targets[i]
-		if first.mode != t.mode || !catalog.Compare(first.table, t.table, nil).Same() {
-			return fmt.Errorf("streams that differ would all go to table %s; put ${table_name} in its name", t.id)
+	for _, first := range s.targets {
+		if same, err := db.SameTable(ctx, first.id, t.id); err != nil {
+			return err
+		} else if same {
+			s.byStream = append(s.byStream, first)
+			return first.merge(t, strings.Contains(path[len(path)-1], "${"))
 		}
-		first.merged, first.claimed, s.byStream = true, first.claimed || t.mode == abi.Retract, append(s.byStream, first)
-		return nil
 	}
-	if other := s.usage.written[t.id.String()]; other != "" && other != s.setup.Label {
-		return fmt.Errorf("sink %s writes table %s too; give one sink both inputs", other, t.id)
+	if err := s.peers.claim(s, t.id); err != nil {
+		return err
 	}
-	s.usage.written[t.id.String()] = s.setup.Label
 	s.targets, s.byStream = append(s.targets, t), append(s.byStream, t)
+	return s.checkOverlap(ctx, db, t.id)
+}
+
+// merge lets another stream share the table, if the user has named it for both.
+func (t *target) merge(other *target, byName bool) error {
+	switch {
+	case byName && t.source != other.source:
+		return fmt.Errorf("tables %s and %s would both go to table %s, because of their names; put ${schema_name} or ${database_name} "+
+			"in the option table, or name one table there to merge them", t.source, other.source, t.id)
+	case t.mode != other.mode || !catalog.Compare(t.table, other.table, nil).Same():
+		return fmt.Errorf("streams that differ would all go to table %s; put ${table_name} in its name", t.id)
+	}
+	// Each stream vouches only for its own keys.
+	t.merged = true
+	t.claimed = t.claimed || t.mode == abi.Retract || t.mode == abi.Append && !t.keyGiven
 	return nil
 }
 
@@ -229,7 +247,7 @@ func (s *sink) shape(db *database.DB, id catalog.ID, in *catalog.Table, key []in
 	}
 	t.SetPrimaryKey(catalog.Key{Columns: pick(t.Names(), key)})
 	for _, c := range in.Constraints {
-		if c.Kind == catalog.UniqueKey {
+		if c.Kind == catalog.UniqueKey && s.setup.Options.Bool("create_index") {
 			unique := catalog.Constraint{Kind: c.Kind}
 			for _, name := range c.Columns {
 				unique.Columns = append(unique.Columns, s.cased(name))
@@ -238,80 +256,4 @@ func (s *sink) shape(db *database.DB, id catalog.ID, in *catalog.Table, key []in
 		}
 	}
 	return t, err
-}
-
-// planTarget works out the statements that set up a table, and checks one that will stay.
-func (s *sink) planTarget(ctx context.Context, db *database.DB, t *target, noFile bool) (err error) {
-	var live *database.Definition
-	if !noFile {
-		if live, err = db.Define(ctx, db.SQL(), t.id); err != nil && !errors.Is(err, database.ErrNoTable) {
-			return err
-		}
-	}
-	name, resumed := db.QuoteTable(t.id), s.setup.Resumed
-	recreate := live != nil && s.schemaMode == recreateSchema && !resumed
-	switch {
-	case live == nil && s.schemaMode == ignoreSchema && s.dataMode == customData:
-		return nil // custom_sql may make it
-	case live == nil && (s.schemaMode == requireSchema || s.schemaMode == ignoreSchema):
-		return fmt.Errorf("table %s does not exist, and schema_save_mode is %s; create it, or use %s", t.id, s.schemaMode, createSchema)
-	case live == nil:
-		namespace, err := db.CreateNamespace(ctx, t.id)
-		if err != nil {
-			return err
-		}
-		if len(namespace) > 0 && !slices.Contains(s.namespaces, namespace[0]) {
-			s.namespaces = append(s.namespaces, namespace...)
-		}
-	case recreate && !s.setup.Rebuild && s.reads(t.id):
-		return fmt.Errorf("the job reads table %s, so it cannot drop it first; write to another table", t.id)
-	}
-	switch {
-	case s.setup.Rebuild:
-		if live != nil && (s.schemaMode == requireSchema || s.schemaMode == ignoreSchema) {
-			t.keep = true
-			if _, err := newLayout(db, t, live); err != nil {
-				return err
-			}
-		}
-		shadow := *t.table
-		shadow.ID = t.into
-		t.create = append([]string{"DROP TABLE IF EXISTS " + db.QuoteTable(t.into)}, db.CreateTable(&shadow)...)
-	case live == nil:
-		t.create = db.CreateTable(t.table)
-	case recreate:
-		t.create, s.destroys = append([]string{"DROP TABLE " + name}, db.CreateTable(t.table)...), true
-	case resumed: // it may have been altered ahead of the position, so its first write checks it
-	default:
-		if _, err := newLayout(db, t, live); err != nil {
-			return err
-		}
-		if live.Volatile {
-			s.setup.Warn(fmt.Errorf("table %s has an engine without transactions, so a failed run may leave rows in it", t.id))
-		}
-		if s.dataMode == dropData {
-			t.empty, s.destroys = []string{s.emptying(db, t.id)}, true
-		}
-	}
-	return nil
-}
-
-// emptying returns a statement that empties a table within a transaction.
-func (s *sink) emptying(db *database.DB, id catalog.ID) string {
-	if db.Dialect() == database.PostgreSQL && len(s.usage.queries) == 0 { // its lock could stop the job's own source
-		return "TRUNCATE TABLE " + db.QuoteTable(id)
-	}
-	return "DELETE FROM " + db.QuoteTable(id)
-}
-
-// DDL implements executor.Definer.
-func (s *sink) DDL() []string {
-	statements := slices.Clone(s.namespaces)
-	for _, t := range s.targets {
-		statements = append(statements, t.create...)
-	}
-	for _, t := range s.targets {
-		statements = append(statements, t.empty...)
-	}
-	return statements
 }

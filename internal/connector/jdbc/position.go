@@ -25,6 +25,8 @@ type position struct {
 	// Target is the options that name the tables, and Tables what they named.
 	Target []string     `json:"target,omitempty"`
 	Tables []catalog.ID `json:"tables,omitempty"`
+	// Made has an entry for each of Tables, or none.
+	Made []made `json:"made,omitempty"`
 	// Shadow is a table that was about to be swapped in, by a statement that
 	// commits on its own. If it still exists that never ran, and Before holds.
 	Shadow *catalog.ID `json:"shadow,omitempty"`
@@ -123,6 +125,14 @@ func (p *positions) load(ctx context.Context, db *database.DB, rebuild bool) (er
 		p.current = position{}
 	case len(gone) > 0 && !rebuild:
 		return fmt.Errorf("table %s is gone, and the job's other tables are not; refill them all with `run --rebuild`", gone[0])
+	}
+	return nil
+}
+
+// madeOf returns what the job has made of a table, or nil if that is not known.
+func (p *positions) madeOf(id catalog.ID) *made {
+	if i := slices.Index(p.current.Tables, id); i >= 0 && i < len(p.current.Made) {
+		return new(p.current.Made[i])
 	}
 	return nil
 }

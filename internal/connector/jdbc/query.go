@@ -39,7 +39,7 @@ func (s *sink) runQuery(ctx context.Context, b *changelog.Batch) error {
 			args[j] = s.session.Bind(v, i)
 		}
 		if _, err := s.session.execOften(ctx, s.query, args...); err != nil {
-			return fmt.Errorf("query%s: %w", at(b, i), err)
+			return rowError{fmt.Errorf("query: %w", err), b.Position(i)}
 		}
 	}
 	return nil

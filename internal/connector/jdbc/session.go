@@ -16,14 +16,20 @@ import (
 // session is a sink's connection. Whatever it runs is in a transaction, which it begins itself.
 type session struct {
 	*database.DB
-	conn    *sql.Conn
-	begun   bool
-	copying *copying
-	// staged has the temporary tables that this transaction has filled.
-	staged   map[string]bool
+	conn     *sql.Conn
+	begun    bool
+	copying  *copying
 	prepared map[string]*sql.Stmt
 	// users counts the sinks that share it, and waiting those that have flushed and not yet committed.
 	users, waiting int
+
+	// targets are those of all its sinks, and byID finds one by the table that it writes now.
+	targets []*target
+	byID    map[catalog.ID]*target
+	// temporaries counts the temporary tables of this transaction.
+	temporaries int
+	// shadows are the tables that a rebuild has yet to drop.
+	shadows []catalog.ID
 }
 
 // copying is a COPY FROM that is under way.
@@ -34,23 +40,22 @@ type copying struct {
 	cancel    context.CancelFunc
 }
 
-func openSession(ctx context.Context, c database.Config, u *usage) (*session, error) {
-	if u.session != nil {
-		u.session.users++
-		return u.session, nil
-	}
+func openSession(ctx context.Context, c database.Config, readsDatabase bool) (*session, error) {
 	db, err := database.Open(ctx, c)
 	if err != nil {
 		return nil, err
 	}
-	s := &session{DB: db, users: 1, staged: map[string]bool{}, prepared: map[string]*sql.Stmt{}}
+	s := &session{DB: db, users: 1, prepared: map[string]*sql.Stmt{}}
 	var settings []string
 	switch db.Dialect() {
-	case database.MySQL: // DDL commits, and what follows it must be in a transaction again
-		settings = []string{"SET autocommit = 0", "SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED"}
+	case database.MySQL:
+		// DDL commits, and what follows it must be in a transaction again.
+		// MariaDB joins by hash, as a table with no index needs, only if it is asked to.
+		settings = []string{"SET autocommit = 0 /*M!, join_cache_level = 4 */", "SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED"}
 	case database.SQLite:
-		// A swapped table keeps the views that name it.
-		if settings = []string{"PRAGMA legacy_alter_table = on", "PRAGMA cache_size = -32768"}; len(u.queries) > 0 {
+		// With legacy_alter_table, a swapped table keeps the views that name it.
+		settings = []string{"PRAGMA foreign_keys = on", "PRAGMA legacy_alter_table = on", "PRAGMA cache_size = -32768"}
+		if readsDatabase {
 			settings = append(settings, "PRAGMA cache_spill = off") // a spill would wait for the job's own source
 		}
 	}
@@ -61,9 +66,6 @@ func openSession(ctx context.Context, c database.Config, u *usage) (*session, er
 	if err != nil {
 		return nil, errors.Join(err, s.close())
 	}
-	if db.Dialect() == database.SQLite {
-		u.session = s
-	}
 	return s, nil
 }
 
@@ -72,11 +74,11 @@ func (s *session) ready(ctx context.Context) (err error) {
 	if err := s.endCopy(ctx); err != nil || s.begun {
 		return err
 	}
+	begin := s.Begin()
 	if s.Dialect() == database.SQLite {
-		_, err = s.conn.ExecContext(ctx, "BEGIN IMMEDIATE")
-	} else {
-		_, err = s.conn.ExecContext(ctx, "BEGIN")
+		begin += "; PRAGMA defer_foreign_keys = on"
 	}
+	_, err = s.conn.ExecContext(ctx, begin)
 	s.begun = err == nil
 	return err
 }
@@ -120,10 +122,26 @@ func (s *session) run(ctx context.Context, statements ...string) error {
 	return nil
 }
 
+// attempt undoes whatever f has done if it fails, and leaves the transaction fit to go on.
+func (s *session) attempt(ctx context.Context, f func() error) error {
+	if err := s.run(ctx, "SAVEPOINT attempt"); err != nil {
+		return err
+	}
+	err := f()
+	if err == nil {
+		return s.run(ctx, "RELEASE SAVEPOINT attempt")
+	}
+	// A deadlock or a trigger may have ended the whole transaction. Then nothing may take err for a mere refusal.
+	if undoErr := s.run(ctx, "ROLLBACK TO SAVEPOINT attempt", "RELEASE SAVEPOINT attempt"); undoErr != nil && database.IsRefusal(err) {
+		return errors.New(err.Error())
+	}
+	return err
+}
+
 // hasRows reports whether FROM and what follows it give a row.
-func (s *session) hasRows(ctx context.Context, from string) (found bool, err error) {
+func (s *session) hasRows(ctx context.Context, from string, args ...any) (found bool, err error) {
 	if err = s.ready(ctx); err == nil {
-		err = s.conn.QueryRowContext(ctx, "SELECT EXISTS (SELECT 1 FROM "+from+")").Scan(&found)
+		err = s.conn.QueryRowContext(ctx, "SELECT EXISTS (SELECT 1 FROM "+from+")", args...).Scan(&found)
 	}
 	return found, err
 }
@@ -170,7 +188,7 @@ func (s *session) endCopy(ctx context.Context) error {
 	defer c.cancel()
 	defer context.AfterFunc(ctx, c.cancel)()
 	_ = c.data.Close()
-	return <-c.done
+	return database.NameColumn(<-c.done)
 }
 
 // commit does nothing until the last of the sinks that share the session asks.
@@ -179,19 +197,9 @@ func (s *session) commit(ctx context.Context) error {
 		return nil
 	}
 	if err := s.run(ctx, "COMMIT"); err != nil {
-		return fmt.Errorf("commit: %w", err)
+		return fmt.Errorf("commit: %w", s.explainViolation(ctx, err))
 	}
-	s.begun = false
-	clear(s.staged)
-	return nil
-}
-
-// forget drops what was made for tables as they were.
-func (s *session) forget(ctx context.Context) error {
-	s.closeStatements()
-	if clear(s.staged); s.Dialect() == database.PostgreSQL {
-		return s.run(ctx, "DISCARD TEMP")
-	}
+	s.begun, s.temporaries = false, 0
 	return nil
 }
 

@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
+	"github.com/millrace-project/millrace/abi"
 	"github.com/millrace-project/millrace/changelog"
 	"github.com/millrace-project/millrace/internal/database"
 	"github.com/millrace-project/millrace/pipeline"
@@ -14,11 +16,15 @@ type sink struct {
 	setup                       *pipeline.Setup
 	schemaMode, dataMode, query string
 	usage                       *usage
+	peers                       *peers
 	// byStream has a target twice if streams share its table.
 	targets, byStream []*target
-	// namespaces make the schemas that are absent. destroys says that setting up removes rows.
-	namespaces []string
-	destroys   bool
+	// dropOrder has the targets, children before their parents.
+	dropOrder []*target
+	// namespaces make the schemas that are absent, and drops remove the tables that are made anew.
+	namespaces, drops []string
+	// destroys says that setting up removes rows.
+	destroys bool
 	// positions is nil for a job that commits once.
 	positions *positions
 
@@ -30,7 +36,7 @@ func (s *sink) Open(ctx context.Context) error { return database.Transient(s.ope
 
 // open works in the transaction of the first rows, so that a job that fails destroys nothing.
 func (s *sink) open(ctx context.Context) (err error) {
-	if s.session, err = openSession(ctx, sinkConfig(s.setup, false), s.usage); err != nil {
+	if s.session, err = s.peers.sessionFor(ctx, s); err != nil {
 		return err
 	}
 	for _, statement := range s.namespaces {
@@ -52,13 +58,12 @@ func (s *sink) open(ctx context.Context) (err error) {
 	}
 	s.rebuilding = s.setup.Rebuild
 	starting := !s.setup.Resumed && !s.rebuilding
-	for _, t := range s.targets {
-		if err := s.session.run(ctx, t.create...); err != nil {
-			return t.named(err)
-		}
+	if err := s.session.run(ctx, s.drops...); err != nil {
+		return err
 	}
-	for _, t := range s.targets { // only now, since on MySQL making a table commits all before it
-		if err := s.session.run(ctx, t.empty...); err != nil {
+	for _, t := range s.targets {
+		t.session = s.session
+		if err := s.session.run(ctx, t.create...); err != nil {
 			return t.named(err)
 		}
 	}
@@ -68,22 +73,13 @@ func (s *sink) open(ctx context.Context) (err error) {
 			return fmt.Errorf("custom_sql: %w", err)
 		}
 	}
-	for _, t := range s.targets {
-		if err := s.bind(ctx, t); err != nil {
+	s.session.targets = append(s.session.targets, s.targets...)
+	if err := s.session.inspect(ctx); err != nil {
+		return err
+	}
+	for _, t := range s.targets { // only now, since on MySQL making a table commits all before it
+		if err := s.openTarget(ctx, t, starting); err != nil {
 			return err
-		}
-		if misfit := t.layout.Load().misfit; misfit != nil && !s.setup.Resumed {
-			return misfit
-		}
-		filled, err := s.session.hasRows(ctx, s.session.QuoteTable(t.into))
-		if err != nil {
-			return t.named(err)
-		}
-		if filled && starting && s.dataMode == requireEmpty {
-			return fmt.Errorf("table %s has rows, and data_save_mode is %s; empty it, or use %s or %s", t.id, requireEmpty, appendData, dropData)
-		}
-		if t.owned = s.setup.Resumed; !filled {
-			t.emptied()
 		}
 	}
 	// A source that is idle brings no commit, and must not keep the tables locked.
@@ -93,18 +89,35 @@ func (s *sink) open(ctx context.Context) (err error) {
 	return nil
 }
 
-// bind fits a target to its table as it now is.
-func (s *sink) bind(ctx context.Context, t *target) error {
-	live, err := s.session.define(ctx, t.into)
-	if err != nil {
+func (s *sink) openTarget(ctx context.Context, t *target, starting bool) error {
+	if err := t.bind(ctx); err != nil {
 		return err
 	}
-	l, err := newLayout(s.session.DB, t, live)
-	if err != nil {
-		l = &layout{misfit: err}
+	if misfit := t.layout.Load().misfit; misfit != nil && !s.setup.Resumed {
+		return misfit
 	}
-	t.layout.Store(l)
-	return s.session.forget(ctx)
+	filled, err := s.session.hasRows(ctx, t.own())
+	t.owned = s.setup.Resumed
+	switch {
+	case err != nil:
+		return t.named(err)
+	case !filled:
+		t.emptied()
+	case t.dropsData:
+		return t.named(t.clear(ctx, droppingData))
+	case starting && s.dataMode == requireEmpty:
+		return fmt.Errorf("table %s has rows, and data_save_mode is %s; empty it, or use %s or %s", t.id, requireEmpty, appendData, dropData)
+	}
+	return nil
+}
+
+// CommitsOnce implements pipeline.OnceCommitter. A part of a load is no state that the source ever had:
+// it may lack rows that stay, or the parents of rows that it has.
+func (s *sink) CommitsOnce() bool {
+	if s.session == nil || s.setup.Endless || s.setup.Streaming {
+		return false
+	}
+	return slices.ContainsFunc(s.targets, func(t *target) bool { return t.replacing == droppingData || t.mode == abi.Append && t.isLinked() })
 }
 
 func (s *sink) Write(ctx context.Context, stream int, b *changelog.Batch) error {
@@ -125,21 +138,53 @@ func (s *sink) Encode(stream int, b *changelog.Batch) (func(context.Context) err
 	if err != nil {
 		return nil, err
 	}
-	return func(ctx context.Context) error { return t.named(s.write(ctx, t, e)) }, nil
+	return func(ctx context.Context) error { return s.explain(t.named(t.write(ctx, e))) }, nil
 }
 
 func (s *sink) Flush(ctx context.Context) error {
-	s.session.waiting++
+	if s.rebuilding {
+		if err := s.reshapeTables(ctx); err != nil {
+			return database.Transient(err)
+		}
+	}
+	// The last of the sinks that share a session writes for all.
+	if s.session.waiting++; s.session.waiting < s.session.users {
+		return nil
+	}
 	return s.drain(ctx)
 }
 
+// drain writes all that is held back for the commit.
 func (s *sink) drain(ctx context.Context) error {
+	if s.rebuilding {
+		if err := s.session.refill(ctx); err != nil {
+			return database.Transient(err)
+		}
+	}
+	if err := s.session.reconcile(ctx); err != nil {
+		return s.explain(err)
+	}
 	for _, t := range s.targets {
-		if err := s.apply(ctx, t); err != nil {
+		if err := t.advanceSequences(ctx, s.setup.Warn); err != nil {
 			return t.named(err)
 		}
 	}
-	return database.Transient(s.session.endCopy(ctx))
+	return s.explain(database.Transient(s.session.endCopy(ctx)))
+}
+
+// explain adds the next step to the database's words for a broken constraint.
+func (s *sink) explain(err error) error {
+	switch {
+	case database.IsConflict(err) && slices.ContainsFunc(s.targets, (*target).hasLooseKey):
+		return fmt.Errorf("%w; two rows collide in a unique index, which by its collation or type may take different values "+
+			"for the same; give its columns a binary collation, or drop it", err)
+	case database.IsConflict(err):
+		return fmt.Errorf("%w; two rows collide in a unique index of the table; if the source has no such constraint, "+
+			"drop it, as `run --rebuild` does with one that the sink made", err)
+	case database.IsForeignKeyViolation(err):
+		return fmt.Errorf("%w; have the job write the rows at both ends of that foreign key, or drop it", err)
+	}
+	return err
 }
 
 func (s *sink) Commit(ctx context.Context) error { return s.Checkpoint(ctx, nil) }
@@ -153,9 +198,6 @@ func (s *sink) Checkpoint(ctx context.Context, checkpoint []byte) error {
 		return err
 	}
 	next := position{Checkpoint: checkpoint}
-	for _, t := range s.targets {
-		next.Tables = append(next.Tables, t.id)
-	}
 	if s.rebuilding {
 		return database.Transient(s.swap(ctx, next))
 	}
@@ -165,6 +207,9 @@ func (s *sink) Checkpoint(ctx context.Context, checkpoint []byte) error {
 func (s *sink) commit(ctx context.Context, next position) error {
 	if s.positions != nil {
 		next.Target = s.positions.target
+		for _, t := range s.targets {
+			next.Tables, next.Made = append(next.Tables, t.id), append(next.Made, t.record())
+		}
 		if err := s.positions.store(ctx, s.session, next); err != nil {
 			return err
 		}
@@ -178,9 +223,10 @@ func (s *sink) CanTruncate(stream int) bool { return s.query == "" && !s.byStrea
 // Truncate implements pipeline.Truncater.
 func (s *sink) Truncate(ctx context.Context, stream int) error {
 	t := s.byStream[stream]
-	t.window = window{}
-	t.emptied()
-	return t.named(s.session.run(ctx, s.emptying(s.session.DB, t.into)))
+	if err := s.session.inspect(ctx); err != nil {
+		return err
+	}
+	return t.named(t.clear(ctx, truncated))
 }
 
 func (s *sink) Close() error {

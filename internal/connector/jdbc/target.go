@@ -5,15 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"hash/maphash"
-	"slices"
 	"strings"
 	"sync/atomic"
 
 	"github.com/millrace-project/millrace/abi"
 	"github.com/millrace-project/millrace/catalog"
-	"github.com/millrace-project/millrace/changelog"
 	"github.com/millrace-project/millrace/internal/database"
-	"github.com/millrace-project/millrace/internal/text"
 )
 
 // Limits on what a target holds in memory.
@@ -24,10 +21,15 @@ const (
 )
 
 // target is one table that a sink writes.
+//
+// Changes gather in a window, which keeps the last of each key. A full window, or one at a commit, goes
+// straight to the table where that is safe. Otherwise it goes to a stage, which the commit reconciles.
 type target struct {
 	// into is id, or its shadow during a rebuild.
 	id, into catalog.ID
-	mode     abi.Mode
+	// source is the table of its first stream.
+	source catalog.ID
+	mode   abi.Mode
 	// table is as the sink would create it, with the stream's columns in order.
 	table *catalog.Table
 	key   []int
@@ -35,22 +37,47 @@ type target struct {
 	keyGiven, claimed bool
 	// merged says that several streams share it, and keep that a rebuild may not redefine it.
 	merged, keep bool
+	// noUpsert says that a row whose key is taken is an error.
+	noUpsert bool
 	// create has the statements that make the table, and empty the one that removes its old rows.
 	create, empty []string
-	layout        atomic.Pointer[layout]
+	// dropsData says that its old rows go when the job starts, and swapsIn that a rebuild replaces it with its shadow.
+	dropsData, swapsIn bool
+	// readsDatabase says that a source of the job reads its database, and waitsToEmpty that it may be emptied only at the commit.
+	readsDatabase, waitsToEmpty bool
+	// stale has the columns that a rebuild drops once the rows are in.
+	stale []string
+	// made is what the job has put in the table's definition, or nil if that is not known.
+	made *made
+	// recorded is the last layout whose columns are in made.
+	recorded *layout
+
+	session *session
+	layout  atomic.Pointer[layout]
+	rules   *database.Rules
 
 	// owned says that its rows are all this job's, so that one in the way is a collision.
 	owned bool
 	// seen has a hash of every key in the table, for as long as rows go straight in; then it is nil.
 	seen   map[uint64]struct{}
 	window window
-	warned bool
+	// stage is nil until this transaction stages a change.
+	stage *stage
+	// replacing says why the rows that this transaction does not write must go, or is keepRows.
+	replacing replacement
+	// furthest has the furthest value that this transaction has written to the column of each sequence.
+	furthest map[database.Sequence]int64
+	// sequenceStuck says that the user has been told of a sequence that may not be moved.
+	sequenceStuck bool
 }
 
 // window is the last change of each key, not yet applied.
 type window struct {
-	changes     []change
-	byKey       map[string]int
+	changes []change
+	byKey   map[string]int
+	// versions has every row that was added, in order, and moves every change of a row's key.
+	versions    []row
+	moves       [][2]row
 	rows, bytes int
 }
 
@@ -60,29 +87,6 @@ type change struct {
 	arrives bool
 }
 
-// row is one row of a batch.
-type row struct {
-	*encoded
-	i int
-}
-
-func (r row) adds() bool { return r.batch.Kind(r.i).Adds() }
-
-// encoded is a batch with the work done that needs no connection.
-type encoded struct {
-	batch *changelog.Batch
-	// lines is COPY's text for PostgreSQL, and args has the arguments for the others.
-	lines []byte
-	args  []any
-	keys  string
-	// lineEnds and keyEnds have a 0, and then the end of each row's part.
-	lineEnds, keyEnds []int32
-}
-
-func (r row) key() string { return r.keys[r.keyEnds[r.i]:r.keyEnds[r.i+1]] }
-
-func (r row) line() []byte { return r.lines[r.lineEnds[r.i]:r.lineEnds[r.i+1]] }
-
 func (t *target) named(err error) error {
 	if err == nil {
 		return nil
@@ -91,66 +95,6 @@ func (t *target) named(err error) error {
 }
 
 func (t *target) emptied() { t.owned, t.seen = true, map[uint64]struct{}{} }
-
-func (t *target) encode(db *database.DB, b *changelog.Batch) (*encoded, error) {
-	l, dialect := t.layout.Load(), db.Dialect()
-	if l.misfit != nil {
-		return nil, l.misfit
-	}
-	for j, v := range b.Columns {
-		column, isKey := l.columns[j], slices.Contains(l.key, j)
-		column.NotNull = column.NotNull || isKey
-		for i := range b.Len {
-			if err := check(dialect, &column, v, i); err != nil && (isKey || b.Kind(i).Adds()) {
-				return nil, fmt.Errorf("table %s, column %q%s: %w", t.id, column.Name, at(b, i), err)
-			}
-		}
-	}
-	e := &encoded{batch: b}
-	if l.key != nil {
-		var keys []byte
-		e.keyEnds = make([]int32, b.Len+1)
-		for i := range b.Len {
-			keys = b.AppendKey(keys, l.key, i)
-			e.keyEnds[i+1] = int32(len(keys))
-		}
-		e.keys = string(keys)
-	}
-	if dialect != database.PostgreSQL {
-		e.args = make([]any, 0, b.Len*len(b.Columns))
-		for i := range b.Len {
-			for j, v := range b.Columns {
-				e.args = append(e.args, bind(db, &l.columns[j], v, i))
-			}
-		}
-		return e, nil
-	}
-	e.lines, e.lineEnds = make([]byte, 0, b.Size(0, b.Len)*3/2), make([]int32, b.Len+1)
-	for i := range b.Len {
-		if b.Kind(i).Adds() {
-			for j, v := range b.Columns {
-				e.lines = append(database.AppendCopy(e.lines, v, i, l.columns[j].Type.Kind), '\t')
-			}
-			e.lines[len(e.lines)-1] = '\n'
-		}
-		e.lineEnds[i+1] = int32(len(e.lines))
-	}
-	return e, nil
-}
-
-func at(b *changelog.Batch, i int) string {
-	if b.Position(i) == 0 {
-		return ""
-	}
-	return fmt.Sprint(", at line or row ", b.Position(i))
-}
-
-func bind(db *database.DB, column *catalog.Column, v *abi.Vector, i int) any {
-	if column.Type.Kind == catalog.String && v.Type.Kind != catalog.String && !v.IsNull(i) {
-		return string(text.Append(nil, v, i))
-	}
-	return db.Bind(v, i)
-}
 
 var keySeed = maphash.MakeSeed()
 
@@ -171,11 +115,18 @@ func (t *target) isNew(e *encoded) bool {
 	return t.seen != nil
 }
 
-func (s *sink) write(ctx context.Context, t *target, e *encoded) error {
-	l, w := t.layout.Load(), &t.window
-	if e.keyEnds == nil || t.mode == abi.Append && !s.setup.Options.Bool("enable_upsert") || t.isNew(e) {
-		return s.writer(t, l).insertAll(ctx, e)
+// onlyInserts reports whether rows are added whatever the table holds.
+func (t *target) onlyInserts() bool { return t.layout.Load().key == nil || t.noUpsert }
+
+func (t *target) write(ctx context.Context, e *encoded) error {
+	if err := t.session.resolve(ctx, e.doubts); err != nil {
+		return err
 	}
+	t.noteSequences(e.batch)
+	if t.onlyInserts() || t.isNew(e) {
+		return t.insertAll(ctx, e)
+	}
+	w := &t.window
 	if w.byKey == nil {
 		w.byKey = map[string]int{}
 	}
@@ -190,22 +141,44 @@ func (s *sink) write(ctx context.Context, t *target, e *encoded) error {
 		default:
 			w.changes[j].row = r
 		}
+		if r.adds() {
+			w.versions = append(w.versions, r)
+		}
+		if r.endsMove() {
+			w.moves = append(w.moves, [2]row{{e, i - 1}, r})
+		}
 	}
-	if w.rows, w.bytes = w.rows+e.batch.Len, w.bytes+e.batch.Size(0, e.batch.Len); w.rows < windowRows && w.bytes < windowBytes {
+	w.rows += e.batch.Len
+	w.bytes += e.batch.Size(0, e.batch.Len)
+	if w.rows < windowRows && w.bytes < windowBytes {
 		return nil
 	}
-	return s.apply(ctx, t)
+	return t.apply(ctx)
+}
+
+func (t *target) insertAll(ctx context.Context, e *encoded) error {
+	if !t.stages() {
+		return t.writer(t.name()).insertAll(ctx, e)
+	}
+	if err := t.openStage(ctx); err != nil {
+		return err
+	}
+	t.stage.hasRows = true
+	return t.writer(t.stage.rows).insertAll(ctx, e)
 }
 
 func (t *target) collision() error {
-	return fmt.Errorf("two rows have the same %s, so that one would overwrite the other; give primary_keys that are unique",
-		strings.Join(t.table.PrimaryKey.Columns, ", "))
+	advice := "give primary_keys that are unique"
+	if t.merged {
+		advice = "give each stream a table of its own, or primary_keys that tell their rows apart"
+	}
+	return fmt.Errorf("two rows have the same %s, so that one would overwrite the other; %s",
+		strings.Join(t.table.PrimaryKey.Columns, ", "), advice)
 }
 
-// apply writes a target's window to its table.
-func (s *sink) apply(ctx context.Context, t *target) error {
-	var live, dead, arriving []row
-	for _, c := range t.window.changes {
+// split parts a window's rows from its deleted keys. arriving are the keys that must be new to the table.
+func (t *target) split(w window) (live, dead, arriving []row) {
+	for _, c := range w.changes {
 		if c.adds() {
 			live = append(live, c.row)
 		} else {
@@ -215,42 +188,50 @@ func (s *sink) apply(ctx context.Context, t *target) error {
 			arriving = append(arriving, c.row)
 		}
 	}
+	return live, dead, arriving
+}
+
+// apply writes the window to the table, or to its stage.
+func (t *target) apply(ctx context.Context) error {
+	w, l := t.window, t.layout.Load()
 	t.window = window{}
-	l := t.layout.Load()
-	w := s.writer(t, l)
-	if taken, err := w.remove(ctx, arriving); err != nil {
+	if len(w.changes) == 0 {
+		return nil
+	}
+	if t.stages() {
+		return t.stageWindow(ctx, w)
+	}
+	if len(w.moves) > 0 || !l.indexed {
+		if observed, err := t.isObservedNow(ctx); err != nil {
+			return err
+		} else if observed {
+			return t.stageWindow(ctx, w)
+		}
+	}
+	live, dead, arriving := t.split(w)
+	out := t.writer(t.name())
+	if taken, err := out.remove(ctx, arriving); err != nil {
 		return err
 	} else if taken > 0 {
 		return t.collision()
 	}
-	if _, err := w.remove(ctx, dead); err != nil || len(live) == 0 {
+	if _, err := out.remove(ctx, dead); err != nil || len(live) == 0 {
 		return err
 	}
 	if l.indexed {
-		if done, err := s.tryUpsert(ctx, w, l, live); done || err != nil {
+		// An upsert fails if rows trade the values of another unique key.
+		err := t.session.attempt(ctx, func() error { return out.upsert(ctx, live) })
+		if !database.IsConflict(err) && !errors.Is(err, errOtherRow) {
 			return err
 		}
+		if observed, err := t.isObservedNow(ctx); err != nil {
+			return err
+		} else if observed {
+			return t.stageWindow(ctx, w)
+		}
 	}
-	if len(l.extra) > 0 && !t.warned {
-		t.warned = true
-		s.setup.Warn(fmt.Errorf("table %s: rows are replaced and not updated, since it lacks the key or rows traded unique values; that resets their %s",
-			t.id, strings.Join(l.extra, ", ")))
+	if _, err := out.remove(ctx, live); err != nil {
+		return err
 	}
-	return w.replace(ctx, live)
-}
-
-// tryUpsert changes nothing if rows trade the values of another unique key, which no order of updates allows.
-func (s *sink) tryUpsert(ctx context.Context, w writer, l *layout, rows []row) (done bool, err error) {
-	if !l.otherUnique {
-		return true, w.upsert(ctx, rows)
-	}
-	if err := s.session.run(ctx, "SAVEPOINT upsert"); err != nil {
-		return false, err
-	}
-	if err = w.upsert(ctx, rows); database.IsDuplicate(err) || errors.Is(err, errOtherRow) {
-		return false, s.session.run(ctx, "ROLLBACK TO SAVEPOINT upsert", "RELEASE SAVEPOINT upsert")
-	} else if err != nil {
-		return false, err
-	}
-	return true, s.session.run(ctx, "RELEASE SAVEPOINT upsert")
+	return out.insert(ctx, live)
 }
