@@ -20,7 +20,7 @@ import (
 
 // mysqlRules judge the parameters of Connector/J, MariaDB's connector and the Go driver that are not obeyed.
 var mysqlRules = []rule{
-	tuning(`(?:read|write)timeout|useunicode|localinfile|pool.*`),
+	tuning(`(?:read|write)timeout|useunicode|localinfile|pool.*|ha\..*|characterset.*|passwordcharacterencoding|disconnectonexpiredpasswords`),
 	// These tell a driver which zone the session is in, so that it reads instants rightly. Ours is known.
 	tuning(`servertimezone|connectiontimezone`),
 	refuse(`timezone`, utcValue+`|auto|disabled?`, utcAdvice),

@@ -38,6 +38,12 @@ func (r *Router) mapFromList(ctx context.Context, view *store.View, m *mapping, 
 	if c.Dialect == database.SQLite {
 		adoptTypes(source, t.Schema, listed)
 	}
+	for i, column := range source.Columns { // a job may have read MySQL's tinyint(1) as a number
+		j := t.Schema.Index(column.Name)
+		if j >= 0 && column.SourceType == "tinyint(1)" && t.Schema.Columns[j].Type.Kind.IsInteger() {
+			source.Columns[i].Type, source.Columns[i].Default = catalog.TypeOf(catalog.TinyInt), nil
+		}
+	}
 	if err := m.setTables([]*catalog.Table{source}); err != nil {
 		return err
 	}

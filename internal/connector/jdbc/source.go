@@ -111,6 +111,11 @@ func (s *source) add(ctx context.Context, setup *pipeline.Setup, options abi.Map
 		}
 	}
 	s.db.AdjustForReading(t)
+	if whole {
+		if err := s.db.WidenBooleans(ctx, t, query); err != nil {
+			return err
+		}
+	}
 	if schema := options.Get("schema"); schema != nil {
 		if err := declare(setup, t, schema); err != nil {
 			return fmt.Errorf("schema: %w", err)
