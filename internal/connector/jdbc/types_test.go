@@ -142,7 +142,7 @@ func TestTypesThatWeLack(t *testing.T) {
 			{"time", "'24:00'", reject}, {"int[]", "'{{1},{2}}'", reject}, {"int[]", "'[0:0]={1}'", reject}, {"float8", "'-Infinity'", `"-Infinity"`},
 		},
 		database.MySQL: {
-			{"bigint unsigned", "18446744073709551615", "18446744073709551615"}, {"tinyint unsigned", "255", "255"}, {"tinyint(1)", "2", reject},
+			{"bigint unsigned", "18446744073709551615", "18446744073709551615"}, {"tinyint unsigned", "255", "255"}, {"tinyint(1)", "2", "2"},
 			{"date", "'0000-00-00'", reject}, {"datetime", "'2024-00-10 00:00:00'", reject}, {"time", "'-01:00:00'", reject}, {"time", "'24:00:00'", reject},
 			{"bit(1)", "1", "true"}, {"bit(9)", "257", `"AQE="`}, {"year", "2024", "2024"}, {"enum('a(1)','unsigned')", "'unsigned'", `"unsigned"`},
 			{"decimal(40,0)", "7", `"7"`}, {"timestamp", "'2024-02-29 10:00:00'", `"2024-02-29T10:00:00Z"`},
