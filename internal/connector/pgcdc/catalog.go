@@ -21,6 +21,8 @@ type relation struct {
 	Listed, Narrowed bool
 	// ParentPublished is set if it is a partition of a table that the publication has too.
 	ParentPublished bool
+	// Primary has the numbers of the primary key's columns, even if it is deferrable.
+	Primary []int16
 	// Children are the tables that inherit from it, other than partitions.
 	Children []string
 	// Attributes are in order, the dropped ones among them.

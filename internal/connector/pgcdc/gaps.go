@@ -58,11 +58,7 @@ func (l *layout) gap(cause Cause, format string, args ...any) error {
 
 // gap returns one that concerns every table.
 func (s *source) gap(cause Cause, format string, args ...any) error {
-	e := &GapError{Cause: cause, Detail: fmt.Sprintf(format, args...)}
-	for _, l := range s.layouts {
-		e.Tables = append(e.Tables, l.table.ID)
-	}
-	return e
+	return &GapError{Tables: s.tableIDs(), Cause: cause, Detail: fmt.Sprintf(format, args...)}
 }
 
 // check fails if there is a gap between the baseline and now.

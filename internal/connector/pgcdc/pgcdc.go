@@ -20,6 +20,7 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/millrace-project/millrace/abi"
+	"github.com/millrace-project/millrace/catalog"
 	"github.com/millrace-project/millrace/changelog"
 	"github.com/millrace-project/millrace/internal/connector/plugin"
 	"github.com/millrace-project/millrace/internal/database"
@@ -108,7 +109,8 @@ var (
 
 func connect(ctx context.Context, setup *pipeline.Setup) (*source, error) {
 	o := setup.Options
-	config, err := database.PostgresConfig(database.Config{URL: o.String("base-url"), User: o.String("username"), Password: o.String("password")})
+	config, err := database.PostgresConfig(database.Config{
+		URL: o.String("base-url"), User: o.String("username"), Password: o.String("password"), Dir: setup.Dir})
 	if err != nil {
 		return nil, err
 	}
@@ -135,8 +137,8 @@ func connect(ctx context.Context, setup *pipeline.Setup) (*source, error) {
 	case s.named && s.borrowed:
 		return nil, errors.New("with publication.name, leave out slot.name: only its default name then shows whose the slot is")
 	}
-	if s.conn, err = pgx.ConnectConfig(ctx, config); err != nil {
-		return nil, database.Transient(err)
+	if s.conn, err = database.ConnectPostgres(ctx, config); err != nil {
+		return nil, err
 	}
 	err = s.conn.QueryRow(ctx, "SELECT current_database(), current_setting('server_version_num')::int").Scan(&config.Database, &s.version)
 	if err != nil {
@@ -165,7 +167,16 @@ func open(ctx context.Context, setup *pipeline.Setup) (pipeline.Source, error) {
 	if err := s.plan(ctx); err != nil {
 		return nil, errors.Join(database.Transient(err), s.Close())
 	}
+	database.RegisterTables(setup, s.conn, s.tableIDs())
 	return s, nil
+}
+
+func (s *source) tableIDs() []catalog.ID {
+	ids := make([]catalog.ID, len(s.layouts))
+	for i, l := range s.layouts {
+		ids[i] = l.table.ID
+	}
+	return ids
 }
 
 func (s *source) Streams() []changelog.Stream {

@@ -126,16 +126,16 @@ func (s *source) resume(ctx context.Context, saved []byte) error {
 	if p.Slot != s.slot {
 		return s.gap(CauseLog, "the saved position is in slot %s, not %s; drop that slot if nothing needs it", p.Slot, s.slot)
 	}
-	if err := s.upgradePublication(ctx); err != nil {
-		return err
-	}
 	if err := s.openReplication(ctx); err != nil {
 		return err
 	}
-	if p.Baseline != nil {
-		if err := s.checkOrigin(ctx, p.Origin, p.lsn); err != nil {
-			return err
-		}
+	if p.Baseline == nil {
+		err = s.upgradePublication(ctx)
+	} else {
+		err = s.checkOrigin(ctx, p.Origin, p.lsn)
+	}
+	if err != nil {
+		return err
 	}
 	slot, err := s.idleSlot(ctx, s.slot)
 	if err == nil {

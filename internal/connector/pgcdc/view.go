@@ -75,6 +75,7 @@ const relationsQuery = `
 SELECT json_object_agg(c.oid, json_build_object('OID', c.oid::int8, 'Schema', n.nspname, 'Name', c.relname, 'Kind', c.relkind,
   'Owned', pg_has_role(c.relowner, 'USAGE'), 'Readable', has_table_privilege(c.oid, 'SELECT'), 'Hidden', row_security_active(c.oid),
   'Routes', published.routes, 'Listed', published.listed, 'Narrowed', published.narrowed, 'ParentPublished', published.parent,
+  'Primary', (SELECT to_json(conkey) FROM pg_constraint WHERE conrelid = c.oid AND contype = 'p'),
   'Children', (SELECT json_agg(inhrelid::regclass::text ORDER BY inhrelid) FROM pg_inherits WHERE inhparent = c.oid AND c.relkind = 'r'),
   'Attributes', (` + attributesQuery + `), 'Members', tree.members, 'Links', tree.links))
 FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace, LATERAL (` + treeQuery + `) tree, LATERAL (` + routesQuery + `) published
