@@ -46,7 +46,7 @@ func (sqliteDialect) connect(ctx context.Context, db *DB, c Config) (err error) 
 	if db.server, err = SQLitePath(c); err != nil {
 		return err
 	}
-	query := "_pragma=busy_timeout(10000)"
+	query := "_pragma=busy_timeout(10000)" + db.pragmas
 	if c.ReadOnly {
 		// Not mode=ro, which cannot roll back what a killed writer left.
 		query += "&mode=rw&_pragma=query_only(1)"
