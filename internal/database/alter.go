@@ -45,7 +45,7 @@ func (db *DB) AddColumn(d *Definition, t *catalog.Table, c catalog.Column) ([]st
 	if err := db.checkDefault(c, typeName); err != nil {
 		return nil, fmt.Errorf("the rows that are there cannot get its default: %w", err)
 	}
-	c.NotNull = c.NotNull && c.Default != nil
+	c.NotNull = c.NotNull && db.DefaultLiteral(c) != "NULL"
 	add := "ALTER TABLE " + db.QuoteTable(d.ID) + " ADD COLUMN " + db.columnDefinition(c, typeName, db.commentRoom(d.Columns))
 	return append(db.allowWide(all, add), db.commentOn(d.ID, c)...), nil
 }

@@ -5,8 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"regexp"
-	"strconv"
 	"strings"
 	"unicode/utf8"
 
@@ -214,39 +212,6 @@ func (g *Guard) addDecimalRule(scale int, from catalog.Column) {
 		}
 		return nil
 	})
-}
-
-// numeral is a number of any size: digits × 10^exponent. Digits has no zero at either end.
-type numeral struct {
-	negative     bool
-	digits       string
-	exponent     int
-	leadingZeros bool
-}
-
-var numeralPattern = regexp.MustCompile(`^([-+]?)(\d*)(?:\.(\d*))?(?:[eE]([-+]?\d{1,8}))?$`)
-
-func parseNumeral(s string) (n numeral, ok bool) {
-	m := numeralPattern.FindStringSubmatch(s)
-	if m == nil || m[2]+m[3] == "" {
-		return n, false
-	}
-	n.leadingZeros = len(m[2]) > 1 && m[2][0] == '0'
-	digits := strings.TrimLeft(m[2]+m[3], "0")
-	if digits == "" {
-		return n, true
-	}
-	exponent, _ := strconv.Atoi(m[4]) // 0 if there is none
-	n.negative, n.digits = m[1] == "-", strings.TrimRight(digits, "0")
-	n.exponent = exponent - len(m[3]) + len(digits) - len(n.digits)
-	return n, true
-}
-
-// sameNumber reports whether a and b are spellings of one number.
-func sameNumber(a, b string) bool {
-	x, isNumber := parseNumeral(a)
-	y, isNumberToo := parseNumeral(b)
-	return isNumber && isNumberToo && x.negative == y.negative && x.digits == y.digits && x.exponent == y.exponent
 }
 
 var errShortAnswer = errors.New("the server did not answer for every value")

@@ -136,10 +136,9 @@ func TestTypesThatWeLack(t *testing.T) {
 	const reject = `reject column "v"`
 	cases := map[string][][3]string{
 		database.PostgreSQL: {
-			{"numeric", "1e-40", `"0.0000000000000000000000000000000000000001"`}, {"numeric(5,2)", "'NaN'", reject}, {"numeric(3,-2)", "1200", `"1200"`},
+			{"numeric", "1e-40", `"0.0000000000000000000000000000000000000001"`}, {"numeric(3,-2)", "1200", `"1200"`},
 			{"interval", "'1 day 2 hours'", `"1 day 02:00:00"`}, {"jsonb", `'{"a":1}'`, `"{\"a\": 1}"`}, {"mood[]", "'{sad}'", `["sad"]`},
-			{"price", "1.5", "1.50"}, {"timestamp", "'infinity'", reject}, {"date", "'0044-03-15 BC'", reject}, {"date", "'10000-01-01'", reject},
-			{"time", "'24:00'", reject}, {"int[]", "'{{1},{2}}'", reject}, {"int[]", "'[0:0]={1}'", reject}, {"float8", "'-Infinity'", `"-Infinity"`},
+			{"price", "1.5", "1.50"}, {"float8", "'-Infinity'", `"-Infinity"`},
 		},
 		database.MySQL: {
 			{"bigint unsigned", "18446744073709551615", "18446744073709551615"}, {"tinyint unsigned", "255", "255"}, {"tinyint(1)", "2", "2"},
@@ -165,6 +164,14 @@ func TestTypesThatWeLack(t *testing.T) {
 			s.exec("DROP TABLE t")
 		}
 	})
+}
+
+func TestValuesThatWeLackAreCopiedWithinPostgreSQL(t *testing.T) {
+	s := open(t, database.PostgreSQL)
+	s.exec("CREATE TABLE a (n numeric(5,2), at timestamp, bc date, far date, midnight time, grid int[], shifted int[], words text[])",
+		"INSERT INTO a VALUES ('NaN', 'infinity', '0044-03-15 BC', '10000-01-01', '24:00', '{{1},{2}}', '[0:0]={1}', '{{\"ab \"}}')")
+	s.must(s.copyTable("a", "t"))
+	s.same([]string{s.firstValue("SELECT t::text FROM t")}, s.firstValue("SELECT a::text FROM a"))
 }
 
 func TestSQLiteDatesDeclaredAsStringsKeepTheirText(t *testing.T) {
