@@ -42,8 +42,10 @@ func sqliteParameters(c Config) (query string, err error) {
 	}
 	delete(p.byKey, "pragma")
 	for _, key := range slices.Sorted(maps.Keys(sqlitePragmas)) {
-		if p.flag(key).on {
+		if pragma := p.flag(key); pragma.on {
 			query += "&_pragma=" + sqlitePragmas[key] + "(1)"
+		} else if pragma.off && sqlitePragmas[key] == "foreign_keys" && !c.ReadOnly {
+			p.unsupported(pragma.name, "a sink always enforces foreign keys, so remove it")
 		}
 	}
 

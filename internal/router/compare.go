@@ -66,6 +66,8 @@ func (w want) widen(dialect string, t catalog.Type, declared string) want {
 	switch {
 	case dialect == database.SQLite && isDated(t): // it is text, of which only the date has one spelling
 		w.values = nil
+	case dialect == database.MySQL && t.Kind == catalog.Time: // a list of bound times may match nothing, though a range does
+		w.values = nil
 	case dialect == database.MySQL && strings.HasPrefix(declared, "year"):
 		w.within = yearRange(w.within)
 	}

@@ -28,18 +28,15 @@ func configOf(s *pipeline.Setup, readOnly bool) database.Config {
 
 // usage is what the plugins of one job do to one database, so that none waits for another's locks.
 type usage struct {
-	// queries are its sources', and written has the label of the sink of each table.
+	// queries are its sources'.
 	queries []string
-	written map[string]string
-	// session is shared by the sinks of an SQLite file, which has one writer at a time.
-	session *session
 }
 
 func usageOf(s *pipeline.Setup, db *database.DB) *usage {
 	key := "jdbc " + db.Identity()
 	u, ok := s.Shared[key].(*usage)
 	if !ok {
-		if u = (&usage{written: map[string]string{}}); s.Shared != nil {
+		if u = (&usage{}); s.Shared != nil {
 			s.Shared[key] = u
 		}
 	}
