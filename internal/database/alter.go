@@ -11,7 +11,7 @@ import (
 
 // Alter returns the statements that apply one clause of ALTER TABLE to d.
 func (db *DB) Alter(d *Definition, clause string) []string {
-	return db.allowWide(d.typeNames(), "ALTER TABLE "+db.QuoteTable(d.ID)+" "+clause)
+	return db.AllowWide(d.typeNames(), "ALTER TABLE "+db.QuoteTable(d.ID)+" "+clause)
 }
 
 func (d *Definition) typeNames() (names []string) {
@@ -47,18 +47,18 @@ func (db *DB) AddColumn(d *Definition, t *catalog.Table, c catalog.Column) ([]st
 	}
 	c.NotNull = c.NotNull && db.DefaultLiteral(c) != "NULL"
 	add := "ALTER TABLE " + db.QuoteTable(d.ID) + " ADD COLUMN " + db.columnDefinition(c, typeName, db.commentRoom(d.Columns))
-	return append(db.allowWide(all, add), db.commentOn(d.ID, c)...), nil
+	return append(db.AllowWide(all, add), db.commentOn(d.ID, c)...), nil
 }
 
 // ChangeType returns the statements that give old, a column of d, the type that c has as a column of t.
 // All else about the column stays.
-func (db *DB) ChangeType(ctx context.Context, q Querier, d *Definition, old catalog.Column, t *catalog.Table, c catalog.Column) ([]string, error) {
+func (db *DB) ChangeType(ctx context.Context, q Querier, d *Definition, t *catalog.Table, old, c catalog.Column) ([]string, error) {
 	typeName, all := db.typeIn(d, d.Index(old.Name), t, c)
 	c.Name, c.Default = old.Name, convertedDefault(old, c)
 	switch db.name {
 	case MySQL:
 		statements, err := db.retypeMySQL(rowsFrom(ctx, q), d, old, c, typeName)
-		return db.allowWide(all, statements...), err
+		return db.AllowWide(all, statements...), err
 	case SQLite:
 		return db.retypeSQLite(rowsFrom(ctx, q), d, old, c, typeName)
 	}

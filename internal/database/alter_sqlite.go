@@ -2,7 +2,6 @@ package database
 
 import (
 	"database/sql/driver"
-	"errors"
 	"fmt"
 	"slices"
 
@@ -26,7 +25,9 @@ func strictTypeName(t catalog.Type) string {
 }
 
 // sqliteConstraintStarts are the words that end a column's type.
-var sqliteConstraintStarts = []string{"CONSTRAINT", "PRIMARY", "NOT", "NULL", "UNIQUE", "CHECK", "DEFAULT", "COLLATE", "REFERENCES", "GENERATED", "AS"}
+var sqliteConstraintStarts = []string{
+	"CONSTRAINT", "PRIMARY", "NOT", "NULL", "UNIQUE", "CHECK", "DEFAULT", "COLLATE", "REFERENCES", "GENERATED", "AS",
+}
 
 // retypeSQLite edits the type in the table's stored definition, as https://sqlite.org/lang_altertable.html describes.
 // Copying the table instead would fire the ON DELETE actions of its children.
@@ -57,9 +58,10 @@ func (db *DB) retypeSQLite(query rowsOf, d *Definition, old, c catalog.Column, t
 		end = t.end()
 	}
 	literal := db.dialect.literal
+	edited := create[:name.end()] + " " + typeName + create[end:]
 	statements := []string{
 		"PRAGMA writable_schema = ON",
-		"UPDATE sqlite_schema SET sql = " + literal(create[:name.end()]+" "+typeName+create[end:]) + " WHERE type = 'table' AND name = " + literal(table),
+		"UPDATE sqlite_schema SET sql = " + literal(edited) + " WHERE type = 'table' AND name = " + literal(table),
 		fmt.Sprint("PRAGMA schema_version = ", version+1),
 		"PRAGMA writable_schema = RESET",
 	}
@@ -120,6 +122,7 @@ func (db *DB) rewriteSQLite(query rowsOf, d *Definition, old, c catalog.Column) 
 func init() { sqlite.MustRegisterDeterministicScalarFunction("millrace_convert", 3, convertInSQLite) }
 
 // convertInSQLite takes a value, its declared type, and the declared type to convert it to.
+// It leaves a value that does not convert: one that was never of its type, or that a rebuild is about to replace.
 func convertInSQLite(_ *sqlite.FunctionContext, args []driver.Value) (driver.Value, error) {
 	stored, isBlob := args[0].([]byte)
 	if !isBlob {
@@ -127,11 +130,11 @@ func convertInSQLite(_ *sqlite.FunctionContext, args []driver.Value) (driver.Val
 	}
 	v := abi.NewVector(sqliteColumn("", fmt.Sprint(args[1])).Type, 1)
 	if parsePlain(v, stored) != nil {
-		return nil, errors.New("the column has a value that is not of its type")
+		return args[0], nil
 	}
 	converted, err := convert(v, sqliteColumn("", fmt.Sprint(args[2])).Type)
 	if err != nil {
-		return nil, err
+		return args[0], nil
 	}
 	return driver.DefaultParameterConverter.ConvertValue(sqliteDialect{}.bind(converted, 0))
 }

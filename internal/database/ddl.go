@@ -202,7 +202,7 @@ func (db *DB) CreateTable(t *catalog.Table) []string {
 		}
 	}
 	create := "CREATE TABLE " + name + " (" + start + "\n  " + strings.Join(lines, ",\n  ") + "\n)" + end
-	return append(db.allowWide(typeNames, create), after...)
+	return append(db.AllowWide(typeNames, create), after...)
 }
 
 // typeNames spells the types of a new table's columns.

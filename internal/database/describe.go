@@ -24,13 +24,11 @@ type Definition struct {
 	// Filled has the columns that get a value when none is written, and
 	// Generated those that take none.
 	Filled, Generated map[string]bool
-	// OtherUnique is set by a unique index that is not among the table's keys, such as a partial one.
-	OtherUnique bool
 	// Volatile is set if writes to it cannot be rolled back.
 	Volatile bool
-	// Inherited is set if other tables of PostgreSQL inherit from it. A SELECT gives their rows too, which its keys do not bind.
-	Inherited bool
 
+	// inherited is set if other tables of PostgreSQL inherit from it. A SELECT gives their rows too, which its keys do not bind.
+	inherited bool
 	// storage has what a Guard needs to know of a column beyond its type.
 	storage map[string]storage
 	// unverified has the columns whose NOT NULL does not cover old rows.
@@ -62,7 +60,7 @@ func (db *DB) Describe(ctx context.Context, id catalog.ID) (*catalog.Table, erro
 	if err != nil {
 		return nil, err
 	}
-	if d.Inherited {
+	if d.inherited {
 		d.PrimaryKey, d.Constraints = catalog.Key{}, nil
 	}
 	if db.name == SQLite {
@@ -140,8 +138,7 @@ func (d *Definition) addKeys(rows [][]string) {
 			columns = append(columns, rows[0][2])
 		}
 		switch {
-		case slices.ContainsFunc(columns, func(name string) bool { return d.Index(name) < 0 }):
-			d.OtherUnique = true
+		case slices.ContainsFunc(columns, func(name string) bool { return d.Index(name) < 0 }): // as a partial index, it is no key
 		case first[1] == "1":
 			d.SetPrimaryKey(catalog.Key{Name: first[0], Columns: columns})
 		default:

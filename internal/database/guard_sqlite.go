@@ -31,7 +31,7 @@ func affinityOf(declared string, strict bool) affinity {
 		return textAffinity
 	case has("BLOB") || declared == "" || strict && declared == "ANY":
 		return noAffinity
-	case has("REAL") || has("FLOA") || has("DOUB"):
+	case has("REAL") || has("FLOA") || has("DOUB"): //nolint:misspell // SQLite looks for just these letters
 		return realAffinity
 	}
 	return numericAffinity

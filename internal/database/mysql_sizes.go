@@ -89,9 +89,9 @@ func shrinkRow(typeNames []string, movable []int, rowLimit int) {
 	}
 }
 
-// allowWide lets statements define a table whose largest possible row would not fit InnoDB's page.
+// AllowWide lets statements define a table whose largest possible row would not fit InnoDB's page.
 // A row that really is too large is still an error when it is written.
-func (db *DB) allowWide(typeNames []string, statements ...string) []string {
+func (db *DB) AllowWide(typeNames []string, statements ...string) []string {
 	if db.name != MySQL {
 		return statements
 	}
@@ -149,7 +149,10 @@ func (db *DB) IsShortKey(t *catalog.Table, column, c catalog.Column) bool {
 	if db.name != MySQL || column.Type.Kind != c.Type.Kind || !strings.HasPrefix(column.SourceType, "var") {
 		return false
 	}
+	// A share depends on what the other columns were when the table was made, and is never less than an even one.
+	tooLong := c.Length > int64(keyLength(t, c.Name))
 	return slices.ContainsFunc(Keys(t), func(key []string) bool {
-		return slices.Contains(key, c.Name) && column.Length >= int64(maxKeyChars/len(key))
+		even := int64(maxKeyChars / len(key))
+		return slices.Contains(key, c.Name) && (column.Length == even || tooLong && column.Length > even)
 	})
 }

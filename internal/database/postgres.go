@@ -50,7 +50,7 @@ func definePostgres(query rowsOf, id catalog.ID) (*Definition, error) {
 		return nil, cmp.Or(err, ErrNoTable)
 	}
 	d, oid := newDefinition(id), tables[0][0]
-	d.Comment, d.Inherited = tables[0][1], tables[0][2] == "1"
+	d.Comment, d.inherited = tables[0][1], tables[0][2] == "1"
 	columns, err := query(`SELECT attname, atttypid::text, atttypmod, format_type(atttypid, atttypmod), attnotnull::int,
 		pg_get_expr(adbin, adrelid), col_description(attrelid, attnum), attidentity::text, attgenerated::text,
 		EXISTS (SELECT FROM pg_constraint WHERE conrelid = attrelid AND contype = 'n' AND conkey[1] = attnum AND NOT convalidated)::int

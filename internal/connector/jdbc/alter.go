@@ -15,6 +15,7 @@ const optIn = "set allow_destructive_changes, or refill the table with `run --re
 // alter gives a target's table the columns of to.
 func (s *sink) alter(ctx context.Context, t *target, to *catalog.Table, d catalog.Diff) (err error) {
 	a := &alteration{sink: s, to: to, destroy: s.setup.Options.Bool("allow_destructive_changes") || s.rebuilding && !t.keep}
+	a.refilling = s.rebuilding && t.into == t.id
 	changes := catalog.Diff{From: t.table, To: to, Sources: d.Sources}.Changes()
 	if err := a.checkReuse(changes); err != nil {
 		return err
@@ -39,6 +40,8 @@ type alteration struct {
 	*sink
 	to      *catalog.Table
 	destroy bool
+	// refilling says that a rebuild is about to replace the table's values.
+	refilling bool
 	// live is the table as it is, or nil after a statement has changed it.
 	live *database.Definition
 	// aside has the passing names of columns whose own go to others.
@@ -166,25 +169,34 @@ func (a *alteration) retype(ctx context.Context, c catalog.Change) error {
 		return nil
 	case !widens && !a.destroy:
 		return fmt.Errorf("that may lose values of its column, which is %s; %s", live.SourceType, optIn)
-	case !widens:
+	}
+	next := "change the column by hand, or refill the table with `run --rebuild`"
+	if a.refilling {
+		next = "change the column by hand, or set schema_save_mode " + recreateSchema
+	}
+	// Values that are replaced in the same transaction may be rounded, but MySQL commits an ALTER at once.
+	if !widens && (!a.refilling || db.Dialect() == database.MySQL) {
 		if err := db.CheckConversion(ctx, a.session.conn, a.live, live, *c.New); err != nil {
-			return fmt.Errorf("%w; change the column by hand, or refill the table with `run --rebuild`", err)
+			return fmt.Errorf("%w; %s", err, next)
 		}
 	}
-	statements, err := db.ChangeType(ctx, a.session.conn, a.live, live, a.to, *c.New)
+	statements, err := db.ChangeType(ctx, a.session.conn, a.live, a.to, live, *c.New)
 	if err != nil {
 		return err
 	}
 	err = a.run(ctx, statements...)
 	if database.IsHeldByForeignKey(err) {
-		return fmt.Errorf("%w; drop the foreign key, make both of its columns %s, add it again, and run the job again", err, typeName)
+		next = "drop the foreign key, make both of its columns " + typeName + ", and add it again"
 	}
-	return err
+	if err != nil {
+		return fmt.Errorf("%w; %s", err, next)
+	}
+	return nil
 }
 
 // isShortInteger reports whether a column of MySQL is read as c's type, but has only part of its range.
 func isShortInteger(column, c catalog.Column) bool {
-	short := strings.HasPrefix(column.SourceType, "mediumint") || strings.Contains(column.SourceType, "int") && strings.Contains(column.SourceType, " unsigned")
+	short := strings.HasPrefix(column.SourceType, "mediumint") || strings.Contains(column.SourceType, " unsigned")
 	return short && c.Type.Kind.IsInteger() && column.Type.Kind == c.Type.Kind && column.SourceType != c.SourceType
 }
 

@@ -99,13 +99,6 @@ func (e rowError) Unwrap() error { return e.error }
 
 func (e rowError) Position() int64 { return e.position }
 
-func at(b *changelog.Batch, i int) string {
-	if b.Position(i) == 0 {
-		return ""
-	}
-	return fmt.Sprint(", at line or row ", b.Position(i))
-}
-
 func bind(db *database.DB, column *catalog.Column, v *abi.Vector, i int) any {
 	if column.SourceType == "json" && !v.IsNull(i) {
 		return db.ForJSON(string(text.Append(nil, v, i)))

@@ -118,7 +118,7 @@ func (d *doubt) check(v *abi.Vector) error {
 }
 
 func (d *doubt) placed(row int, err error) error {
-	return fmt.Errorf("column %q%s: %w", d.column.name, at(d.batch, row), err)
+	return rowError{fmt.Errorf("column %q: %w", d.column.name, err), d.batch.Position(row)}
 }
 
 // resolve asks the server about doubtful values, and fails if it would change one.

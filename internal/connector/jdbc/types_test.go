@@ -156,6 +156,10 @@ func TestTypesThatWeLack(t *testing.T) {
 		if s.Dialect() == database.PostgreSQL {
 			s.exec("CREATE TYPE mood AS ENUM ('sad')", "CREATE DOMAIN price AS numeric(5,2)")
 		}
+		if s.Dialect() == database.MySQL { // whose own mode may forbid zero dates
+			s.SQL().SetMaxOpenConns(1)
+			s.exec("SET sql_mode = 'STRICT_ALL_TABLES'")
+		}
 		for _, c := range cases[s.Dialect()] {
 			s.exec("CREATE TABLE t (v "+c[0]+")", "INSERT INTO t VALUES ("+c[1]+")")
 			if _, got := s.read(); !slices.Equal(got, c[2:]) {
