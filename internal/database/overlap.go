@@ -2,7 +2,6 @@ package database
 
 import (
 	"context"
-	"fmt"
 	"maps"
 	"os"
 	"path/filepath"
@@ -98,7 +97,7 @@ func (r *Reader) Use(ctx context.Context, target *DB, id catalog.ID) (use Use, e
 		return Unused, nil
 	}
 	if r.uses == nil {
-		if r.uses, err = r.findUses(ctx); err != nil {
+		if r.uses, err = r.findUses(ctx, target); err != nil {
 			return Unused, Transient(err)
 		}
 	}
@@ -138,7 +137,7 @@ func (r *Reader) reachedFrom(ctx context.Context, target *DB) (bool, error) {
 	return os.SameFile(read, written), nil
 }
 
-func (r *Reader) findUses(ctx context.Context) (map[string]Use, error) {
+func (r *Reader) findUses(ctx context.Context, target *DB) (map[string]Use, error) {
 	uses := map[string]Use{}
 	for _, id := range r.tables {
 		tables, err := postgresStoredIn(r.ask(ctx), id, false)
@@ -150,14 +149,14 @@ func (r *Reader) findUses(ctx context.Context) (map[string]Use, error) {
 		}
 	}
 	for _, query := range r.queries {
-		read, err := r.db.readBy(ctx, query)
+		read, err := r.db.readBy(ctx, query, target)
 		if err != nil {
 			return nil, err
 		}
 		copied := read
 		if bare := withoutFilters(r.db.name, query); bare != query {
 			// If the query was cut in the wrong place, all that it reads counts as copied.
-			if fewer, err := r.db.readBy(ctx, bare); err == nil {
+			if fewer, err := r.db.readBy(ctx, bare, target); err == nil {
 				copied = fewer
 			}
 		}
@@ -171,14 +170,14 @@ func (r *Reader) findUses(ctx context.Context) (map[string]Use, error) {
 	return uses, nil
 }
 
-// readBy returns a key for each table that a query reads.
-func (db *DB) readBy(ctx context.Context, query string) ([]string, error) {
+// readBy returns a key for each table that a query reads. The target's user may see a view's definition where db's may not.
+func (db *DB) readBy(ctx context.Context, query string, target *DB) ([]string, error) {
 	if db.name == PostgreSQL {
 		return db.postgresReadBy(ctx, query)
 	}
-	found := map[string]bool{}
-	err := db.addNamed(ctx, found, namedTables(db.name, query), db.database, false)
-	return slices.Collect(maps.Keys(found)), err
+	search := tableSearch{sessions: []*DB{db, target}, found: map[string]bool{}}
+	err := search.add(ctx, namedTables(db.name, query), db.database)
+	return slices.Collect(maps.Keys(search.found)), err
 }
 
 // storedIn returns a key for each table that a write to a table or a view may change.
@@ -186,112 +185,69 @@ func (db *DB) storedIn(ctx context.Context, id catalog.ID) ([]string, error) {
 	if db.name == PostgreSQL {
 		return postgresStoredIn(rowsFrom(ctx, db.pool), id, true)
 	}
-	found := map[string]bool{}
-	err := db.addNamed(ctx, found, [][]string{{id.Name}}, id.Database, true)
-	return slices.Collect(maps.Keys(found)), err
+	search := tableSearch{sessions: []*DB{db}, writing: true, found: map[string]bool{}}
+	err := search.add(ctx, [][]string{{id.Name}}, id.Database)
+	return slices.Collect(maps.Keys(search.found)), err
 }
 
-// addNamed adds tables of MySQL or SQLite, and what the views among them select from.
-// Neither tells which tables a statement reads, so they are found in its text.
-func (db *DB) addNamed(ctx context.Context, found map[string]bool, paths [][]string, database string, writing bool) error {
+// tableSearch finds the tables of MySQL or SQLite that lie under views. Neither
+// database tells which tables a statement reads, so they are found in its text.
+type tableSearch struct {
+	// sessions are asked for a view's definition, until one may see it.
+	sessions []*DB
+	// writing leaves out the tables that only a view's conditions read.
+	writing bool
+	found   map[string]bool
+}
+
+func (s tableSearch) add(ctx context.Context, paths [][]string, database string) error {
+	db := s.sessions[0]
 	for _, path := range paths {
-		within, name := database, path[len(path)-1]
+		id := catalog.ID{Database: database, Name: path[len(path)-1]}
 		if db.name == MySQL && len(path) > 1 {
-			within = path[len(path)-2]
+			id.Database = path[len(path)-2]
 		}
-		key := fmt.Sprintf("%q.%q", within, name)
+		key := db.QuoteTable(id)
 		if db.name == SQLite {
-			key = lowerASCII(name)
+			key = lowerASCII(key)
 		} else if db.foldsNames {
 			key = strings.ToLower(key)
 		}
-		if found[key] {
+		if s.found[key] {
 			continue
 		}
-		found[key] = true
-		query, args := "SELECT sql FROM sqlite_schema WHERE type = 'view' AND name = ? COLLATE NOCASE", []any{name}
-		if db.name == MySQL {
-			query, args = "SELECT view_definition FROM information_schema.views WHERE table_schema = ? AND table_name = ?", []any{within, name}
-		}
-		views, err := rowsFrom(ctx, db.pool)(query, args...)
+		s.found[key] = true
+		definition, err := s.viewDefinition(ctx, id)
 		if err != nil {
 			return err
 		}
-		for _, view := range views {
-			definition := view[0]
-			if writing {
-				definition = withoutFilters(db.name, definition)
-			}
-			if err := db.addNamed(ctx, found, namedTables(db.name, definition), within, writing); err != nil {
-				return err
-			}
+		if s.writing {
+			definition = withoutFilters(db.name, definition)
+		}
+		if err := s.add(ctx, namedTables(db.name, definition), id.Database); err != nil {
+			return err
 		}
 	}
 	return nil
 }
 
-// postgresReadBy plans a query, and sees which tables that has locked. So views,
-// inlined functions and the partitions that are left after pruning all count.
-func (db *DB) postgresReadBy(ctx context.Context, query string) ([]string, error) {
-	conn, err := db.pool.Conn(ctx)
-	if err != nil {
-		return nil, err
+// viewDefinition returns "" for a table.
+func (s tableSearch) viewDefinition(ctx context.Context, id catalog.ID) (string, error) {
+	for _, db := range s.sessions {
+		query, args := "SELECT sql FROM sqlite_schema WHERE type = 'view' AND name = ? COLLATE NOCASE", []any{id.Name}
+		if db.name == MySQL {
+			query = "SELECT view_definition FROM information_schema.views WHERE table_name = ? AND table_schema = ?"
+			args = append(args, id.Database)
+		}
+		views, err := rowsFrom(ctx, db.pool)(query, args...)
+		if err != nil || len(views) == 0 {
+			return "", err
+		}
+		if views[0][0] != "" {
+			return views[0][0], nil
+		}
 	}
-	defer conn.Close()
-	defer rollBack(ctx, conn)
-	if _, err := conn.ExecContext(ctx, db.Begin()); err != nil {
-		return nil, err
-	}
-	ask := rowsFrom(ctx, conn)
-	if _, err := ask("EXPLAIN (COSTS OFF) " + query); err != nil {
-		return nil, err
-	}
-	rows, err := ask("SELECT relation::text FROM pg_locks WHERE pid = pg_backend_pid() AND locktype = 'relation'")
-	return slices.Concat(rows...), err
-}
-
-// postgresStoredIn returns the oids of the tables that hold a relation's rows: itself, its
-// partitions, what it is a view of and, with heirs, the tables that inherit from it.
-func postgresStoredIn(ask rowsOf, id catalog.ID, heirs bool) ([]string, error) {
-	rows, err := ask(`WITH RECURSIVE found(oid) AS (
-		SELECT c.oid FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace WHERE n.nspname = $1 AND c.relname = $2
-		UNION SELECT below.oid FROM found JOIN pg_class c USING (oid), LATERAL (
-			SELECT inhrelid FROM pg_inherits WHERE inhparent = c.oid AND (c.relkind = 'p' OR $3::bool)
-			UNION SELECT d.refobjid FROM pg_rewrite r JOIN pg_depend d ON d.classid = 'pg_rewrite'::regclass AND d.objid = r.oid
-			WHERE r.ev_class = c.oid AND c.relkind = 'v' AND d.refclassid = 'pg_class'::regclass) below(oid))
-		SELECT oid::text FROM found JOIN pg_class USING (oid) WHERE relkind IN ('r', 'f')`, id.Schema, id.Name, fmt.Sprint(heirs))
-	return slices.Concat(rows...), err
-}
-
-// postgresReaches reports whether a write to one database arrives in another: it is the same, or on its standby.
-func postgresReaches(target, source rowsOf) (bool, error) {
-	const server = `SELECT (SELECT oid::text FROM pg_database WHERE datname = current_database()),
-		extract(epoch FROM pg_postmaster_start_time()) || ' ' || current_setting('port'),
-		(SELECT count(*) FROM pg_stat_wal_receiver), (SELECT count(*) FROM pg_stat_replication)`
-	written, err := target(server)
-	if err != nil {
-		return false, err
-	}
-	read, err := source(server)
-	switch {
-	case err != nil || read[0][0] != written[0][0]:
-		return false, err
-	case read[0][1] == written[0][1]:
-		return true, nil
-	case read[0][2] == "0" || written[0][3] == "0":
-		return false, nil
-	}
-	// A clone has its origin's system identifier, but once it is restored it has a timeline of its own.
-	const history = `SELECT system_identifier, CASE WHEN pg_is_in_recovery() THEN greatest(timeline_id, min_recovery_end_timeline)
-		ELSE ('x' || left(pg_walfile_name(pg_current_wal_lsn()), 8))::bit(32)::int END
-		FROM pg_control_system(), pg_control_checkpoint(), pg_control_recovery()`
-	if written, err = target(history); err != nil {
-		return false, ignoreDenied(err)
-	}
-	if read, err = source(history); err != nil {
-		return false, ignoreDenied(err)
-	}
-	return slices.Equal(read[0], written[0]), nil
+	return "", nil
 }
 
 // mysqlReplicates reports whether source is a running replica of target, as far as their users may see.

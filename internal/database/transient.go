@@ -7,6 +7,7 @@ import (
 	"errors"
 	"io"
 	"net"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -31,9 +32,15 @@ func Transient(err error) error {
 	return transientError{err}
 }
 
+var poolerOutage = regexp.MustCompile(`server conn crashed|server login has been failing|cannot connect to server|shutting down|` +
+	`query_wait_timeout|client_login_timeout|no more connections allowed`)
+
 func passes(err error) bool {
 	if e, ok := errors.AsType[*pgconn.PgError](err); ok {
-		return strings.HasPrefix(e.Code, "08") && e.Code != "08P01" ||
+		if e.Code == "08P01" { // a fault of the protocol, but also PgBouncer's code for everything
+			return poolerOutage.MatchString(e.Message)
+		}
+		return strings.HasPrefix(e.Code, "08") ||
 			slices.Contains([]string{"57P01", "57P02", "57P03", "57P05", "25P03", "40001", "40P01", "53300"}, e.Code)
 	}
 	if e, ok := errors.AsType[*mysql.MySQLError](err); ok {
