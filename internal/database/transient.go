@@ -32,7 +32,7 @@ func Transient(err error) error {
 	return transientError{err}
 }
 
-var poolerOutage = regexp.MustCompile(`server conn crashed|server login has been failing|cannot connect to server|shutting down|` +
+var poolerOutage = regexp.MustCompile(`server conn crashed|server login has been failing|cannot connect|shutting down|` +
 	`query_wait_timeout|client_login_timeout|no more connections allowed`)
 
 func passes(err error) bool {
