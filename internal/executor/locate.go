@@ -97,6 +97,31 @@ func (p *pass) locate(b *changelog.Batch, err error) error {
 	return fmt.Errorf("%s: %w", p.origin.atRow(first, p.sourceKey(first, true)), err)
 }
 
+// culprit returns the row that an encoder's error is about, so that its key can
+// be named. It returns all of b if no row alone gives that error, or if every row fails.
+func (p *pass) culprit(encoder pipeline.Encoder, stream int, b *changelog.Batch, err error) *changelog.Batch {
+	if _, told := positionOf(err); told || !p.origin.showsKey {
+		return b
+	}
+	var found *changelog.Batch
+	somePass := false
+	for start := 0; start < b.Len; {
+		end := changes.Cut(b, start, 1, batchBytes)
+		row := b.Slice(start, end)
+		_, rowErr := encoder.Encode(stream, row)
+		if rowErr == nil {
+			somePass = true
+		} else if found == nil && rowErr.Error() == err.Error() {
+			found = row
+		}
+		if found != nil && somePass {
+			return found
+		}
+		start = end
+	}
+	return b
+}
+
 // positionOf returns the position of the row that a sink's error is about, if it tells.
 func positionOf(err error) (position int64, ok bool) {
 	var row interface{ Position() int64 }

@@ -185,7 +185,7 @@ func (o *output) run(_ context.Context, p *pass) error {
 		if write, err = encoder.Encode(o.stream, b); errors.As(err, &refused) {
 			faults = refused.Faults()
 		} else if err != nil {
-			return p.locate(b, o.stage.named(err))
+			return p.locate(p.culprit(encoder, o.stream, b, err), o.stage.named(err))
 		}
 	}
 	p.writes = append(p.writes, func(ctx context.Context) error {

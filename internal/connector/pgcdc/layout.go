@@ -151,6 +151,10 @@ func (l *layout) has(attributes []attribute) bool {
 }
 
 func (l *layout) sameIdentity(r *relation) bool {
+	keyedByPrimary := l.primary != nil && len(l.Key) > 0
+	if keyedByPrimary && !plugin.SameItems(l.primary, r.Primary) {
+		return false
+	}
 	identity, whole, err := r.identity()
 	return err == nil && whole == l.Whole && plugin.SameItems(identity, l.Identity)
 }

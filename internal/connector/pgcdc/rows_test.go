@@ -115,8 +115,8 @@ func TestVirtualColumnsAndChangedExpressions(t *testing.T) {
 		INSERT INTO t VALUES (1), (2)`)
 	r.job("table-names: [t]", batch, toJdbc)
 	r.follows("TABLE t", r.inTarget("t"), "UPDATE t SET id = id + 10; INSERT INTO t VALUES (3); DELETE FROM t WHERE id = 11")
-	r.source.exec("ALTER TABLE t ALTER v SET EXPRESSION AS (id * 3)")
-	r.run().fails(`expression of column "v"`, "--rebuild")
+	r.source.exec("ALTER TABLE t ALTER k SET EXPRESSION AS (id * 3)")
+	r.run().fails(`expression of column "k"`, "--rebuild")
 }
 
 func TestValuesThatOnlyPostgresHolds(t *testing.T) {
@@ -142,7 +142,7 @@ func TestValuesThatOnlyPostgresHolds(t *testing.T) {
 
 func TestARowsErrorNamesItsKey(t *testing.T) {
 	r := newRig(t, `CREATE TABLE t (shop text, id int, at timestamp, note text, PRIMARY KEY (shop, id));
-		INSERT INTO t VALUES ('north', 1, '2024-01-01', '1'), ('south', 48213907, 'infinity', 'private')`)
+		INSERT INTO t VALUES ('north', 1, '2024-01-01', '1'), ('south', 48213907, 'infinity', E'private\n')`)
 	const key = `key shop = "south", id = 48213907: `
 	fails := func(wants ...string) {
 		t.Helper()
@@ -153,17 +153,20 @@ func TestARowsErrorNamesItsKey(t *testing.T) {
 	}
 	r.job("table-names: [t]", batch, toStore)
 	fails(key+`column "at"`, "infinite")
-	r.job("table-names: [t]", batch, sqlTransform("SELECT shop, id, year(at) AS y FROM t"), toJdbc)
+	r.job("table-names: [t]", batch, sqlTransform("SELECT shop, id, year(at) AS y FROM t"), "sink: [Console]")
 	fails(key + `transform Sql: column "at"`)
-	r.job("table-names: [t]", batch, sqlTransform("SELECT CAST(note AS INT) AS n FROM t"), toStore)
+	r.job("table-names: [t]", batch, sqlTransform("SELECT 1 / (length(note) - 8) AS n FROM t"), "sink: [Console]")
 	fails(key + "transform Sql")
 	r.job("table-names: [t]", batch, "sink: [{LocalFile: {path: out, file_format_type: debezium_json}}]")
 	fails(key + `sink LocalFile: column "at"`)
 
-	r.write("job.yaml", "source: [{Jdbc: {url: '${SOURCE}', table_path: t, schema: note INT}}]\n"+toJdbc)
+	r.write("job.yaml", "source: [{Jdbc: {url: '${SOURCE}', table_path: t, schema: note INT}}]\nsink: [Console]")
 	fails(key + `column "note"`)
 	r.write("job.yaml", "source: [{Jdbc: {url: '${SOURCE}', table_path: t}}]\nsink: [{LocalFile: {path: out.parquet}}]")
 	fails(key + `sink LocalFile: column "at"`)
+	r.write("job.yaml", "source: [{Jdbc: {url: '${SOURCE}', table_path: t, schema: at STRING}}]\n"+
+		"sink: [{LocalFile: {path: out.txt, file_format_type: text}}]")
+	fails(key + `sink LocalFile: column "note"`)
 	r.write("job.yaml", "source: [{Jdbc: {url: '${SOURCE}', table_path: t}}]\n"+toJdbc)
 	r.catchUp("t")
 }
