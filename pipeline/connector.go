@@ -35,6 +35,18 @@ type Chunk struct {
 	// CaughtUp says that the source has now given all that it held when the job
 	// began. A rebuild commits nothing before that, or the source's end.
 	CaughtUp bool
+	// Expect makes the chunk a question, with nothing else set. emit returns the answer.
+	Expect *Expectation
+}
+
+// Expectation asks whether the rows that the job keeps for a Partial stream, after all earlier chunks, are as the source has them.
+type Expectation struct {
+	Stream int
+	// Batch has rows of the stream's table. For each one's key, the job must keep a row with the same values in Columns.
+	Batch   *changelog.Batch
+	Columns []int
+	// Mismatch is what emit returns if it does not.
+	Mismatch error
 }
 
 // Sink is where rows go. Its methods are called from one goroutine: Open, any

@@ -234,6 +234,9 @@ func (e *executor) readSource(ctx, reading context.Context, r *reader) error {
 func (e *executor) submit(ctx context.Context, r *reader, c pipeline.Chunk) error {
 	e.gate.Lock()
 	defer e.gate.Unlock()
+	if c.Expect != nil {
+		return e.expect(ctx, r, c.Expect)
+	}
 	t := &task{source: r, chunk: c, turn: e.last, passed: make(chan struct{}), done: make(chan struct{}),
 		stop: !skips(e.plan.job.Errors), counts: make([]pipeline.StageSummary, len(e.plan.Stages))}
 	select {

@@ -19,6 +19,12 @@ import (
 // ownServer starts a server that the test may restart, and returns its URL.
 func ownServer(t *testing.T) (url string, restart func()) {
 	t.Helper()
+	return serverFrom(t, func(string) {})
+}
+
+// serverFrom is ownServer, with a function that may first put the server's files in its folder.
+func serverFrom(t *testing.T, prepare func(dir string)) (url string, restart func()) {
+	t.Helper()
 	if os.Getenv("MILLRACE_TEST_POSTGRES") == "" {
 		t.Skip("needs MILLRACE_TEST_POSTGRES, as a sign that scripts/services can start a server")
 	}
@@ -39,6 +45,7 @@ func ownServer(t *testing.T) (url string, restart func()) {
 		defer os.RemoveAll(dir)
 		services("stop")
 	})
+	prepare(dir)
 	_, url, _ = strings.Cut(strings.TrimSpace(services("start")), "=")
 	return url, func() { services("restart") }
 }

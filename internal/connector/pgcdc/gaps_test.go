@@ -1,6 +1,7 @@
 package pgcdc_test
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"regexp"
@@ -40,7 +41,8 @@ func newBareJob(t *testing.T, url string, options ...abi.Entry) *bareJob {
 func (f *bareJob) run() error {
 	ctx := f.t.Context()
 	f.rows = 0
-	opened, err := pgcdc.Source.Open(ctx, &pipeline.Setup{Job: "job", Options: f.options, Batch: true, BatchRows: 2, Warn: func(error) {}})
+	opened, err := pgcdc.Source.Open(ctx, &pipeline.Setup{Job: "job", Options: f.options, Batch: true, BatchRows: 2, Warn: func(error) {},
+		History: func(context.Context) (pipeline.History, error) { return pipeline.History{Store: "store"}, nil }})
 	if err != nil {
 		return err
 	}
@@ -50,6 +52,9 @@ func (f *bareJob) run() error {
 		return err
 	}
 	return opened.Read(ctx, func(c pipeline.Chunk) error {
+		if c.Expect != nil {
+			return c.Expect.Mismatch // it keeps no rows
+		}
 		if f.onChunk != nil {
 			f.onChunk()
 		}
@@ -218,6 +223,8 @@ var routines = []struct{ name, setup, change string }{
 	{"new_label", states + holding("t_state", "new"), "ALTER TYPE t_state ADD VALUE 'ne' BEFORE 'new'; INSERT INTO t VALUES (2, 'ne')"},
 	{"unused_label", states + holding("t_state", "new"), rename + "'unused' TO 'lost'; INSERT INTO t VALUES (2, 'lost')"},
 	{"longer", holding("varchar(3)", "abc"), "ALTER TABLE t ALTER n TYPE varchar(9); VACUUM FULL t; INSERT INTO t VALUES (2, 'abcdef')"},
+	{"widened", tree, "UPDATE t SET n = 5 WHERE id = 1; ALTER TABLE t ALTER n TYPE bigint; UPDATE t SET n = 1e12 WHERE id = 11"},
+	{"widened_key", plain + ", (3, NULL)", "ALTER TABLE t ALTER id TYPE bigint, ALTER n TYPE numeric(20, 2); DELETE FROM t WHERE id = 1"},
 	{"add_truncate", plain, "ALTER TABLE t ADD s text; INSERT INTO t VALUES (4, 4, 'a'); TRUNCATE t; INSERT INTO t VALUES (5, 5, 'b')"},
 	{"random_truncate", tree, "ALTER TABLE t ADD r float8 DEFAULT random() THEN TRUNCATE t THEN INSERT INTO t VALUES (1, 1), (2, 2)"},
 	{"add_vacuum", plain, "ALTER TABLE t ADD d int DEFAULT 7, ADD e text; VACUUM FULL t; UPDATE t SET d = 8, e = 'x' WHERE id = 1"},
@@ -262,6 +269,20 @@ func TestRoutineDoesNotStopTheJob(t *testing.T) {
 			}
 			p.stop()
 		})
+	}
+}
+
+func TestUsingIsToldFromAWideningByTheKeptRows(t *testing.T) {
+	r := newRig(t, "CREATE TABLE t (id int PRIMARY KEY, n numeric(6, 1)); INSERT INTO t SELECT i, i FROM generate_series(1, 5000) i")
+	r.job("table-names: [t]", batch, toJdbc)
+	for _, change := range []string{
+		"ALTER TABLE t ALTER n TYPE numeric(9, 3) USING CASE id WHEN 4999 THEN n + 0.001 ELSE n END",
+		"ALTER TABLE t ALTER id TYPE bigint USING 5001 - id",
+		"ALTER TABLE t ALTER id TYPE bigint USING id + 5000; DELETE FROM t",
+	} {
+		r.run("--rebuild").succeeds()
+		r.source.script(change)
+		r.run().fails("rewrote its values", "--rebuild")
 	}
 }
 

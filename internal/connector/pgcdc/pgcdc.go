@@ -72,6 +72,7 @@ type source struct {
 	replication *pgconn.PgConn
 	feedback    feedback
 	calculator  calculator
+	emit        func(pipeline.Chunk) error
 	// streaming is set once the replication connection holds the slot.
 	streaming bool
 	version   int
@@ -217,6 +218,7 @@ func (s *source) Read(ctx context.Context, emit func(pipeline.Chunk) error) erro
 }
 
 func (s *source) read(ctx context.Context, emit func(pipeline.Chunk) error) error {
+	s.emit = emit
 	if s.replication == nil {
 		s.temporary, s.slot = true, fmt.Sprintf("%.58s_once", s.slot)
 		if !s.borrowed {
@@ -227,18 +229,18 @@ func (s *source) read(ctx context.Context, emit func(pipeline.Chunk) error) erro
 		}
 	}
 	if s.fresh {
-		if err := s.checkedSnapshot(ctx, emit); err != nil || !s.Traits().Endless {
+		if err := s.checkedSnapshot(ctx); err != nil || !s.Traits().Endless {
 			return err
 		}
 	}
-	return s.follow(ctx, emit)
+	return s.follow(ctx)
 }
 
 // checkedSnapshot holds back the snapshot's position until it is known that the tables did not change under it.
-func (s *source) checkedSnapshot(ctx context.Context, emit func(pipeline.Chunk) error) error {
+func (s *source) checkedSnapshot(ctx context.Context) error {
 	return s.snapshot(ctx, func(c pipeline.Chunk) error {
 		if c.Position == nil {
-			return emit(c)
+			return s.emit(c)
 		}
 		if err := s.check(ctx); err != nil {
 			s.unused = true
@@ -246,7 +248,7 @@ func (s *source) checkedSnapshot(ctx context.Context, emit func(pipeline.Chunk) 
 		}
 		s.fresh = false
 		c.Position = s.position(s.lsn, slices.Clone(s.layouts))
-		return emit(c)
+		return s.emit(c)
 	})
 }
 

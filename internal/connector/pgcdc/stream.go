@@ -27,7 +27,6 @@ const (
 // follower turns the slot's messages into chunks.
 type follower struct {
 	*source
-	emit func(pipeline.Chunk) error
 	// stop is where a run that is not endless ends, or 0.
 	stop pglogrepl.LSN
 
@@ -60,8 +59,8 @@ type follower struct {
 	due bool
 }
 
-func (s *source) follow(ctx context.Context, emit func(pipeline.Chunk) error) error {
-	f := &follower{source: s, emit: emit, handed: s.lsn, handedAt: time.Now(), settledLayouts: s.layouts, pending: map[int]pglogrepl.LSN{}}
+func (s *source) follow(ctx context.Context) error {
+	f := &follower{source: s, handed: s.lsn, handedAt: time.Now(), settledLayouts: s.layouts, pending: map[int]pglogrepl.LSN{}}
 	defer f.deferred.close()
 	if err := f.poll(ctx); err != nil {
 		return err

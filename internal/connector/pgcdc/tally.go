@@ -54,8 +54,10 @@ type tally struct {
 	// rows has each row that was written, by a hash of its key. It is nil if only net is wanted.
 	rows map[uint64]writtenRow
 	// touchedOlder is set if a row was updated or deleted that was not inserted in the stretch.
-	touchedOlder bool
-	fills        map[int16]fill
+	// With keepsOlder, older has the key of each.
+	touchedOlder, keepsOlder bool
+	older                    [][]value
+	fills                    map[int16]fill
 
 	// columns are those that the table has now. The other lists are in their order.
 	columns []attribute
@@ -110,6 +112,7 @@ func (t *tally) describe(m *pglogrepl.RelationMessage) {
 
 func (t *tally) truncate(xid uint32) {
 	t.net, t.truncated, t.truncatedBy, t.touchedOlder = 0, true, strconv.FormatUint(uint64(xid), 10), false
+	t.older = nil
 	clear(t.rows)
 	clear(t.fills)
 }
@@ -174,6 +177,9 @@ func (t *tally) remove() (inserted bool) {
 		delete(t.rows, key)
 	}
 	t.touchedOlder = t.touchedOlder || !found
+	if !found && t.keepsOlder {
+		t.older = append(t.older, t.copyKey(old))
+	}
 	// A whole old row must match what the job holds, so it too says what a new column was filled with.
 	for i, a := range t.columns {
 		isNew := a.Num > t.doubt.was.Last
@@ -182,6 +188,16 @@ func (t *tally) remove() (inserted bool) {
 		}
 	}
 	return w.inserted
+}
+
+func (t *tally) copyKey(row []value) []value {
+	key := make([]value, len(row))
+	for i, v := range row {
+		if t.isKey[i] {
+			key[i] = value{tag: v.tag, text: slices.Clone(v.text)}
+		}
+	}
+	return key
 }
 
 func (t *tally) write(inserted bool) {
@@ -242,7 +258,6 @@ type comparison struct {
 	needed, filled []int
 	// matched counts the rows found for each key, where keys need not be unique.
 	matched map[uint64]int32
-	row     []value
 }
 
 func (t *tally) compare(sc scan) *comparison {
@@ -259,17 +274,18 @@ func (t *tally) compare(sc scan) *comparison {
 	return c
 }
 
-// differs reports whether the stream fails to account for a row of the table.
-func (c *comparison) differs(texts [][]byte) bool {
-	c.row = c.row[:0]
-	for _, text := range texts {
-		if text == nil {
-			c.row = append(c.row, value{tag: tagNull})
-		} else {
-			c.row = append(c.row, value{tag: tagText, text: text})
-		}
-	}
-	key := c.key(c.row)
+// verdict says whether the stream accounts for a row of the table.
+type verdict int
+
+const (
+	accounted verdict = iota
+	// unsent is for a row whose values in question the stream does not have.
+	unsent
+	contradicted
+)
+
+func (c *comparison) judge(row []value) verdict {
+	key := c.key(row)
 	w, found := c.rows[key]
 	if found && c.doubt.layout.Whole {
 		if c.matched[key]++; c.matched[key] > w.copies {
@@ -277,21 +293,19 @@ func (c *comparison) differs(texts [][]byte) bool {
 		}
 	}
 	switch {
-	case found && w.values != c.sum(c.row, w.has):
-		return true
-	case c.scan.inserted && !w.inserted:
-		return true
+	case found && w.values != c.sum(row, w.has), c.scan.inserted && !w.inserted:
+		return contradicted
 	case slices.ContainsFunc(c.needed, func(column int) bool { return !w.has(column) }):
-		return true
+		return unsent
 	}
 	for _, column := range c.filled {
 		num := c.columns[column].Num
 		if !w.has(column) {
-			c.noteFill(num, c.row[column])
+			c.noteFill(num, row[column])
 		}
 		if c.fills[num].varies {
-			return true
+			return contradicted
 		}
 	}
-	return false
+	return accounted
 }

@@ -1,16 +1,16 @@
 package pgcdc
 
-// Doubts are settled by three facts about a table's rows:
+// Doubts are settled by four facts about a table's rows:
 //
 //   - A row keeps its transaction number (xmin) through VACUUM FULL, CLUSTER and SET TABLESPACE. None does
 //     through TRUNCATE or an ALTER TABLE that rewrites. So one row older than the baseline clears its file.
 //   - The position has the number of rows. If the stream's inserts and deletes bring that to the number
 //     in the table, no row left unseen.
 //   - A row that the stream is yet to send, with the values that the table has, is right whatever befell it.
+//   - So is a row that equals the job's own copy of it.
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -80,17 +80,21 @@ func (s *source) settle(ctx context.Context, v *view, doubts []*doubt) error {
 		}
 		if p.dropTruncatedScans(); len(p.scans) > 0 {
 			p.tally = newTally(p.doubt, true)
+			p.tally.keepsOlder = !p.layout.Whole && slices.ContainsFunc(p.scans, func(sc scan) bool { return sc.rekeyed })
 			comparing = append(comparing, p)
 		}
 	}
 	if err := s.survey(ctx, v, comparing); err != nil {
 		return err
 	}
-	var gaps []error
 	for _, p := range comparing {
-		gaps = append(gaps, p.checkRows(ctx))
+		for _, sc := range p.scans {
+			if err := p.checkRows(ctx, sc); err != nil {
+				return err
+			}
+		}
 	}
-	return errors.Join(gaps...)
+	return nil
 }
 
 // proof is the work of settling one table's doubts.
@@ -316,39 +320,79 @@ func (p *proof) dropTruncatedScans() {
 	})
 }
 
-func (p *proof) checkRows(ctx context.Context) error {
-	for _, sc := range p.scans {
-		if sc.rekeyed && p.tally.touchedOlder {
-			return sc.gap
-		}
-		query := fmt.Sprintf("SELECT %s FROM %s", selectList(p.tally.columns), sc.rows)
-		// A cursor lets the scan end at the first wrong row, however large the table is.
-		if _, err := p.source.conn.Exec(ctx, "DECLARE doubted NO SCROLL CURSOR FOR "+query); err != nil {
+func (p *proof) checkRows(ctx context.Context, sc scan) error {
+	if sc.rekeyed && p.tally.touchedOlder {
+		if err := p.checkOlderKeys(sc); err != nil {
 			return err
-		}
-		comparison := p.tally.compare(sc)
-		for more := true; more; {
-			result := p.source.conn.PgConn().ExecParams(ctx, "FETCH 1000 FROM doubted", nil, nil, nil, nil).Read()
-			if result.Err != nil {
-				return result.Err
-			}
-			if slices.ContainsFunc(result.Rows, comparison.differs) {
-				return sc.gap
-			}
-			more = len(result.Rows) > 0
-		}
-		if _, err := p.source.conn.Exec(ctx, "CLOSE doubted"); err != nil {
-			return err
-		}
-		for _, a := range sc.fills {
-			f := p.tally.fills[a.Num]
-			if f.varies {
-				return sc.gap
-			}
-			p.fills[a.Num] = f.text
 		}
 	}
-	return nil
+	comparison, kept := p.tally.compare(sc), newExpecter(p, sc, false)
+	err := p.eachRow(ctx, sc.rows, func(row []value) error {
+		switch verdict := comparison.judge(row); {
+		case verdict == accounted:
+			return nil
+		case verdict == unsent && kept != nil:
+			return kept.add(row)
+		}
+		return sc.gap
+	})
+	if err != nil {
+		return err
+	}
+	for _, a := range sc.fills {
+		f := p.tally.fills[a.Num]
+		if f.varies {
+			return sc.gap
+		}
+		p.fills[a.Num] = f.text
+	}
+	if kept == nil {
+		return nil
+	}
+	return kept.flush()
+}
+
+// checkOlderKeys fails unless the job has a row for each key by which the stream names one that it did not insert.
+func (p *proof) checkOlderKeys(sc scan) error {
+	kept := newExpecter(p, sc, true)
+	if kept == nil {
+		return sc.gap
+	}
+	for _, row := range p.tally.older {
+		if err := kept.add(row); err != nil {
+			return err
+		}
+	}
+	return kept.flush()
+}
+
+// eachRow reads through a cursor, so that it can end at the first wrong row however large the table is.
+func (p *proof) eachRow(ctx context.Context, from string, visit func(row []value) error) error {
+	conn := p.source.conn.PgConn()
+	declare := fmt.Sprintf("DECLARE doubted NO SCROLL CURSOR FOR SELECT %s FROM %s", selectList(p.tally.columns), from)
+	if err := conn.Exec(ctx, declare).Close(); err != nil {
+		return err
+	}
+	row := make([]value, len(p.tally.columns))
+	for {
+		result := conn.ExecParams(ctx, "FETCH 1000 FROM doubted", nil, nil, nil, nil).Read()
+		if result.Err != nil {
+			return result.Err
+		}
+		if len(result.Rows) == 0 {
+			return conn.Exec(ctx, "CLOSE doubted").Close()
+		}
+		for _, texts := range result.Rows {
+			for i, text := range texts {
+				if row[i] = (value{tag: tagText, text: text}); text == nil {
+					row[i].tag = tagNull
+				}
+			}
+			if err := visit(row); err != nil {
+				return err
+			}
+		}
+	}
 }
 
 func selectList(columns []attribute) string {
