@@ -42,6 +42,8 @@ type columnBaseline struct {
 	Version    string               `json:"version"`
 	Labels     map[uint32]label     `json:"labels,omitempty"`
 	Composites map[uint32]composite `json:"composites,omitempty"`
+	// Missing is set if PostgreSQL keeps a default aside for it. VACUUM FULL discards that, and so changes Version.
+	Missing bool `json:"missing,omitempty"`
 	// Fill is what the column held, when it was added, in the rows that were there.
 	Fill *string `json:"fill,omitempty"`
 }
@@ -63,7 +65,7 @@ func baselineOf(v *view) *baseline {
 		}
 		for _, a := range r.Attributes {
 			if !a.Dropped {
-				t.Columns[a.Num] = columnBaseline{Version: a.Version, Labels: a.Labels, Composites: a.Composites}
+				t.Columns[a.Num] = columnBaseline{Version: a.Version, Labels: a.Labels, Composites: a.Composites, Missing: a.Missing != nil}
 			}
 		}
 		b.Tables[oid] = t

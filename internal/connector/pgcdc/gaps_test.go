@@ -276,7 +276,7 @@ func TestUsingIsToldFromAWideningByTheKeptRows(t *testing.T) {
 	r := newRig(t, "CREATE TABLE t (id int PRIMARY KEY, n numeric(6, 1)); INSERT INTO t SELECT i, i FROM generate_series(1, 5000) i")
 	r.job("table-names: [t]", batch, toJdbc)
 	for _, change := range []string{
-		"ALTER TABLE t ALTER n TYPE numeric(9, 3) USING CASE id WHEN 4999 THEN n + 0.001 ELSE n END",
+		"ALTER TABLE t ALTER n TYPE numeric(9, 3) USING n + (id = 4999)::int * 0.001",
 		"ALTER TABLE t ALTER id TYPE bigint USING 5001 - id",
 		"ALTER TABLE t ALTER id TYPE bigint USING id + 5000; DELETE FROM t",
 	} {

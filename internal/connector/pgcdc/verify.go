@@ -234,7 +234,7 @@ func (p *proof) planScans() (scans []scan) {
 	rewritable := !slices.ContainsFunc(p.refiled, func(m member) bool { return !p.mayBeAltered(m) })
 	if len(p.altered) > 0 && rewritable {
 		gap := p.layout.gap(CauseColumn, "column %s was altered, and PostgreSQL rewrote its values without sending them", quoted(p.altered))
-		scans = append(scans, scan{rows: all, needs: p.altered, rekeyed: slices.ContainsFunc(p.altered, p.identifies),
+		scans = append(scans, scan{rows: all, needs: p.altered, rekeyed: slices.ContainsFunc(p.altered, p.rekeys),
 			refiled: p.refiled, versions: versionsOf(p.altered), gap: gap})
 	}
 	if len(p.added) > 0 {
@@ -259,6 +259,13 @@ func (p *proof) planScans() (scans []scan) {
 		scans = append(scans, sc)
 	}
 	return scans
+}
+
+// rekeys reports whether rewriting a column would make the stream name rows by values that the job has not seen.
+// A whole old row with a key is still found, so there the routine cause of a new version gets the benefit of the doubt.
+func (p *proof) rekeys(a attribute) bool {
+	routine := p.was.Columns[a.Num].Missing && len(p.layout.Key) > 0 && !slices.Contains(p.layout.Key, a.Num)
+	return p.identifies(a) && !routine
 }
 
 // condition holds for every row that has the label, and within other types for some more.
