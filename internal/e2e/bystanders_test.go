@@ -7,13 +7,16 @@ import (
 
 // A bystander is something of the target's own that depends on one of the job's tables.
 // It is called before a run, and returns a check for after it, which is given the keys
-// that the source removed meanwhile.
-type bystander func() (verify func(removed []string))
+// of the rows that the source deleted meanwhile.
+type bystander func() (verify func(deleted []string))
 
 // addBystanders gives a table of the target a random set of them.
 func addBystanders(d *dice, db *database, t *table) []bystander {
 	var bystanders []bystander
-	for _, add := range []func(*database, *table) bystander{addChildTable, addDeleteTrigger, addExtraColumn, addIndex, addView} {
+	if d.oneIn(3) && !(t.key.deferrable && db.dialect == onPostgres) { // nothing can refer to a deferrable key
+		bystanders = append(bystanders, addChildTable(db, t, pick(d, []string{"CASCADE", "CASCADE", "CASCADE", "NO ACTION"})))
+	}
+	for _, add := range []func(*database, *table) bystander{addDeleteTrigger, addExtraColumn, addIndex, addView} {
 		if d.oneIn(3) {
 			bystanders = append(bystanders, add(db, t))
 		}
@@ -30,28 +33,27 @@ func (t *table) keysIn(db *database, from string) []string {
 }
 
 // addChildTable adds a table that has a row for each row of t, and loses it with that row.
-func addChildTable(db *database, t *table) bystander {
-	if t.key.deferrable && db.dialect == onPostgres {
-		return addView(db, t) // nothing can refer to such a key
-	}
+func addChildTable(db *database, t *table, onUpdate string) bystander {
+	t.keyPinned = onUpdate != "CASCADE"
 	child, key := t.name+"_notes", commas(names(t.key.columns))
-	reference := fmt.Sprintf("FOREIGN KEY (%s) REFERENCES %s (%[1]s) ON DELETE CASCADE", key, t.name)
+	reference := fmt.Sprintf("FOREIGN KEY (%s) REFERENCES %s (%[1]s) ON DELETE CASCADE ON UPDATE %[3]s", key, t.name, onUpdate)
 	if db.dialect == onSQLite {
 		db.exec("CREATE TABLE %s (%s, %s)", child, key, reference)
 	} else {
 		db.exec("CREATE TABLE %s AS SELECT %s FROM %s LIMIT 0", child, key, t.name)
 		db.exec("ALTER TABLE %s ADD %s", child, reference)
 	}
+	db.exec("ALTER TABLE %s ADD first_key varchar(200)", child)
 	return func() func([]string) {
-		db.exec("DELETE FROM %s", child)
-		db.exec("INSERT INTO %s SELECT %s FROM %s", child, key, t.name)
+		check(db.t, db.try("DELETE FROM "+child))
+		check(db.t, db.try(fmt.Sprintf("INSERT INTO %s SELECT %s, %s FROM %s", child, key, t.keyText(""), t.name)))
 		before := t.keysIn(db, child)
-		return func(removed []string) {
-			after := t.keysIn(db, child)
-			if lost := without(without(before, after), removed); len(lost) > 0 {
+		return func(deleted []string) {
+			after := db.list("SELECT first_key FROM %s", child)
+			if lost := without(without(before, after), deleted); len(lost) > 0 {
 				db.t.Fatalf("%s lost its rows for %q, which the source did not delete", child, lost)
 			}
-			if orphans := without(after, t.keysIn(db, t.name)); len(orphans) > 0 {
+			if orphans := without(t.keysIn(db, child), t.keysIn(db, t.name)); len(orphans) > 0 {
 				db.t.Fatalf("%s has rows for %q, which break its foreign key", child, orphans)
 			}
 		}
@@ -76,8 +78,8 @@ func addDeleteTrigger(db *database, t *table) bystander {
 	}[db.dialect]
 	return func() func([]string) {
 		check(db.t, db.try("DELETE FROM "+log))
-		return func(removed []string) {
-			if fired := without(db.list("SELECT row_key FROM %s", log), removed); len(fired) > 0 {
+		return func(deleted []string) {
+			if fired := without(db.list("SELECT row_key FROM %s", log), deleted); len(fired) > 0 {
 				db.t.Fatalf("the delete trigger of %s fired for %q, which the source did not delete", t.name, fired)
 			}
 			if len(db.query(exists, t.name, log)) == 0 {
@@ -89,12 +91,13 @@ func addDeleteTrigger(db *database, t *table) bystander {
 
 // addExtraColumn adds a column that the source does not have.
 func addExtraColumn(db *database, t *table) bystander {
-	db.exec("ALTER TABLE %s ADD remark varchar(10)", t.name)
+	db.exec("ALTER TABLE %s ADD remark varchar(200)", t.name)
 	return func() func([]string) {
-		db.exec("UPDATE %s SET remark = 'kept'", t.name)
+		check(db.t, db.try(fmt.Sprintf("UPDATE %s SET remark = %s", t.name, t.keyText(""))))
 		before := t.keysIn(db, t.name)
-		return func(removed []string) {
-			if lost := without(without(before, t.keysIn(db, t.name+" WHERE remark = 'kept'")), removed); len(lost) > 0 {
+		return func(deleted []string) {
+			after := db.list("SELECT remark FROM %s", t.name)
+			if lost := without(without(before, after), deleted); len(lost) > 0 {
 				db.t.Fatalf("%s lost the remarks of %q, which the source did not delete", t.name, lost)
 			}
 		}
@@ -119,9 +122,7 @@ func addIndex(db *database, t *table) bystander {
 
 func addView(db *database, t *table) bystander {
 	view := t.name + "_view"
-	if len(db.columnNames(view)) == 0 {
-		db.exec("CREATE VIEW %s AS SELECT %s FROM %s", view, commas(names(t.key.columns)), t.name)
-	}
+	db.exec("CREATE VIEW %s AS SELECT %s FROM %s", view, commas(names(t.key.columns)), t.name)
 	return func() func([]string) {
 		return func([]string) {
 			if lines := differingLines(t.keysIn(db, view), t.keysIn(db, t.name)); lines != "" {

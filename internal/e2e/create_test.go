@@ -7,7 +7,7 @@ import (
 )
 
 // createSource makes the tables in PostgreSQL, with triggers that list in removed_keys
-// each key that a row loses, by a delete, a truncate or an update.
+// each key that a row loses: by a delete, a truncate, or an update that gives it a new key.
 func createSource(db *database, tables []*table) {
 	db.exec("CREATE TYPE level AS ENUM ('low', 'mid', 'high')")
 	createTables(db, tables)
@@ -19,14 +19,16 @@ func createSource(db *database, tables []*table) {
 			db.exec("%s", strings.Join(t.createPartition(n), "; "))
 		}
 	}
-	check(db.t, db.try("CREATE TABLE removed_keys (table_name text, row_key text)"))
+	check(db.t, db.try("CREATE TABLE removed_keys (table_name text, row_key text, new_key text)"))
 	for _, t := range tables {
 		check(db.t, db.try(fmt.Sprintf(`
 			CREATE FUNCTION %[1]s_removed() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
 				IF TG_OP = 'TRUNCATE' THEN
 					%[2]s;
-				ELSIF TG_OP = 'DELETE' OR %[3]s <> %[4]s THEN
+				ELSIF TG_OP = 'DELETE' THEN
 					INSERT INTO removed_keys VALUES ('%[1]s', %[3]s);
+				ELSIF %[3]s <> %[4]s THEN
+					INSERT INTO removed_keys VALUES ('%[1]s', %[3]s, %[4]s);
 				END IF;
 				RETURN NULL;
 			END $$;

@@ -3,13 +3,15 @@ package e2e
 import (
 	"fmt"
 	"slices"
+	"strings"
 )
 
 // A hazard is something that the test did after which the job cannot always know the right result.
-// It allows a stop whose error has one of its words. Most DDL is no hazard, and must be followed.
+// It allows a stop whose error has one of its words, or names its column. Most DDL is no hazard, and must be followed.
 type hazard struct {
-	cause string
-	words []string
+	cause  string
+	words  []string
+	column *column
 	// lasts says that it may strike in any later run, until a rebuild. Others pass once the job has caught up.
 	lasts bool
 	// remedy, if not nil, is what a user must do before the rebuild.
@@ -18,6 +20,18 @@ type hazard struct {
 
 func (r *trial) allowStop(cause string, words ...string) {
 	r.hazards = append(r.hazards, hazard{cause: cause, words: words})
+}
+
+func (r *trial) allowStopAt(cause string, c *column) {
+	r.hazards = append(r.hazards, hazard{cause: cause, column: c})
+}
+
+func (h hazard) explains(stop error) bool {
+	words := h.words
+	if h.column != nil {
+		words = append([]string{h.column.name}, h.column.formerNames...)
+	}
+	return slices.ContainsFunc(words, func(word string) bool { return strings.Contains(strings.ToLower(stop.Error()), word) })
 }
 
 // randomDDL makes one change to the source's schema. Each kind reports whether it could be done to the table.
@@ -62,7 +76,7 @@ func (r *trial) addColumn(t *table) bool {
 	}
 	r.source.exec("ALTER TABLE %s ADD %s%s", t.name, t.columnDefinition(onPostgres, t.add(c)), fill)
 	if c.typ.postgres == "positive" {
-		r.allowStop("a column added with a rewrite", c.name) // PostgreSQL rewrites the table to check a domain
+		r.allowStopAt("a column added with a rewrite", c) // PostgreSQL rewrites the table to check a domain
 	}
 	return true
 }
@@ -73,7 +87,7 @@ func (r *trial) addSerialColumn(t *table) bool {
 	}
 	c := t.add(&column{name: r.dice.name("n"), typ: intType, notNull: true, counter: "serial"})
 	r.source.exec("ALTER TABLE %s ADD %s serial", t.name, c.name)
-	r.allowStop("a column added with a rewrite", c.name)
+	r.allowStopAt("a column added with a rewrite", c)
 	return true
 }
 
@@ -100,7 +114,7 @@ func (r *trial) dropAndAddColumn(t *table) bool {
 	r.drop(t, c)
 	c.notNull = false
 	r.source.exec("ALTER TABLE %s ADD %s", t.name, t.columnDefinition(onPostgres, t.add(c)))
-	r.allowStop("a column dropped and added again", append([]string{c.name}, c.formerNames...)...)
+	r.allowStopAt("a column dropped and added again", c)
 	return true
 }
 
@@ -125,7 +139,7 @@ func (r *trial) widenColumn(t *table) bool {
 	r.source.exec("ALTER TABLE %s ALTER %s TYPE %s", t.name, c.name, c.typ.postgres)
 	if c.typ != longWordType {
 		// The table is rewritten, and the catalog does not show that there was no USING clause.
-		r.allowStop("a number widened", append([]string{c.name}, c.formerNames...)...)
+		r.allowStopAt("a number widened", c)
 	}
 	return true
 }
@@ -137,7 +151,7 @@ func (r *trial) rewriteColumn(t *table) bool {
 	}
 	c.typ = pick(r.dice, []*columnType{c.typ, wider[c.typ]})
 	r.source.exec("ALTER TABLE %s ALTER %s TYPE %s USING %[2]s / 2 + 1", t.name, c.name, c.typ.postgres)
-	r.allowStop("ALTER ... USING", append([]string{c.name}, c.formerNames...)...)
+	r.allowStopAt("ALTER ... USING", c)
 	return true
 }
 

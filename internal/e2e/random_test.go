@@ -141,7 +141,7 @@ func (r *trial) catchUp(rebuild bool) {
 	if stop := r.run(rebuild); stop != nil {
 		cause = r.causeOf(stop)
 		r.requireUnharmed(before)
-		verifyBystanders()
+		verifyBystanders(rebuild)
 		if r.run(rebuild) == nil {
 			r.t.Fatalf("the job stopped, but went on when it was run again: %v", stop)
 		}
@@ -149,7 +149,7 @@ func (r *trial) catchUp(rebuild bool) {
 		r.mend()
 	}
 	r.requireEqual()
-	verifyBystanders()
+	verifyBystanders(rebuild || cause != "")
 
 	r.counts.add(r.withDDL, cause)
 	r.hazards = filtered(r.hazards, func(h hazard) bool { return h.lasts })
@@ -169,17 +169,21 @@ func (r *trial) run(rebuild bool) error {
 	return err
 }
 
-func (r *trial) watchBystanders() (verify func()) {
+func (r *trial) watchBystanders() (verify func(rebuilt bool)) {
 	checks := map[*table][]func([]string){}
 	for _, t := range r.source.tables {
 		for _, watch := range r.bystanders[t] {
 			checks[t] = append(checks[t], watch())
 		}
 	}
-	return func() {
+	return func(rebuilt bool) {
 		for _, t := range r.source.tables {
+			deleted := r.source.deletedKeys(t)
+			if rebuilt {
+				deleted = r.source.removedKeys(t) // a snapshot cannot tell a changed key from a deleted row
+			}
 			for _, verify := range checks[t] {
-				verify(r.source.removedKeys(t))
+				verify(deleted)
 			}
 		}
 	}
@@ -187,16 +191,20 @@ func (r *trial) watchBystanders() (verify func()) {
 
 // causeOf finds what the test did that a stop is about, and fails if there is nothing.
 func (r *trial) causeOf(stop error) string {
-	message := strings.ToLower(stop.Error())
-	mentions := func(word string) bool { return strings.Contains(message, word) }
-	for _, h := range r.hazards {
-		if slices.ContainsFunc(h.words, mentions) {
-			return h.cause
+	hazards := slices.Clone(r.hazards)
+	if r.target.dialect != onPostgres {
+		for _, c := range r.source.oddColumns {
+			hazards = append(hazards, hazard{cause: "a value that the target cannot hold", column: c})
 		}
 	}
-	for _, c := range r.source.oddColumns {
-		if r.target.dialect != onPostgres && (mentions(c.name) || slices.ContainsFunc(c.formerNames, mentions)) {
-			return "a value that the target cannot hold"
+	for _, t := range r.source.tables {
+		if t.keyPinned && r.source.changedKeysOf(t) {
+			hazards = append(hazards, hazard{cause: "a change of key that the target forbids", words: []string{t.name + "_notes"}})
+		}
+	}
+	for _, h := range hazards {
+		if h.explains(stop) {
+			return h.cause
 		}
 	}
 	r.t.Fatalf("the job stopped for no good cause: %v", stop)

@@ -20,6 +20,8 @@ type table struct {
 	// Partition n holds the ten keys from 10n.
 	partitions  []int
 	partitioned bool
+	// keyPinned says that a table of the target's own refers to the key, and does not let it change.
+	keyPinned bool
 }
 
 type column struct {

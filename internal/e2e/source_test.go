@@ -187,6 +187,18 @@ func (s *source) removedKeys(t *table) []string {
 	return s.list("SELECT row_key FROM removed_keys WHERE table_name = '%s'", t.name)
 }
 
+// deletedKeys leaves out of removedKeys those of rows that live on under another key.
+func (s *source) deletedKeys(t *table) []string {
+	return s.list(`WITH RECURSIVE deleted AS (
+			SELECT row_key FROM removed_keys WHERE table_name = '%s' AND new_key IS NULL
+			UNION SELECT earlier.row_key FROM removed_keys earlier JOIN deleted ON new_key = deleted.row_key WHERE table_name = '%[1]s')
+		TABLE deleted`, t.name)
+}
+
+func (s *source) changedKeysOf(t *table) bool {
+	return len(s.query("SELECT 1 FROM removed_keys WHERE table_name = '%s' AND new_key IS NOT NULL", t.name)) > 0
+}
+
 // forgetHistory is called when the job has caught up.
 func (s *source) forgetHistory() {
 	s.commits = s.commits[len(s.commits)-1:]
