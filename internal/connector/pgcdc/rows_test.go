@@ -195,3 +195,10 @@ func TestAMendedRowArrivesWhole(t *testing.T) {
 		})
 	}
 }
+
+func TestAReplicaComputesItsOwnGeneratedColumns(t *testing.T) {
+	r := newRig(t, withGenerated+"DEFAULT")
+	r.target.exec(withGenerated+"DEFAULT", "DELETE FROM t")
+	r.job("table-names: [t]", batch, toJdbc)
+	r.follows("TABLE t", r.inTarget("t"), generatedChanges...)
+}
