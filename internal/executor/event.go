@@ -68,7 +68,8 @@ func (e *executor) truncate(ctx context.Context, t *task, part changelog.Part) e
 	case why != nil:
 		return memory.Clear(e.plan.config.BatchRows, func(b *changelog.Batch) error {
 			b.Positions = slices.Repeat([]int64{part.Position}, b.Len)
-			return e.runNow(ctx, t, admitted{part.Stream, origin{name: part.Origin, unit: part.Unit}, r.admitted, changes.Normalized{Batch: b}})
+			where := origin{name: part.Origin, unit: part.Unit} // the rows share one position, which cannot tell their keys
+			return e.runNow(ctx, t, admitted{part.Stream, where, r.admitted, changes.Normalized{Batch: b}})
 		})
 	}
 	memories := []*changes.Memory{memory}

@@ -35,7 +35,8 @@ func TestDeferrableKey(t *testing.T) {
 		"UPDATE t SET id = 503 - id",
 		`INSERT INTO t VALUES (7, 'second'), (8, 'gone'); UPDATE t SET item = item || '!' WHERE id = 7; DELETE FROM t WHERE item = 'gone';
 			UPDATE t SET id = 1 WHERE id = 7 AND item <> 'second!'; UPDATE t SET id = id % 501 + 1`,
-		"UPDATE t SET id = id + 1; SET CONSTRAINTS ALL IMMEDIATE; TRUNCATE t; INSERT INTO t VALUES (1, 'a'), (2, 'b'); UPDATE t SET id = 3 - id",
+		`UPDATE t SET id = id + 1; SET CONSTRAINTS ALL IMMEDIATE; TRUNCATE t;
+			INSERT INTO t VALUES (1, 'a'), (2, 'b'); UPDATE t SET id = 3 - id`,
 	}
 	t.Parallel()
 	t.Run("database", func(t *testing.T) {
@@ -69,7 +70,8 @@ const withGenerated = `CREATE FUNCTION half(n numeric) RETURNS numeric IMMUTABLE
 		"Title" varchar(9) COLLATE "C", body text, n numeric(6, 2), half numeric(5, 1) GENERATED ALWAYS AS (half(n)) STORED,
 		tags text[], marks text[] GENERATED ALWAYS AS (tags || upper("Title")) STORED, one int GENERATED ALWAYS AS (1) STORED);
 	ALTER TABLE t ALTER body SET STORAGE EXTERNAL;
-	INSERT INTO t (id, "Title", body, n, tags) SELECT i, 'é', repeat(md5(i::text), 100 * i), i + 0.33, '{a,"b c"}' FROM generate_series(1, 4) i;
+	INSERT INTO t (id, "Title", body, n, tags)
+		SELECT i, 'é', repeat(md5(i::text), 100 * i), i + 0.33, '{a,"b c"}' FROM generate_series(1, 4) i;
 	ALTER TABLE t REPLICA IDENTITY `
 
 var generatedChanges = []string{
@@ -84,7 +86,8 @@ func TestGeneratedColumns(t *testing.T) {
 		r.job("table-names: [t]", batch, toJdbc)
 		r.follows("TABLE t", r.inTarget("t"), append(generatedChanges,
 			"UPDATE t SET n = 'NaN', tags = '[0:0]={z}' WHERE id = 1",
-			"UPDATE t SET n = 1; ALTER TABLE t RENAME n TO m; ALTER TABLE t RENAME half TO part; ALTER FUNCTION half RENAME TO halve; UPDATE t SET m = 2",
+			`UPDATE t SET n = 1; ALTER TABLE t RENAME n TO m; ALTER TABLE t RENAME half TO part;
+				ALTER FUNCTION half RENAME TO halve; UPDATE t SET m = 2`,
 			"UPDATE t SET m = 3; ALTER TABLE t ALTER part DROP EXPRESSION; UPDATE t SET part = 0 WHERE id = 1",
 			"UPDATE t SET m = 4; ALTER TABLE t DROP tags CASCADE; UPDATE t SET m = 5")...)
 		r.source.exec("ALTER TABLE t ADD twice int GENERATED ALWAYS AS (id * 2) STORED")
@@ -111,7 +114,8 @@ func TestVirtualColumnsAndChangedExpressions(t *testing.T) {
 		r.run().fails(`key column "k"`, "REPLICA IDENTITY FULL")
 		return
 	}
-	r.source.exec(`CREATE TABLE t (id int, v int GENERATED ALWAYS AS (id * 2) VIRTUAL, k int GENERATED ALWAYS AS (id + 1) STORED PRIMARY KEY);
+	r.source.exec(`CREATE TABLE t (id int, v int GENERATED ALWAYS AS (id * 2) VIRTUAL,
+			k int GENERATED ALWAYS AS (id + 1) STORED PRIMARY KEY);
 		INSERT INTO t VALUES (1), (2)`)
 	r.job("table-names: [t]", batch, toJdbc)
 	r.follows("TABLE t", r.inTarget("t"), "UPDATE t SET id = id + 10; INSERT INTO t VALUES (3); DELETE FROM t WHERE id = 11")
@@ -179,11 +183,13 @@ func TestAMendedRowArrivesWhole(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t, `CREATE TABLE t (id int PRIMARY KEY, n numeric(8, 2), body text); ALTER TABLE t ALTER body SET STORAGE EXTERNAL;
-				INSERT INTO t SELECT i, CASE WHEN i = 1 THEN 1 ELSE 'NaN'::numeric END, repeat(md5(i::text), 300) FROM generate_series(1, 4) i;
+				INSERT INTO t SELECT i, CASE WHEN i = 1 THEN 1 ELSE 'NaN'::numeric END, repeat(md5(i::text), 300)
+					FROM generate_series(1, 4) i;
 				ALTER TABLE t REPLICA IDENTITY `+c.identity)
 			r.job("table-names: [t]", deadLetters, c.transform, toStore)
 			r.follows(query+" WHERE n <> 'NaN'", r.inStore("t"),
-				"UPDATE t SET n = 2 WHERE id = 2; UPDATE t SET id = 9 WHERE id = 3; DELETE FROM t WHERE id = 4; UPDATE t SET n = 'NaN' WHERE id = 1")
+				`UPDATE t SET n = 2 WHERE id = 2; UPDATE t SET id = 9 WHERE id = 3;
+					DELETE FROM t WHERE id = 4; UPDATE t SET n = 'NaN' WHERE id = 1`)
 			letters, err := os.ReadFile(filepath.Join(r.dir, "rejected.jsonl"))
 			if err != nil || !strings.Contains(string(letters), `{"id":9,"n":"NaN",`) {
 				t.Errorf("the dead letters lack the value: %.200s, %v", letters, err)
