@@ -166,8 +166,8 @@ const (
 const utcAdvice = "sessions are in UTC, so convert times in the query"
 
 // securityKey also matches what a driver may add later, and most misspellings.
-var securityKey = regexp.MustCompile(`ssl|tls|cert|trust|keystore|cipher|crl|crypt|secure|security|verif|fips|rsa(?:pub|key)|pubkey|publickey|` +
-	`gss|sspi|spnego|krb|kerberos|jaas|ldap|auth|scram|credential|password.|requirepeer|socks|proxy|socketfactory`)
+var securityKey = regexp.MustCompile(`ssl|tls|cert|trust|keystore|cipher|crl|crypt|secure|security|verif|fips|` +
+	`rsa(?:pub|key)|pubkey|publickey|gss|sspi|spnego|krb|kerberos|jaas|ldap|auth|scram|credential|password.|requirepeer|socks|proxy|socketfactory`)
 
 // finish refuses each parameter that is left and may change a result or security.
 // Like the JDBC drivers, it passes over names that it does not know. But other drivers send

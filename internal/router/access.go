@@ -122,6 +122,9 @@ func (a *access) costOLTP(ctx context.Context, thorough bool) error {
 	case a.keys > budget.maxKeys:
 		return budget.overKeys(a.keys)
 	}
+	if m.mergesRows(a.table.Schema, columns) {
+		return errors.New("the table's key is not unique in the source, which may have rows that the job has replaced here")
+	}
 	if word := database.Unsteady(c.Dialect, m.SourceFilter); word != "" {
 		return detailed{"the job's own filter may keep other rows now than it kept for the job", fmt.Errorf("it has %s", word)}
 	}

@@ -70,7 +70,8 @@ func TestMySQLTypesAgreeByBothRoutes(t *testing.T) {
 		{"datetime(3)", "'2024-02-29 10:00:00';'2024-02-29 10:00:00.5'", "IN ('2024-02-29 10:00:00', '2024-02-29 10:00:00.5')", "oltp"},
 		{"timestamp(3) NULL", "'2024-02-29 10:00:00';'2024-02-29 10:00:00.5'", "IN ('2024-02-29 10:00:00', '2024-02-29 10:00:00.5')", "oltp"},
 		{"binary(2)", "'a';'ab';0xff00", "IN (CAST('a' AS BYTES), CAST('ab' AS BYTES))", "oltp"},
-		{"decimal(50,2)", "1.5;123456789012345678901234567890123456789012.25", "IN ('1.50', '123456789012345678901234567890123456789012.25')", "oltp"},
+		{"decimal(50,2)", "1.5;123456789012345678901234567890123456789012.25",
+			"IN ('1.50', '123456789012345678901234567890123456789012.25')", "oltp"},
 		{"bigint", "9007199254740993;9007199254740992", "IN (9007199254740993, 1);> 9007199254740992", "oltp"},
 		{"datetime", "'2024-02-29 10:00:00';'2024-02-29 10:00:01'",
 			"> '2024-02-29 10:00:00';< '2024-02-29 10:00:01';= '2024-02-29 10:00:00'", "oltp"},
@@ -105,10 +106,10 @@ func TestSQLiteValuesAgreeByBothRoutes(t *testing.T) {
 }
 
 // mapSource fills the stored table t from a source with the given options, and maps it.
-func (s *shop) mapSource(options string) {
+func (s *shop) mapSource(options, sinkOptions string) {
 	s.Helper()
 	path := filepath.Join(s.dir, "t.yaml")
-	text := "source: [Jdbc: {url: '${SHOP_URL}', table_path: t, " + options + "}]\nsink: [Table: {table: t}]"
+	text := "source: [Jdbc: {url: '${SHOP_URL}', table_path: t, " + options + "}]\nsink: [Table: {table: t, " + sinkOptions + "}]"
 	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
 		s.Fatal(err)
 	}
@@ -124,15 +125,23 @@ func (s *shop) mapSource(options string) {
 
 func TestATypeThatTheJobDeclaredIsNotLookedUp(t *testing.T) {
 	s := newShop(t, testenv.Postgres(t), "CREATE TABLE t (id int PRIMARY KEY, v text UNIQUE)", "INSERT INTO t VALUES (1, '05'), (2, '10')")
-	s.mapSource("schema: 'v INT'")
+	s.mapSource("schema: 'v INT'", "")
 	s.sameByBothRoutes("SELECT id FROM t WHERE v BETWEEN 5 AND 10 ORDER BY id")
 	s.expect("oltp", "SELECT id FROM t WHERE v = 5", "native", "compares column v, of type text")
 }
 
 func TestAFilterOnTheClockStaysNative(t *testing.T) {
 	s := newShop(t, testenv.Postgres(t), "CREATE TABLE t (id int PRIMARY KEY, v int UNIQUE, at timestamptz)")
-	s.mapSource("where_condition: 'at < now()'")
+	s.mapSource("where_condition: 'at < now()'", "")
 	s.expect("oltp", "SELECT id FROM t WHERE v = 5", "native", "the job's own filter")
+}
+
+func TestRowsThatTheSinkMergedDoNotComeBack(t *testing.T) {
+	s := newShop(t, "jdbc:sqlite:"+filepath.Join(t.TempDir(), "shop.db"),
+		"CREATE TABLE t (id int NOT NULL, v int UNIQUE)", "INSERT INTO t VALUES (1, 5), (1, 6)")
+	s.mapSource("", "primary_keys: [id]")
+	s.sameByBothRoutes("SELECT id, v FROM t WHERE v IN (5, 6) ORDER BY v")
+	s.expect("oltp", "SELECT id FROM t WHERE v = 5", "native", "not unique in the source")
 }
 
 func TestRowSecurityAndInheritanceStayNative(t *testing.T) {
@@ -148,7 +157,7 @@ func TestRowSecurityAndInheritanceStayNative(t *testing.T) {
 	reader.User = url.UserPassword(role, "p")
 	t.Setenv("READER_URL", reader.String())
 	s.sql("ALTER CATALOG shop SET ('jdbc_uri' = '${READER_URL}')")
-	s.mapSource("")
+	s.mapSource("", "")
 
 	const query = "SELECT id FROM t WHERE v = 5"
 	if s.sameByBothRoutes(query) != "oltp" {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/millrace-project/millrace/catalog"
@@ -117,6 +118,24 @@ func (m *mapping) current(t *store.Table) map[string]*mappedColumn {
 		columns = next
 	}
 	return columns
+}
+
+// mergesRows reports whether a job keeps one row for each value of source columns that may repeat.
+func (m *mapping) mergesRows(native *catalog.Table, columns map[string]*mappedColumn) bool {
+	if m.Job == nil || len(native.PrimaryKey.Columns) == 0 {
+		return false
+	}
+	var key []string
+	for _, name := range native.PrimaryKey.Columns {
+		c := columns[name]
+		if c == nil || !c.Identical {
+			return false // a key that the job computes is its own claim
+		}
+		key = append(key, c.sourceName())
+	}
+	return !slices.ContainsFunc(m.UniqueKeys, func(unique []string) bool {
+		return !slices.ContainsFunc(unique, func(name string) bool { return !slices.Contains(key, name) })
+	})
 }
 
 func (r *Router) createMapping(ctx context.Context, tx *store.Tx, st *sqlsyntax.CreateMapping) (string, error) {
