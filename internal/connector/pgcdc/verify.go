@@ -307,6 +307,9 @@ func (p *proof) checkCount(ctx context.Context) error {
 	if !p.tally.truncated {
 		expected += p.source.rows[p.stream]
 	}
+	if p.miscounted != nil && !p.tally.truncated && p.source.rows[p.stream] < 0 {
+		return fmt.Errorf("the saved position lacks the number of rows of table %s, which could rule this out: %w", p.now, p.miscounted)
+	}
 	if p.miscounted != nil && rows != expected {
 		return p.miscounted
 	}
