@@ -3,6 +3,7 @@ package pgcdc
 import (
 	"context"
 	"fmt"
+	"math"
 	"slices"
 
 	"github.com/jackc/pglogrepl"
@@ -13,44 +14,66 @@ import (
 	"github.com/millrace-project/millrace/internal/text"
 )
 
-// number finds which columns a Relation message names. The message has no
-// numbers, and the catalog may be ahead of it. But columns keep their order, and
-// one that exists now has existed since it was added. So the only doubt is about
-// those dropped by now, and their names settle it.
+// number finds which columns a Relation message names. The message has no numbers, and the
+// catalog may be ahead of it. But columns keep their order, and one that exists now has existed since
+// it was added. So the message has all of the layout's that are not dropped, any of those that are, and the
+// first few of the new ones. Of the choices that this leaves, the one whose names and types agree best is taken.
 func (l *layout) number(sent []*pglogrepl.RelationMessageColumn, r *relation) (attributes []attribute, ok bool) {
 	candidates := slices.DeleteFunc(slices.Clone(r.Attributes), func(a attribute) bool {
 		return l.index(a.Num) < 0 && (a.Generated || a.Dropped && a.Num <= l.Last)
 	})
-	called := func(a attribute, name string) bool {
-		i := l.index(a.Num)
-		return a.Name == name || i >= 0 && l.table.Columns[i].Name == name
+	// best[i, j] is the best agreement of the candidates from i on with the message's columns from j on.
+	const impossible = math.MinInt32
+	best := map[[2]int]int{}
+	var score func(i, j int) int
+	taking := func(i, j int) int {
+		if j == len(sent) {
+			return impossible
+		}
+		return l.agreement(candidates[i], sent[j]) + score(i+1, j+1)
 	}
-	for n, a := range candidates {
-		was, left := l.index(a.Num), sent[len(attributes):]
-		if len(left) == 0 {
-			if was >= 0 && !a.Dropped {
-				return nil, false
+	score = func(i, j int) int {
+		if i == len(candidates) && j == len(sent) {
+			return 0
+		} else if i == len(candidates) {
+			return impossible
+		}
+		n, known := best[[2]int{i, j}]
+		if !known {
+			n = taking(i, j)
+			notYetAdded := j == len(sent) && l.index(candidates[i].Num) < 0
+			if candidates[i].Dropped || notYetAdded {
+				n = max(n, score(i+1, j))
 			}
+			best[[2]int{i, j}] = n
+		}
+		return n
+	}
+	if score(0, 0) < 0 {
+		return nil, false
+	}
+	for i, a := range candidates {
+		j := len(attributes)
+		if taking(i, j) != score(i, j) {
 			continue
 		}
-		c, later := left[0], candidates[n+1:]
-		if a.Dropped {
-			owed := 0
-			for _, b := range later {
-				if !b.Dropped && l.index(b.Num) >= 0 {
-					owed++
-				}
-			}
-			same := was >= 0 && called(a, c.Name) && l.Columns[was].Type == c.DataType
-			if len(left) <= owed || !same && slices.ContainsFunc(later, func(b attribute) bool { return called(b, c.Name) }) {
-				continue
-			}
-			a.NotNull = true // dropping it cleared that, and is no reason to change it
-		}
-		a.Name, a.Type, a.Mod = c.Name, c.DataType, c.TypeModifier
+		a.Name, a.Type, a.Mod = sent[j].Name, sent[j].DataType, sent[j].TypeModifier
+		a.NotNull = a.NotNull || a.Dropped // dropping it cleared that, and is no reason to change it
 		attributes = append(attributes, a)
 	}
-	return attributes, len(attributes) == len(sent)
+	return attributes, true
+}
+
+// agreement is higher the likelier it is that a message's column is this one. A name counts for more than a type.
+func (l *layout) agreement(a attribute, c *pglogrepl.RelationMessageColumn) (n int) {
+	was := l.index(a.Num)
+	if a.Name == c.Name || was >= 0 && l.table.Columns[was].Name == c.Name {
+		n += 2
+	}
+	if a.Type == c.DataType || was >= 0 && l.Columns[was].Type == c.DataType {
+		n++
+	}
+	return n
 }
 
 // evolve returns the layout with other columns, or says why its rows cannot be followed there.
@@ -79,6 +102,10 @@ func (s *source) evolve(ctx context.Context, l *layout, attributes []attribute, 
 	return &next, next.setTable(l.table, columns, renames)
 }
 
+func (l *layout) errReadded(name string) error {
+	return l.gap(CauseColumn, "column %q was dropped and added again", name)
+}
+
 func (s *source) evolveColumn(ctx context.Context, l *layout, a attribute, r *relation, described *catalog.Table) (c catalog.Column, err error) {
 	was := l.index(a.Num)
 	if was >= 0 && l.Columns[was].Type == a.Type && l.Columns[was].Mod == a.Mod {
@@ -97,7 +124,7 @@ func (s *source) evolveColumn(ctx context.Context, l *layout, a attribute, r *re
 		return c, nil // check has found that the values are as they were
 	}
 	if i := l.table.Index(a.Name); i >= 0 && !slices.ContainsFunc(r.sent(), func(b attribute) bool { return b.Num == l.Columns[i].Num }) {
-		return c, l.gap(CauseColumn, "column %q was dropped and added again", a.Name)
+		return c, l.errReadded(a.Name)
 	}
 	// No change is sent for the rows that were there, so a sink fills them from the default.
 	fill := s.baseline.Tables[l.OID].Columns[a.Num].Fill

@@ -139,7 +139,7 @@ func TestAGapStopsEveryRun(t *testing.T) {
 		{"attached and updated", tree, outsider + "INSERT INTO t_c VALUES (31, 1); " + attach + "; UPDATE t SET n = 0; DROP TABLE t_a",
 			pgcdc.CausePartition, 0},
 		{"attached for a while", tree, outsider + "INSERT INTO t_c VALUES (31, 1); " + attach +
-			"; UPDATE t_c SET n = 2; ALTER TABLE t DETACH PARTITION t_c", pgcdc.CausePartition, 0},
+			"; UPDATE t_c SET n = 2; ALTER TABLE t DETACH PARTITION t_c", pgcdc.CausePartition, 15},
 		{"detached", tree, "ALTER TABLE t DETACH PARTITION t_mid", pgcdc.CausePartition, 0},
 		{"detached for a while", tree, "ALTER TABLE t DETACH PARTITION t_mid; UPDATE t_b SET n = 0; " +
 			"ALTER TABLE t ATTACH PARTITION t_mid FOR VALUES FROM (10) TO (30)", pgcdc.CausePartition, 0},
@@ -186,6 +186,7 @@ func TestAGapStopsEveryRun(t *testing.T) {
 		{"using on the key", plain, "ALTER TABLE t ALTER id TYPE int USING id + 10; DELETE FROM t", pgcdc.CauseColumn, 0},
 		{"using with no key", whole, "ALTER TABLE t ALTER n TYPE int USING -n; UPDATE t SET n = 0", pgcdc.CauseColumn, 0},
 		{"volatile default", plain, "ALTER TABLE t ADD r float8 DEFAULT random()", pgcdc.CauseColumn, 0},
+		{"dropped and added again", plain, "ALTER TABLE t DROP n; ALTER TABLE t ADD n int; INSERT INTO t VALUES (3, 3)", pgcdc.CauseColumn, 0},
 		{"swapped", plain, "CREATE TABLE u (LIKE t INCLUDING ALL); ALTER TABLE t RENAME TO old; ALTER TABLE u RENAME TO t", pgcdc.CauseTable, 0},
 	} {
 		t.Run(c.name, func(t *testing.T) {
@@ -225,6 +226,9 @@ var routines = []struct{ name, setup, change string }{
 	{"longer", holding("varchar(3)", "abc"), "ALTER TABLE t ALTER n TYPE varchar(9); VACUUM FULL t; INSERT INTO t VALUES (2, 'abcdef')"},
 	{"widened", tree, "UPDATE t SET n = 5 WHERE id = 1; ALTER TABLE t ALTER n TYPE bigint; UPDATE t SET n = 1e12 WHERE id = 11"},
 	{"widened_key", plain + ", (3, NULL)", "ALTER TABLE t ALTER id TYPE bigint, ALTER n TYPE numeric(20, 2); DELETE FROM t WHERE id = 1"},
+	{"readded", plain, "ALTER TABLE t DROP n; UPDATE t SET id = 3 WHERE id = 1; ALTER TABLE t ADD n int; UPDATE t SET n = 4 WHERE id = 3"},
+	{"renamed_dropped", plain + "; ALTER TABLE t ADD m int DEFAULT 5", "ALTER TABLE t RENAME n TO x; INSERT INTO t VALUES (3, 3, 3); " +
+		"ALTER TABLE t DROP x; UPDATE t SET m = 6 WHERE id = 1; ALTER TABLE t ADD x int; UPDATE t SET x = 1 WHERE id = 2"},
 	{"add_truncate", plain, "ALTER TABLE t ADD s text; INSERT INTO t VALUES (4, 4, 'a'); TRUNCATE t; INSERT INTO t VALUES (5, 5, 'b')"},
 	{"random_truncate", tree, "ALTER TABLE t ADD r float8 DEFAULT random() THEN TRUNCATE t THEN INSERT INTO t VALUES (1, 1), (2, 2)"},
 	{"add_vacuum", plain, "ALTER TABLE t ADD d int DEFAULT 7, ADD e text; VACUUM FULL t; UPDATE t SET d = 8, e = 'x' WHERE id = 1"},
@@ -270,6 +274,20 @@ func TestRoutineDoesNotStopTheJob(t *testing.T) {
 			p.stop()
 		})
 	}
+}
+
+// Before PostgreSQL 15, a stream that has seen a table outside the publication never sends its changes.
+func TestFollowsAPartitionThatWasWrittenBeforeItWasAttached(t *testing.T) {
+	r := newRig(t)
+	r.source.script(tree)
+	r.job("table-names: [t]", toJdbc)
+	p := r.run()
+	for _, change := range []string{"UPDATE t SET n = 0", "UPDATE t SET n = 1", outsider + "INSERT INTO t_c VALUES (31, 1); DELETE FROM t_c",
+		"UPDATE t SET n = 2", attach + "; UPDATE t SET n = 3", "INSERT INTO t VALUES (32, 2)"} {
+		r.source.script(change)
+		p.until(r.copied("t"))
+	}
+	p.stop()
 }
 
 func TestUsingIsToldFromAWideningByTheKeptRows(t *testing.T) {

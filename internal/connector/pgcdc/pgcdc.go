@@ -73,7 +73,7 @@ type source struct {
 	feedback    feedback
 	calculator  calculator
 	emit        func(pipeline.Chunk) error
-	// streaming is set once the replication connection holds the slot.
+	// streaming is set once the stream has begun, after which a replay needs a copy of the slot.
 	streaming bool
 	version   int
 	origin    origin

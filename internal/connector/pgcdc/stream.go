@@ -60,9 +60,37 @@ type follower struct {
 }
 
 func (s *source) follow(ctx context.Context) error {
+	if s.Traits().Endless && s.cachesPartitions() && !s.temporary {
+		// One stream catches up, and a new one goes on from there.
+		if err := s.followUntil(ctx, true); err != nil {
+			return err
+		}
+		s.feedback.end()
+		s.streaming = false
+		_ = s.replication.Close(ctx) // the next step waits for the server to notice
+		if _, err := s.idleSlot(ctx, s.slot); err != nil {
+			return err
+		}
+		next, err := s.connectReplication(ctx)
+		if err != nil {
+			return err
+		}
+		s.replication, s.streaming = next, true // a partition that moved meanwhile needs both streams again
+	}
+	return s.followUntil(ctx, !s.Traits().Endless)
+}
+
+// followUntil passes on changes, for ever or until it has caught up.
+func (s *source) followUntil(ctx context.Context, caughtUp bool) error {
 	f := &follower{source: s, handed: s.lsn, handedAt: time.Now(), settledLayouts: s.layouts, pending: map[int]pglogrepl.LSN{}}
 	defer f.deferred.close()
 	if err := f.poll(ctx); err != nil {
+		return err
+	}
+	if caughtUp {
+		f.stop = f.view.End.LSN
+	}
+	if _, err := s.walEnd(ctx); err != nil { // so that the stream gets that far
 		return err
 	}
 	f.unsettledRows = slices.Clone(s.rows)
@@ -157,15 +185,24 @@ func (f *follower) take(ctx context.Context, data []byte) error {
 		f.descriptions = append(f.descriptions, m)
 		return f.admit(ctx, patience) // the transaction may have altered the table
 	case *pglogrepl.TruncateMessage:
-		for _, oid := range m.RelationIDs {
-			if err := f.truncate(f.streamOf(oid)); err != nil {
-				return err
-			}
-		}
-		// New columns come second, so that a sink need not convert rows that are about to go.
-		return f.takeDescriptions(ctx)
+		return f.takeTruncate(ctx, m)
 	}
 	return err
+}
+
+func (f *follower) takeTruncate(ctx context.Context, m *pglogrepl.TruncateMessage) error {
+	// A new type comes after the truncate, so that a sink need not convert rows that are about to go.
+	if !slices.ContainsFunc(f.descriptions, f.retypes) {
+		if err := f.takeDescriptions(ctx); err != nil {
+			return err
+		}
+	}
+	for _, oid := range m.RelationIDs {
+		if err := f.truncate(f.streamOf(oid)); err != nil {
+			return err
+		}
+	}
+	return f.takeDescriptions(ctx)
 }
 
 func (f *follower) takeRow(ctx context.Context, kind byte, table uint32, data []byte) error {

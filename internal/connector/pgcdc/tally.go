@@ -50,6 +50,8 @@ type tally struct {
 	net         int64
 	truncated   bool
 	truncatedBy string
+	// absent has the names of the readded columns that some change was sent without.
+	absent map[string]bool
 
 	// rows has each row that was written, by a hash of its key. It is nil if only net is wanted.
 	rows map[uint64]writtenRow
@@ -91,7 +93,7 @@ type fill struct {
 }
 
 func newTally(d *doubt, keepRows bool) *tally {
-	t := &tally{doubt: d, columns: d.now.sent(), fills: map[int16]fill{}, shapes: map[string]*string{}}
+	t := &tally{doubt: d, columns: d.now.sent(), fills: map[int16]fill{}, shapes: map[string]*string{}, absent: map[string]bool{}}
 	if keepRows {
 		t.rows = map[uint64]writtenRow{}
 	}
@@ -104,6 +106,12 @@ func newTally(d *doubt, keepRows bool) *tally {
 // describe notes the columns of the changes that follow. If they cannot be told, those explain no row.
 func (t *tally) describe(m *pglogrepl.RelationMessage) {
 	attributes, _ := t.doubt.layout.numberCarried(m.Columns, t.doubt.now)
+	for _, a := range t.doubt.readded {
+		old := t.doubt.layout.Columns[t.doubt.layout.table.Index(a.Name)].Num
+		if !slices.ContainsFunc(attributes, func(b attribute) bool { return b.Num == old || b.Num == a.Num }) {
+			t.absent[a.Name] = true
+		}
+	}
 	t.width, t.places = len(m.Columns), nil
 	for _, a := range t.columns {
 		t.places = append(t.places, slices.IndexFunc(attributes, func(b attribute) bool { return b.Num == a.Num }))

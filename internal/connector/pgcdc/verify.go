@@ -65,7 +65,7 @@ func (s *source) settle(ctx context.Context, v *view, doubts []*doubt) error {
 		if err := p.prepare(ctx); err != nil {
 			return err
 		}
-		if p.counts() || len(p.scans) > 0 {
+		if p.counts() || len(p.scans)+len(p.readded) > 0 {
 			proofs = append(proofs, p)
 		}
 	}
@@ -75,6 +75,12 @@ func (s *source) settle(ctx context.Context, v *view, doubts []*doubt) error {
 	}
 	var comparing []*proof
 	for _, p := range proofs {
+		// Sinks know columns by name, so they must be told that the old one is gone before the new one comes.
+		for _, a := range p.readded {
+			if !p.tally.absent[a.Name] {
+				return p.layout.errReadded(a.Name)
+			}
+		}
 		if err := p.checkCount(ctx); err != nil {
 			return err
 		}
@@ -231,16 +237,16 @@ func (p *proof) planScans() (scans []scan) {
 		scans = append(scans, scan{rows: rows, needs: kept, inserted: true, gap: p.errReattached(m)})
 	}
 	all := p.now.rows() + " WHERE true"
+	if len(p.added) > 0 {
+		gap := p.layout.gap(CauseColumn, "column %s was added with values that PostgreSQL did not send, as with a volatile default",
+			quoted(p.added))
+		scans = append(scans, scan{rows: all, fills: p.added, refiled: p.refiled, versions: versionsOf(p.added), gap: gap})
+	}
 	rewritable := !slices.ContainsFunc(p.refiled, func(m member) bool { return !p.mayBeAltered(m) })
 	if len(p.altered) > 0 && rewritable {
 		gap := p.layout.gap(CauseColumn, "column %s was altered, and PostgreSQL rewrote its values without sending them", quoted(p.altered))
 		scans = append(scans, scan{rows: all, needs: p.altered, rekeyed: slices.ContainsFunc(p.altered, p.rekeys),
 			refiled: p.refiled, versions: versionsOf(p.altered), gap: gap})
-	}
-	if len(p.added) > 0 {
-		gap := p.layout.gap(CauseColumn, "column %s was added with values that PostgreSQL did not send, as with a volatile default",
-			quoted(p.added))
-		scans = append(scans, scan{rows: all, fills: p.added, refiled: p.refiled, versions: versionsOf(p.added), gap: gap})
 	}
 	for _, m := range p.refiled {
 		// A rewrite for a column's sake leaves the other columns as they were, but cannot be told from one for SET LOGGED.

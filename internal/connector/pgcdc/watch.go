@@ -65,14 +65,18 @@ func (f *follower) poll(ctx context.Context) error {
 			f.pending[stream], changed = f.view.End.LSN, true
 		}
 	}
-	first := !f.streaming
-	if !changed && !first {
+	if !changed {
 		return nil
 	}
-	if !f.Traits().Endless {
+	return f.extend(ctx)
+}
+
+// extend has the stream go at least to the end of the view.
+func (f *follower) extend(ctx context.Context) error {
+	if f.stop != 0 {
 		f.stop = f.view.End.LSN
 	}
-	_, err := f.walEnd(ctx) // so that the stream gets that far
+	_, err := f.walEnd(ctx)
 	return err
 }
 
@@ -112,6 +116,19 @@ func (f *follower) takeDescriptions(ctx context.Context) error {
 	return nil
 }
 
+// retypes reports whether a Relation message gives a column another type.
+func (f *follower) retypes(m *pglogrepl.RelationMessage) bool {
+	stream := f.streamOf(m.RelationID)
+	if stream < 0 {
+		return false
+	}
+	l := f.layouts[stream]
+	return slices.ContainsFunc(m.Columns, func(c *pglogrepl.RelationMessageColumn) bool {
+		i := l.table.Index(c.Name)
+		return i >= 0 && l.Columns[i].Type != c.DataType
+	})
+}
+
 // describeRelation takes the message that comes before a table's first change, and again after it is altered.
 func (f *follower) describeRelation(ctx context.Context, m *pglogrepl.RelationMessage) error {
 	stream := f.streamOf(m.RelationID)
@@ -144,10 +161,7 @@ func (f *follower) describeRelation(ctx context.Context, m *pglogrepl.RelationMe
 	// These may be columns that the table had only for a while.
 	if _, waiting := f.pending[stream]; !waiting && !next.has(r.sent()) {
 		f.pending[stream] = f.view.End.LSN
-		if f.stop != 0 {
-			f.stop = f.view.End.LSN
-		}
-		if _, err := f.walEnd(ctx); err != nil {
+		if err := f.extend(ctx); err != nil {
 			return err
 		}
 	}
@@ -166,6 +180,11 @@ func (f *follower) alter(stream int, next *layout) error {
 		}
 	}
 	f.setLayout(stream, next)
-	f.held.add(change{stream: stream, layout: next, kind: kindAlter}, nil)
+	// It goes before the transaction's changes to other tables, so that the commit does not part them from the rest.
+	place := 0
+	if slices.ContainsFunc(f.held.list, func(c change) bool { return c.stream == stream }) {
+		place = len(f.held.list)
+	}
+	f.held.list = slices.Insert(f.held.list, place, change{stream: stream, layout: next, kind: kindAlter})
 	return nil
 }
