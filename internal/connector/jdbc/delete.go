@@ -24,8 +24,8 @@ func (t *target) findGone(ctx context.Context) (err error) {
 	if st.hasGone, err = t.collect(ctx, st.gone, t.own()+" t WHERE "+t.lacks("t", st.rows)); err != nil {
 		return err
 	}
-	if !st.hasGone || t.replacing != droppingData {
-		return nil
+	if err := t.followValues(ctx); err != nil || !st.hasGone || t.replacing != droppingData {
+		return err
 	}
 	for _, key := range t.foreignChildren() {
 		if found, err := t.session.hasRows(ctx, t.childRows(st.gone, key)); err != nil {
@@ -89,7 +89,7 @@ func (t *target) deleteChildlessOf(ctx context.Context, keys string) (deleted bo
 			" WHERE "+t.sameKey("t", "x")+")")
 	}
 	if len(t.stage.moves) > 0 { // a key that a row is yet to leave is not a row that is gone
-		conditions = append(conditions, t.lacks("x", t.stage.shifting))
+		conditions = append(conditions, t.lacks("x", t.stage.moving))
 	}
 	found, err := s.exec(ctx, "UPDATE "+keys+" AS x SET "+marked+" = 1 WHERE "+strings.Join(conditions, " AND "))
 	if err != nil || found == 0 {
@@ -124,43 +124,16 @@ func (t *target) deleteAll(ctx context.Context) error {
 	return s.run(ctx, "DELETE FROM "+t.own())
 }
 
-// evict deletes the rows that are about to change, where nothing can tell that from updating them.
-// That is the quickest way to free their unique values.
-func (r *reconciler) evict(ctx context.Context) error {
-	changing := map[*target]string{}
-	for _, t := range r.pending {
-		if !t.matchesRows() || t.isObservedOutside() {
-			continue
-		}
-		l := t.layout.Load()
-		keys, err := t.temporary(ctx, l.match)
-		if err != nil {
-			return t.named(err)
-		}
-		if found, err := t.collect(ctx, keys, t.joined(t.stage.rows)+" WHERE "+t.differs(l.settable())); err != nil {
-			return t.named(err)
-		} else if found {
-			changing[t] = keys
-		}
-	}
-	err := r.fromTheLeaves(func(t *target) (bool, error) {
-		if changing[t] == "" {
-			return false, nil
-		}
-		return t.deleteChildlessOf(ctx, changing[t])
-	})
-	if err != nil {
-		return err
-	}
-	return r.deleteChildless(ctx)
-}
-
 // deleteRest deletes the rows that are gone but still have children, which must then be gone too, as in a cycle.
 func (r *reconciler) deleteRest(ctx context.Context) error {
+	return r.deleteGone(ctx, func(*target) bool { return true })
+}
+
+func (r *reconciler) deleteGone(ctx context.Context, of func(*target) bool) error {
 	var rest []*target
 	var statements []string
 	for _, t := range slices.Backward(r.pending) {
-		if !t.stage.hasGone {
+		if !t.stage.hasGone || !of(t) {
 			continue
 		}
 		if err := t.checkSurvivors(ctx); err != nil {
@@ -168,15 +141,20 @@ func (r *reconciler) deleteRest(ctx context.Context) error {
 		}
 		rest, statements = append(rest, t), append(statements, t.deleteFrom(t.stage.gone, "1 = 1"))
 	}
+	var err error
 	switch {
 	case len(rest) == 0:
-		return nil
 	case r.Dialect() == database.PostgreSQL:
-		return r.runTogether(ctx, statements)
+		err = r.runTogether(ctx, statements)
 	case r.Dialect() == database.MySQL:
-		return r.deleteUnchecked(ctx, rest)
+		err = r.deleteUnchecked(ctx, rest)
+	default:
+		err = r.run(ctx, statements...)
 	}
-	return r.run(ctx, statements...)
+	for _, t := range rest {
+		t.stage.hasGone = false
+	}
+	return err
 }
 
 // checkSurvivors refuses to delete the parent of a row that the source still has.
@@ -185,10 +163,7 @@ func (t *target) checkSurvivors(ctx context.Context) error {
 		survivors := t.childRows(t.stage.gone, l.ForeignKey)
 		if st := l.child.stage; st != nil && st.hasGone {
 			// MySQL cannot read a temporary table twice in one statement.
-			gone, err := l.child.temporary(ctx, l.child.layout.Load().match)
-			if err == nil {
-				_, err = l.child.collect(ctx, gone, st.gone+" t")
-			}
+			gone, err := l.child.keysOf(ctx, st.gone+" t")
 			if err != nil {
 				return err
 			}
@@ -216,9 +191,9 @@ func (r *reconciler) deleteUnchecked(ctx context.Context, targets []*target) err
 		// Children that the job does not write need their ON DELETE actions. So these rows first let go of their parents.
 		checked = append(checked, statement)
 		for _, l := range t.parents() {
-			nullable := slices.DeleteFunc(t.columnsNamed(l.Columns), func(c int) bool { return t.layout.Load().columns[c].NotNull })
-			if len(nullable) > 0 && len(l.parent.foreignChildren()) > 0 && slices.Contains(targets, l.parent) {
-				unchecked = append(unchecked, t.updateFrom(t.stage.gone, nullable, func(int) string { return "NULL" }, "1 = 1"))
+			columns := t.columnsNamed(l.Columns)
+			if len(columns) > 0 && !l.isInChildsKey() && len(l.parent.foreignChildren()) > 0 && slices.Contains(targets, l.parent) {
+				unchecked = append(unchecked, t.updateFrom(t.stage.gone, columns, t.nothing, "1 = 1"))
 			}
 		}
 	}
@@ -226,4 +201,12 @@ func (r *reconciler) deleteUnchecked(ctx context.Context, targets []*target) err
 		return err
 	}
 	return r.run(ctx, checked...)
+}
+
+// nothing is a value of a foreign key's column that is unlikely to refer to any row.
+func (t *target) nothing(c int) string {
+	if t.layout.Load().columns[c].NotNull {
+		return "'0'"
+	}
+	return "NULL"
 }

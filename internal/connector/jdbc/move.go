@@ -25,18 +25,14 @@ func (t *target) needsMoves(visited map[*target]bool) bool {
 		return false
 	}
 	visited[t] = true
-	if t.isObservedOutside() || len(t.referencedValues(t.rules.Incoming)) > 0 || t.hasLooseKey() && len(t.rules.Incoming) > 0 {
+	if t.isObservedOutside() || len(t.referencedValues(t.rules.Incoming...)) > 0 || t.hasLooseKey() && len(t.rules.Incoming) > 0 {
 		return true
 	}
 	// A child whose key holds its parent's can only move with it.
 	return slices.ContainsFunc(t.children(), func(l link) bool { return l.isInChildsKey() && l.child.needsMoves(visited) })
 }
 
-func (l link) isInChildsKey() bool {
-	return slices.ContainsFunc(l.child.columnsNamed(l.Columns), func(c int) bool { return slices.Contains(l.child.layout.Load().key, c) })
-}
-
-func (t *target) stageMoves(ctx context.Context, pairs [][2]row) error {
+func (t *target) stageMoves(ctx context.Context, pairs [][2]row) (err error) {
 	if len(pairs) == 0 || !t.needsMoves(map[*target]bool{}) {
 		return nil
 	}
@@ -45,10 +41,12 @@ func (t *target) stageMoves(ctx context.Context, pairs [][2]row) error {
 		rows = append(rows, pair[0], pair[1])
 		t.stage.moves = append(t.stage.moves, move{t.keyArguments(pair[0]), t.keyArguments(pair[1])})
 	}
-	if err := t.openShifting(ctx); err != nil {
-		return err
+	if t.stage.moving == "" {
+		if t.stage.moving, err = t.temporary(ctx, t.layout.Load().key); err != nil {
+			return err
+		}
 	}
-	return t.writer(t.stage.shifting).insertKeys(ctx, rows)
+	return t.writer(t.stage.moving).insertKeys(ctx, rows)
 }
 
 // keyArguments copies a row's key, so that its batch can be freed.
@@ -71,26 +69,35 @@ func (t *target) keyArguments(r row) map[int]any {
 // Whatever they miss, the later steps put right by key.
 func (r *reconciler) moveKeys(ctx context.Context) error {
 	for _, t := range r.pending {
-		cleared := false
-		for _, m := range t.stage.moves {
-			attempt := func() error { return r.attempt(ctx, func() error { return t.move(ctx, m) }) }
-			err := attempt()
-			if isBlocked(err) && !cleared {
-				cleared = true
-				if err = r.clearTheWay(ctx); err == nil {
-					err = attempt()
-				}
-			}
-			switch {
-			case isBlocked(err) && t.firesOnDelete():
-				return t.named(fmt.Errorf("a row's key has changed, and the table does not let it be updated; "+
-					"give the foreign keys to it ON UPDATE CASCADE, or refill it with `run --rebuild`: %w", err))
-			case err != nil && !isBlocked(err):
+		for _, step := range []func(context.Context, *target) error{r.noteMoves, r.makeMoves, r.noteValues} {
+			if err := step(ctx, t); err != nil {
 				return t.named(err)
 			}
 		}
-		t.stage.moves = nil
 	}
+	return nil
+}
+
+func (r *reconciler) makeMoves(ctx context.Context, t *target) error {
+	cleared := false
+	for _, m := range t.stage.moves {
+		attempt := func() error { return r.attempt(ctx, func() error { return r.move(ctx, t, m) }) }
+		err := attempt()
+		if isBlocked(err) && !cleared {
+			cleared = true
+			if err = r.clearTheWay(ctx); err == nil {
+				err = attempt()
+			}
+		}
+		switch {
+		case isBlocked(err) && t.firesOnDelete():
+			return fmt.Errorf("a row's key has changed, and the table does not let it be updated; "+
+				"give the foreign keys to it ON UPDATE CASCADE, or refill it with `run --rebuild`: %s", err.Error())
+		case err != nil && !isBlocked(err):
+			return err
+		}
+	}
+	t.stage.moves = nil
 	return nil
 }
 
@@ -101,34 +108,8 @@ func (t *target) firesOnDelete() bool {
 
 var errKeyTaken = errors.New("the row that had its new key still has children")
 
+// isBlocked reports whether a write might go through after others.
 func isBlocked(err error) bool { return database.IsRefusal(err) || errors.Is(err, errKeyTaken) }
-
-// clearTheWay writes the rows that can be written already, since a move may need a new parent, or its children gone.
-func (r *reconciler) clearTheWay(ctx context.Context) error {
-	for _, t := range r.pending {
-		if !t.stage.hasRows || !t.matchesRows() {
-			continue
-		}
-		serials, err := r.serials(ctx, t.stage.rows+" x"+t.unlessMoving())
-		if err != nil {
-			return err
-		}
-		for _, statement := range []func(string) string{t.updateRows, func(which string) string { return t.insertFrom(t.stage.rows, which) }} {
-			if _, err := t.tryRows(ctx, t.stage.rows, serials, statement, len(serials)); err != nil {
-				return err
-			}
-		}
-	}
-	return r.deleteChildless(ctx)
-}
-
-// unlessMoving is a WHERE clause that leaves out the keys x that moves have yet to fill or leave.
-func (t *target) unlessMoving() string {
-	if len(t.stage.moves) == 0 {
-		return ""
-	}
-	return " WHERE " + t.lacks("x", t.stage.shifting)
-}
 
 // where finds the row that has a key, with arguments that follow the given ones.
 func (t *target) where(alias string, key map[int]any, arguments ...any) (string, []any) {
@@ -139,13 +120,13 @@ func (t *target) where(alias string, key map[int]any, arguments ...any) (string,
 	return " WHERE " + condition, arguments
 }
 
-func (t *target) move(ctx context.Context, m move) error {
+func (r *reconciler) move(ctx context.Context, t *target, m move) error {
 	s, l := t.session, t.layout.Load()
 	where, arguments := t.where("t", m.from)
 	if found, err := s.hasRows(ctx, t.own()+" t"+where, arguments...); err != nil || !found {
 		return err
 	}
-	if follows, err := t.followsParent(ctx, m); err != nil || follows {
+	if follows, err := r.followsParent(ctx, t, m); err != nil || follows {
 		return err
 	}
 	// A row that has the new key is one that the source has deleted.
@@ -162,6 +143,9 @@ func (t *target) move(ctx context.Context, m move) error {
 	if _, err := s.exec(ctx, "DELETE FROM "+t.own()+where, arguments...); err != nil {
 		return err
 	}
+	if err := r.cascadeByHand(ctx, t, m); err != nil {
+		return err
+	}
 	var assignments []string
 	var values []any
 	for _, k := range l.key {
@@ -174,17 +158,45 @@ func (t *target) move(ctx context.Context, m move) error {
 }
 
 // followsParent reports whether a move is the source's cascade from a parent, which the table's own cascade makes too.
-func (t *target) followsParent(ctx context.Context, m move) (bool, error) {
-	for _, l := range t.parents() {
-		st := l.parent.stage
-		changes := slices.ContainsFunc(t.columnsNamed(l.Columns), func(c int) bool { return fmt.Sprint(m.from[c]) != fmt.Sprint(m.to[c]) })
-		if st == nil || st.shifting == "" || !l.ActsOnUpdate || !changes {
+func (r *reconciler) followsParent(ctx context.Context, t *target, m move) (bool, error) {
+	for _, s := range r.shifts {
+		changes := slices.ContainsFunc(t.columnsNamed(s.Columns), func(c int) bool { return fmt.Sprint(m.from[c]) != fmt.Sprint(m.to[c]) })
+		if s.child != t || s.parent == t || !changes {
 			continue
 		}
 		where, arguments := t.where("c", m.from)
-		if found, err := t.session.hasRows(ctx, l.parent.childRows(st.shifting, l.ForeignKey)+where, arguments...); err != nil || found {
+		if found, err := r.hasRows(ctx, s.parent.childRows(s.keys, s.ForeignKey)+where, arguments...); err != nil || found {
 			return found, err
 		}
 	}
 	return false, nil
+}
+
+// cascadeByHand points the job's own children of a row of MySQL at its new key, since InnoDB
+// refuses a cascade that comes back to the table where it began.
+func (r *reconciler) cascadeByHand(ctx context.Context, t *target, m move) error {
+	for _, s := range r.shifts {
+		if r.Dialect() != database.MySQL || s.parent != t || !s.refersToKey() || s.isInChildsKey() {
+			continue
+		}
+		var assignments []string
+		var values []any
+		for i, name := range s.Referenced {
+			for _, c := range t.columnsNamed([]string{name}) {
+				if value, isKey := m.to[c]; isKey {
+					assignments, values = append(assignments, "c."+r.Quote(s.Columns[i])+" = ?"), append(values, value)
+				}
+			}
+		}
+		where, arguments := t.where("t", m.from, values...)
+		err := r.withoutChecks(ctx, func() error {
+			_, err := r.exec(ctx, "UPDATE "+t.own()+" t JOIN "+s.child.own()+" c ON "+refersTo(r.DB, s.ForeignKey)+
+				" SET "+strings.Join(assignments, ", ")+where, arguments...)
+			return err
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }

@@ -36,7 +36,7 @@ func (t *target) parkGone(ctx context.Context, unique []int, inBulk bool) error 
 
 // mayParkAtNull is false for a column that children refer to, since a cascade would cut them loose.
 func (t *target) mayParkAtNull(c int) bool {
-	return !t.layout.Load().columns[c].NotNull && !slices.Contains(t.referencedValues(t.rules.Incoming), c)
+	return !t.layout.Load().columns[c].NotNull && !slices.Contains(t.referencedValues(t.rules.Incoming...), c)
 }
 
 // parkAll parks the rows that have a key in x, with one statement for each column. It reports whether all went through.

@@ -20,7 +20,7 @@ type peers struct {
 }
 
 func peersOf(setup *pipeline.Setup, db *database.DB) *peers {
-	key := "jdbc sinks " + db.Place()
+	key := "jdbc sinks " + db.Identity()
 	p, ok := setup.Shared[key].(*peers)
 	if !ok {
 		p = &peers{writers: map[catalog.ID]*sink{}, sharing: map[*sink]bool{}}

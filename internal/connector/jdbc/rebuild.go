@@ -28,7 +28,7 @@ func (s *sink) planRebuild(ctx context.Context, db *database.DB, t *target, live
 			return nil, err
 		}
 		if t.swapsIn = r.replaces; !t.swapsIn {
-			return []string{drop, r.createShadow(db, &shadow)}, nil
+			return append([]string{drop}, r.createShadow(db, &shadow)...), nil
 		}
 	}
 	return append([]string{drop}, db.CreateTable(&shadow)...), nil

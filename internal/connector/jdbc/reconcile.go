@@ -17,14 +17,15 @@ import (
 //  1. Delete the rows that are gone and have no children left, from the leaves up.
 //  2. Change the keys that the source changed (move.go).
 //  3. Update and insert, parents first; or all at once, if rows refer to each other.
-//     If rows stand in each other's way in a unique index, untangle them (untangle.go) and try again.
+//     If rows stand in each other's way in a unique index, find a remedy (remedy.go) and try again.
 //  4. Delete the other rows that are gone, whose children have other parents by now (delete.go).
 //
-// No step relies on a cascade into a table that the job writes, since that table has its own changes.
+// No step relies on a cascade into a table that the job writes, since that table has its own changes (cascade.go).
 type reconciler struct {
 	*session
 	// pending are the targets that have a stage, parents first.
 	pending []*target
+	shifts  []shift
 }
 
 // reconcile writes all that the session's targets hold.
@@ -41,15 +42,11 @@ func (s *session) reconcile(ctx context.Context) error {
 	if len(pending) == 0 {
 		return nil
 	}
-	r := &reconciler{s, parentsFirst(pending, func(t *target) (parents []*target) {
-		for _, l := range t.parents() {
-			parents = append(parents, l.parent)
-		}
-		return parents
-	})}
+	r := &reconciler{session: s}
+	r.setPending(pending)
 	for _, step := range []func(context.Context) error{
-		r.deferChecks, r.each((*target).prepare), r.checkCascades, r.deleteChildless, r.moveKeys, r.write,
-		r.checkCascades, r.deleteChildless, r.deleteRest, r.each((*target).checkGenerated),
+		r.deferChecks, r.each((*target).prepare), r.deleteChildless, r.moveKeys, r.write, r.checkStrays,
+		r.deleteChildless, r.deleteRest, r.each((*target).checkGenerated),
 		r.checkDeferred, r.each((*target).lockIdentities), r.each((*target).closeStage),
 	} {
 		if err := step(ctx); err != nil {
@@ -57,6 +54,24 @@ func (s *session) reconcile(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+func (r *reconciler) setPending(targets []*target) {
+	r.pending = parentsFirst(targets, func(t *target) (parents []*target) {
+		for _, l := range t.parents() {
+			parents = append(parents, l.parent)
+		}
+		return parents
+	})
+}
+
+// include makes a table pending, if it is not yet.
+func (r *reconciler) include(ctx context.Context, t *target) error {
+	if t.stage != nil {
+		return nil
+	}
+	r.setPending(append(slices.Clone(r.pending), t))
+	return t.openStage(ctx)
 }
 
 // each makes a step of something to do for each table.
@@ -104,9 +119,6 @@ func (t *target) prepare(ctx context.Context) error {
 			return err
 		}
 	}
-	if err := t.findShifting(ctx); err != nil {
-		return err
-	}
 	return t.unlockIdentities(ctx)
 }
 
@@ -119,69 +131,19 @@ func (t *target) collect(ctx context.Context, into, from string) (bool, error) {
 	return rows > 0, err
 }
 
-// findShifting notes the rows in which a value changes that children refer to.
-func (t *target) findShifting(ctx context.Context) error {
-	columns := t.referencedValues(t.rules.Incoming)
-	if len(columns) == 0 {
-		return nil
+// keysOf is collect into a new temporary table, whose name it returns; or "" if there are no such rows.
+func (t *target) keysOf(ctx context.Context, from string) (string, error) {
+	if found, err := t.session.hasRows(ctx, from); err != nil || !found {
+		return "", err
 	}
-	changed := t.joined(t.stage.rows) + " WHERE " + t.differs(columns)
-	if found, err := t.session.hasRows(ctx, changed); err != nil || !found {
-		return err
+	keys, err := t.temporary(ctx, t.layout.Load().match)
+	if err != nil {
+		return "", err
 	}
-	if err := t.openShifting(ctx); err != nil {
-		return err
+	if _, err := t.collect(ctx, keys, from); err != nil {
+		return "", err
 	}
-	_, err := t.collect(ctx, t.stage.shifting, changed)
-	return err
-}
-
-func (t *target) openShifting(ctx context.Context) (err error) {
-	if t.stage.shifting == "" {
-		t.stage.shifting, err = t.temporary(ctx, t.layout.Load().match)
-	}
-	return err
-}
-
-// checkCascades refuses an ON UPDATE action on a row of the job's that the source has left as it was.
-func (r *reconciler) checkCascades(ctx context.Context) error {
-	for _, t := range r.pending {
-		for _, l := range t.children() {
-			if t.stage.shifting == "" || !l.ActsOnUpdate || l.child.replacing != keepRows {
-				continue
-			}
-			unchanged := t.childRows(t.stage.shifting, l.ForeignKey)
-			if st := l.child.stage; st != nil && l.child.matchesRows() {
-				unchanged += " WHERE " + l.child.lacks("c", st.rows) + " AND " + l.child.lacks("c", st.gone)
-			}
-			if found, err := r.hasRows(ctx, unchanged); err != nil {
-				return t.named(err)
-			} else if found {
-				return t.named(fmt.Errorf("a value changes that %s refers to, and would cascade to rows that the source did not change; "+
-					"give it the source's ON UPDATE action, or refill the tables with `run --rebuild`", describeKey(l.ForeignKey)))
-			}
-		}
-	}
-	return nil
-}
-
-// write updates and inserts the staged rows.
-func (r *reconciler) write(ctx context.Context) error {
-	// A spare value may be one that another row is about to take, so one round may not do.
-	const rounds = 4
-	err := r.upsert(ctx)
-	if database.IsConflict(err) {
-		if err = r.evict(ctx); err == nil {
-			err = r.upsert(ctx)
-		}
-	}
-	for round := 0; round < rounds && database.IsConflict(err); round++ {
-		err = r.each(func(t *target, ctx context.Context) error { return t.untangle(ctx, round == 0) })(ctx)
-		if err == nil {
-			err = r.upsert(ctx)
-		}
-	}
-	return err
+	return keys, t.analyze(ctx, keys)
 }
 
 // upsert changes nothing if it fails.
@@ -240,7 +202,7 @@ func (r *reconciler) upsertUnchecked(ctx context.Context) error {
 	var checked []string
 	err := r.withoutChecks(ctx, func() error {
 		return r.each(func(t *target, ctx context.Context) error {
-			if t.stage.shifting == "" || len(t.referencedValues(t.foreignChildren())) == 0 {
+			if !t.stage.revalued || len(t.referencedValues(t.foreignChildren()...)) == 0 {
 				return t.upsert(ctx)
 			}
 			// The children that the job does not write need their ON UPDATE actions.
@@ -268,7 +230,7 @@ func (t *target) checkReferences(ctx context.Context) error {
 		}
 	}
 	for _, l := range t.children() {
-		if t.stage.shifting == "" {
+		if !t.stage.revalued {
 			break
 		}
 		children := l.child.own()
@@ -294,47 +256,4 @@ func (t *target) checkGenerated(ctx context.Context) error {
 		}
 	}
 	return nil
-}
-
-// identities returns the stream's columns that are GENERATED ALWAYS AS IDENTITY.
-func (t *target) identities() []int {
-	l := t.layout.Load()
-	return slices.DeleteFunc(l.all(), func(c int) bool { return !t.rules.AlwaysIdentity[l.names[c]] })
-}
-
-// unlockIdentities provides for rows whose identity column gets another value, which no UPDATE may give it.
-func (t *target) unlockIdentities(ctx context.Context) error {
-	l, identities := t.layout.Load(), t.identities()
-	if len(identities) == 0 {
-		return nil
-	}
-	changed := t.joined(t.stage.rows) + " WHERE " + t.differs(identities)
-	renumbered, err := t.session.hasRows(ctx, changed)
-	if err != nil {
-		return err
-	}
-	if renumbered && !t.isObserved() {
-		return t.session.run(ctx, "DELETE FROM "+t.own()+" t USING "+t.stage.rows+" x WHERE "+t.sameKey("t", "x")+" AND "+t.differs(identities))
-	}
-	rekeyed := len(t.stage.moves) > 0 && t.isObservedOutside() && slices.ContainsFunc(identities, func(c int) bool { return slices.Contains(l.key, c) })
-	if !renumbered && !rekeyed {
-		return nil
-	}
-	if err := t.setIdentities(ctx, "BY DEFAULT"); err != nil {
-		return fmt.Errorf("the source has changed a value of identity column %q; make that column GENERATED BY DEFAULT: %w", l.names[identities[0]], err)
-	}
-	t.stage.unlocked = true
-	return nil
-}
-
-func (t *target) lockIdentities(ctx context.Context) error {
-	if !t.stage.unlocked {
-		return nil
-	}
-	return t.setIdentities(ctx, "ALWAYS")
-}
-
-func (t *target) setIdentities(ctx context.Context, generated string) error {
-	changes := eachName(t.session.DB, pick(t.layout.Load().names, t.identities()), "ALTER %s SET GENERATED "+generated)
-	return t.session.run(ctx, "ALTER TABLE "+t.name()+" "+strings.Join(changes, ", "))
 }

@@ -67,7 +67,7 @@ func (t *target) columnsNamed(names []string) (columns []int) {
 }
 
 // referencedValues returns the columns, outside the key, that some of these foreign keys refer to.
-func (t *target) referencedValues(keys []database.ForeignKey) []int {
+func (t *target) referencedValues(keys ...database.ForeignKey) []int {
 	var names []string
 	for _, key := range keys {
 		names = append(names, key.Referenced...)

@@ -67,7 +67,10 @@ func TestKeysMoveWithTheirParents(t *testing.T) {
 		s.has("notes", "20 1 first", "30 1 third")
 		s.must(r.run("orders: +I 40 1", "items: -U 20 1, +U 40 7"))
 		s.has("notes", "40 7 first", "30 1 third")
-		s.refuses(r.run("orders: -U 40 1, +U 41 1"), "cascade to rows that the source did not change")
+		if r.run("orders: -U 40 1, +U 41 1") == nil {
+			s.Error("a cascade has changed an item that the source left as it was")
+		}
+		s.has("items", "40 7", "30 1")
 	})
 }
 

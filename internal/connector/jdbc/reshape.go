@@ -178,8 +178,8 @@ func (r *reshaping) checkStaleUnused(t *target, belongings []database.Belonging)
 }
 
 // createShadow words a shadow with the types of the columns that stay, so that each value is checked against its own.
-func (r *reshaping) createShadow(db *database.DB, shadow *catalog.Table) string {
-	var lines []string
+func (r *reshaping) createShadow(db *database.DB, shadow *catalog.Table) []string {
+	var lines, typeNames []string
 	for _, c := range shadow.Columns {
 		typeName, isKey := db.TypeName(shadow, c), slices.Contains(shadow.PrimaryKey.Columns, c.Name)
 		// A key of MySQL needs a length, and a collation that tells all values apart.
@@ -190,7 +190,7 @@ func (r *reshaping) createShadow(db *database.DB, shadow *catalog.Table) string 
 		if typeName == "ANY" { // which only in a STRICT table of SQLite leaves values as they are
 			typeName = ""
 		}
-		lines = append(lines, db.Quote(c.Name)+" "+typeName)
+		lines, typeNames = append(lines, db.Quote(c.Name)+" "+typeName), append(typeNames, typeName)
 	}
 	if key := shadow.PrimaryKey.Columns; len(key) > 0 {
 		lines = append(lines, "PRIMARY KEY ("+db.QuoteAll(key)+")")
@@ -199,7 +199,7 @@ func (r *reshaping) createShadow(db *database.DB, shadow *catalog.Table) string 
 	if db.Dialect() == database.MySQL {
 		statement += " ENGINE=InnoDB DEFAULT CHARSET=utf8mb4"
 	}
-	return statement
+	return db.AllowWide(typeNames, statement)
 }
 
 // reshape makes a table able to take its shadow's rows. It removes no value, since on MySQL it cannot be rolled back.
@@ -231,7 +231,9 @@ func (s *sink) reshape(ctx context.Context, t *target) error {
 	t.stale = r.stale
 	to := live.Clone()
 	for i := range to.Columns {
-		r.reshapeColumn(t, &to.Columns[i])
+		if err := r.reshapeColumn(ctx, t, &to.Columns[i]); err != nil {
+			return err
+		}
 	}
 	for _, c := range t.table.Columns {
 		if find(db, live.Table, c.Name) < 0 {
@@ -241,19 +243,26 @@ func (s *sink) reshape(ctx context.Context, t *target) error {
 	return s.alterTo(ctx, t, live.Table, to)
 }
 
-func (r *reshaping) reshapeColumn(t *target, column *catalog.Column) {
+func (r *reshaping) reshapeColumn(ctx context.Context, t *target, column *catalog.Column) error {
 	i := find(t.session.DB, t.table, column.Name)
 	if i < 0 {
 		column.NotNull = column.NotNull && !slices.Contains(r.stale, column.Name)
-		return
+		return nil
 	}
 	c := t.table.Columns[i]
-	// A NOT NULL is the table's own, unless the sink has copied it from the source.
-	column.NotNull = column.NotNull && (c.NotNull || !t.isCreated())
+	if column.NotNull && !c.NotNull {
+		// A NOT NULL that is the table's own stays for as long as the rows allow it.
+		hasNull, err := t.session.hasRows(ctx, t.name()+" WHERE "+t.session.Quote(c.Name)+" IS NULL")
+		if err != nil {
+			return err
+		}
+		column.NotNull = !hasNull && !t.isCreated()
+	}
 	if slices.Contains(r.retyped, column.Name) {
 		c.Name, c.NotNull = column.Name, column.NotNull
 		*column = c
 	}
+	return nil
 }
 
 // dropStale drops the columns that the job no longer writes, since their values would outlive the rebuild.

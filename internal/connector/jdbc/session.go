@@ -50,8 +50,7 @@ func openSession(ctx context.Context, c database.Config, readsDatabase bool) (*s
 	switch db.Dialect() {
 	case database.MySQL:
 		// DDL commits, and what follows it must be in a transaction again.
-		// MariaDB joins by hash, as a table with no index needs, only if it is asked to.
-		settings = []string{"SET autocommit = 0 /*M!, join_cache_level = 4 */", "SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED"}
+		settings = []string{"SET autocommit = 0", "SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED"}
 	case database.SQLite:
 		// With legacy_alter_table, a swapped table keeps the views that name it.
 		settings = []string{"PRAGMA foreign_keys = on", "PRAGMA legacy_alter_table = on", "PRAGMA cache_size = -32768"}

@@ -175,12 +175,12 @@ func (s *sink) drain(ctx context.Context) error {
 // explain adds the next step to the database's words for a broken constraint.
 func (s *sink) explain(err error) error {
 	switch {
-	case database.IsConflict(err) && slices.ContainsFunc(s.targets, (*target).hasLooseKey):
-		return fmt.Errorf("%w; two rows collide in a unique index, which by its collation or type may take different values "+
-			"for the same; give its columns a binary collation, or drop it", err)
 	case database.IsConflict(err):
-		return fmt.Errorf("%w; two rows collide in a unique index of the table; if the source has no such constraint, "+
-			"drop it, as `run --rebuild` does with one that the sink made", err)
+		cause := "if the source has no such constraint"
+		if slices.ContainsFunc(s.targets, (*target).hasLooseKey) {
+			cause = "if its collation or type takes different values for the same, give it a binary one; " + cause
+		}
+		return fmt.Errorf("%w; two rows collide in a unique index; %s, drop it, as `run --rebuild` does with one that the sink made", err, cause)
 	case database.IsForeignKeyViolation(err):
 		return fmt.Errorf("%w; have the job write the rows at both ends of that foreign key, or drop it", err)
 	}

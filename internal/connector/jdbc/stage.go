@@ -21,9 +21,11 @@ type stage struct {
 	// rows has the last values of each key that is there in the end, and gone has the keys that are not.
 	rows, gone       string
 	hasRows, hasGone bool
-	// shifting has the keys of the rows whose key, or another value that children refer to, changes. It is "" if none does.
-	shifting string
-	moves    []move
+	// moves change the keys of rows, and moving has the keys at both ends of them.
+	moves  []move
+	moving string
+	// revalued says that some row gets another value in a column, outside the key, that children refer to.
+	revalued bool
 	// versions are the rows of the last window, in the order in which the source wrote them.
 	versions []row
 	// temporary has all the tables to drop, and indexed the indexes that they have been given.
@@ -226,7 +228,7 @@ func (t *target) checkArrivals(ctx context.Context, arriving []row) error {
 	if err := t.writer(keys).insertKeys(ctx, arriving); err != nil {
 		return err
 	}
-	places := []string{keys + " x WHERE NOT " + t.lacks("x", t.stage.rows)}
+	places := []string{keys + " x WHERE " + t.hasKeyIn("x", t.stage.rows)}
 	if t.replacing == keepRows {
 		places = append(places, t.joined(keys)+" WHERE "+t.lacks("x", t.stage.gone))
 	}

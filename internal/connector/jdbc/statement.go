@@ -87,10 +87,12 @@ func (t *target) sameValue(c int, a, b string) string {
 }
 
 // sameKey says that the rows of two aliases have the same key.
-func (t *target) sameKey(a, b string) string {
+func (t *target) sameKey(a, b string) string { return t.sameValues(t.layout.Load().match, a, b) }
+
+func (t *target) sameValues(columns []int, a, b string) string {
 	var terms []string
-	for _, k := range t.layout.Load().match {
-		terms = append(terms, t.sameValue(k, t.column(a, k), t.column(b, k)))
+	for _, c := range columns {
+		terms = append(terms, t.sameValue(c, t.column(a, c), t.column(b, c)))
 	}
 	return strings.Join(terms, " AND ")
 }
@@ -148,13 +150,19 @@ func (t *target) joined(x string) string {
 	return x + " x JOIN " + t.own() + " t ON " + t.sameKey("t", "x")
 }
 
-// lacks says that the row of an alias has no key in a temporary table.
-func (t *target) lacks(alias, temporary string) string {
-	return "NOT EXISTS (SELECT 1 FROM " + temporary + " other WHERE " + t.sameKey(alias, "other") + ")"
+// hasKeyIn says that the row of an alias has its key in a temporary table, and lacks that it has not.
+func (t *target) hasKeyIn(alias, temporary string) string {
+	return "EXISTS (SELECT 1 FROM " + temporary + " other WHERE " + t.sameKey(alias, "other") + ")"
 }
+
+func (t *target) lacks(alias, temporary string) string { return "NOT " + t.hasKeyIn(alias, temporary) }
 
 // updateFrom sets columns of the rows that have a key in x and meet a condition.
 func (t *target) updateFrom(x string, columns []int, value func(c int) string, condition string) string {
+	return t.updateJoined(x, t.sameKey("t", "x"), columns, value, condition)
+}
+
+func (t *target) updateJoined(x, on string, columns []int, value func(c int) string, condition string) string {
 	alias := ""
 	if t.session.Dialect() == database.MySQL {
 		alias = "t"
@@ -165,10 +173,10 @@ func (t *target) updateFrom(x string, columns []int, value func(c int) string, c
 	}
 	set := " SET " + strings.Join(assignments, ", ")
 	if t.session.Dialect() == database.MySQL {
-		return "UPDATE " + t.joined(x) + set + " WHERE " + condition
+		return "UPDATE " + x + " x JOIN " + t.own() + " t ON " + on + set + " WHERE " + condition
 	}
 	return overriding(t.session.DB, "UPDATE") + " " + t.own() + " AS t" + set +
-		" FROM " + x + " x WHERE " + t.sameKey("t", "x") + " AND " + condition
+		" FROM " + x + " x WHERE " + on + " AND " + condition
 }
 
 // copyFrom gives the rows that meet a condition the values that they have in x.
@@ -190,6 +198,10 @@ func (t *target) insertFrom(x, condition string) string {
 	if t.matchesRows() {
 		statement += " LEFT JOIN " + t.own() + " t ON " + t.sameKey("t", "x")
 		condition += " AND " + t.column("t", l.match[0]) + " IS NULL"
+	}
+	if t.matchesRows() && !l.indexed && db.Dialect() == database.MySQL {
+		// MariaDB would compare each row with each. It must not be left to use hash joins elsewhere, where it prefers them to an index.
+		statement = "/*M! SET STATEMENT join_cache_level = 4 FOR */ " + statement
 	}
 	// A table that numbers its rows gets them in the order in which they came.
 	if len(l.extra) > 0 {

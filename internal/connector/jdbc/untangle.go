@@ -103,7 +103,11 @@ func (t *target) unwind(ctx context.Context, blocked []int64, passes int) (_ []i
 // replay takes the tangled rows through the values that the source gave them, in its order.
 func (t *target) replay(ctx context.Context, tangled string) error {
 	s, st := t.session, t.stage
-	if found, err := s.hasRows(ctx, tangled); err != nil || !found || len(st.versions) == 0 {
+	if len(st.versions) == 0 {
+		return nil
+	}
+	keys, err := t.keysOf(ctx, tangled)
+	if err != nil || keys == "" {
 		return err
 	}
 	history, err := t.temporary(ctx, t.layout.Load().all())
@@ -117,14 +121,7 @@ func (t *target) replay(ctx context.Context, tangled string) error {
 	if err := t.index(ctx, history, serial); err != nil {
 		return err
 	}
-	keys, err := t.temporary(ctx, t.layout.Load().match)
-	if err == nil {
-		_, err = t.collect(ctx, keys, tangled)
-	}
-	if err != nil {
-		return err
-	}
-	steps, err := s.serials(ctx, history+" x WHERE NOT "+t.lacks("x", keys))
+	steps, err := s.serials(ctx, history+" x WHERE "+t.hasKeyIn("x", keys))
 	for i := 0; err == nil && i < len(steps); i++ {
 		_, err = s.try(ctx, t.copyFrom(history, among(steps[i:i+1])))
 	}

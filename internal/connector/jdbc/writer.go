@@ -208,7 +208,9 @@ func (w statementWriter) upsert(ctx context.Context, rows []row) error {
 func (w statementWriter) remove(ctx context.Context, rows []row) (int64, error) {
 	head := "DELETE FROM " + w.table + " WHERE "
 	condition, columns := w.t.hasKey("", 0)
-	if k := columns[0]; len(columns) == 1 && w.l.columns[k].Type.Kind != catalog.Decimal {
+	// MySQL finds no TIME in a list of arguments.
+	k := columns[0]
+	if kind := w.l.columns[k].Type.Kind; len(columns) == 1 && kind != catalog.Decimal && kind != catalog.Time {
 		return w.repeat(ctx, head+w.t.session.Quote(w.l.names[k])+" IN (", "?", ",", ")", columns, rows)
 	}
 	return w.repeat(ctx, head, "("+condition+")", " OR ", "", columns, rows)

@@ -1,0 +1,118 @@
+package jdbc
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// An ON UPDATE action changes the children of a row, also those that the job writes. What the source did to them
+// is in their own stage. So those that it left alone are staged as they are, to be put back after the action.
+
+// shift is the rows of a parent in which the value changes that one foreign key refers to.
+type shift struct {
+	link
+	// keys is a temporary table of the parent's keys.
+	keys string
+}
+
+func (l link) refersToKey() bool {
+	return slices.ContainsFunc(l.parent.columnsNamed(l.Referenced), func(c int) bool { return slices.Contains(l.parent.layout.Load().match, c) })
+}
+
+func (l link) isInChildsKey() bool {
+	return slices.ContainsFunc(l.child.columnsNamed(l.Columns), func(c int) bool { return slices.Contains(l.child.layout.Load().match, c) })
+}
+
+// noteMoves provides for the children of the rows whose keys will change.
+func (r *reconciler) noteMoves(ctx context.Context, t *target) error {
+	for _, l := range t.children() {
+		if len(t.stage.moves) == 0 || !l.refersToKey() {
+			continue
+		}
+		if err := r.noteShift(ctx, shift{l, t.stage.moving}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// noteValues provides for the children that refer to other values than the key, where those will change.
+func (r *reconciler) noteValues(ctx context.Context, t *target) error {
+	if !t.matchesRows() {
+		return nil
+	}
+	for _, key := range t.rules.Incoming {
+		columns := t.referencedValues(key)
+		if len(columns) == 0 {
+			continue
+		}
+		keys, err := t.keysOf(ctx, t.joined(t.stage.rows)+" WHERE "+t.differs(columns))
+		if err != nil {
+			return err
+		}
+		t.stage.revalued = t.stage.revalued || keys != ""
+		if child := r.byID[key.Child]; child != nil && keys != "" {
+			if err := r.noteShift(ctx, shift{link{key, child, t}, keys}); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (r *reconciler) noteShift(ctx context.Context, s shift) error {
+	if !s.ActsOnUpdate {
+		return nil
+	}
+	r.shifts = append(r.shifts, s)
+	children := s.parent.childRows(s.keys, s.ForeignKey)
+	if s.child.matchesRows() {
+		return r.pin(ctx, s.child, children)
+	}
+	return s.refuseAny(ctx, children)
+}
+
+func (s shift) refuseAny(ctx context.Context, children string) error {
+	found, err := s.parent.session.hasRows(ctx, children)
+	if found {
+		return fmt.Errorf("a value changes that %s refers to, and would cascade to rows that the source did not change; "+
+			"give it the source's ON UPDATE action, or refill the tables with `run --rebuild`", describeKey(s.ForeignKey))
+	}
+	return err
+}
+
+// unstaged says that the source has not changed row c.
+func (t *target) unstaged() string {
+	return t.lacks("c", t.stage.rows) + " AND " + t.lacks("c", t.stage.gone)
+}
+
+// pin stages as they are the rows c of a FROM clause that the source has not changed.
+func (r *reconciler) pin(ctx context.Context, t *target, from string) error {
+	if err := r.include(ctx, t); err != nil {
+		return err
+	}
+	l := t.layout.Load()
+	key := strings.Join(eachName(r.DB, pick(l.names, l.match), "c.%s"), ", ")
+	keys, err := t.keysOf(ctx, "(SELECT DISTINCT "+key+" FROM "+from+" WHERE "+t.unstaged()+") t")
+	if err != nil || keys == "" {
+		return err
+	}
+	t.stage.hasRows = true
+	return r.run(ctx, "INSERT INTO "+t.stage.rows+" ("+r.QuoteAll(l.names)+") SELECT "+
+		strings.Join(eachName(r.DB, l.names, "t.%s"), ", ")+" FROM "+t.joined(keys))
+}
+
+// checkStrays refuses a row that an action has given a key which the source does not have.
+func (r *reconciler) checkStrays(ctx context.Context) error {
+	for _, s := range r.shifts {
+		if !s.isInChildsKey() || !s.child.matchesRows() {
+			continue
+		}
+		if err := s.refuseAny(ctx, s.parent.childRows(s.keys, s.ForeignKey)+" WHERE "+s.child.unstaged()); err != nil {
+			return s.parent.named(err)
+		}
+	}
+	return nil
+}

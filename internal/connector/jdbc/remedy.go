@@ -1,0 +1,180 @@
+package jdbc
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/millrace-project/millrace/internal/database"
+)
+
+// write updates and inserts the staged rows. While the database refuses, it tries one remedy after another, mildest first.
+func (r *reconciler) write(ctx context.Context) error {
+	untangle := func(inBulk bool) func(context.Context) error {
+		return r.each(func(t *target, ctx context.Context) error { return t.untangle(ctx, inBulk) })
+	}
+	// A value that children refer to can be in the way too, though no two rows have it.
+	revalues := slices.ContainsFunc(r.pending, func(t *target) bool { return t.stage.revalued })
+	err := r.upsert(ctx)
+	for _, remedy := range []struct {
+		apply         func(context.Context) error
+		onlyConflicts bool
+	}{
+		{r.evict, true},
+		{untangle(true), true},
+		{r.clearTheWay, false},
+		// A spare value may be one that another row is about to take, so one round may not do.
+		{untangle(false), true},
+		{untangle(false), true},
+		{r.each((*target).followValues), false},
+		{r.rewrite, false},
+	} {
+		if !database.IsConflict(err) && (remedy.onlyConflicts || !revalues || !isBlocked(err)) {
+			continue
+		}
+		if err := remedy.apply(ctx); err != nil {
+			return err
+		}
+		err = r.upsert(ctx)
+	}
+	return err
+}
+
+// changing returns a temporary table of the keys whose rows are about to change, or "" if none is.
+func (t *target) changing(ctx context.Context) (string, error) {
+	return t.keysOf(ctx, t.joined(t.stage.rows)+" WHERE "+t.differs(t.layout.Load().settable()))
+}
+
+// evict deletes the rows that are about to change, where they have no children and nothing else can tell.
+// That is the quickest way to free their unique values.
+func (r *reconciler) evict(ctx context.Context) (err error) {
+	changing := map[*target]string{}
+	for _, t := range r.pending {
+		if !t.matchesRows() || t.isObservedOutside() {
+			continue
+		}
+		if changing[t], err = t.changing(ctx); err != nil {
+			return t.named(err)
+		}
+	}
+	err = r.fromTheLeaves(func(t *target) (bool, error) {
+		if changing[t] == "" {
+			return false, nil
+		}
+		return t.deleteChildlessOf(ctx, changing[t])
+	})
+	if err != nil {
+		return err
+	}
+	return r.deleteChildless(ctx)
+}
+
+// clearTheWay writes the rows that can be written already, since others may need a new parent, or their children gone.
+func (r *reconciler) clearTheWay(ctx context.Context) error {
+	for _, t := range r.pending {
+		if !t.stage.hasRows || !t.matchesRows() {
+			continue
+		}
+		ready := t.stage.rows + " x"
+		if len(t.stage.moves) > 0 {
+			ready += " WHERE " + t.lacks("x", t.stage.moving)
+		}
+		serials, err := r.serials(ctx, ready)
+		if err != nil {
+			return err
+		}
+		insertRows := func(which string) string { return t.insertFrom(t.stage.rows, which) }
+		for _, statement := range []func(string) string{insertRows, t.updateRows} {
+			if _, err := t.tryRows(ctx, t.stage.rows, serials, statement, manyRows); err != nil {
+				return t.named(err)
+			}
+		}
+	}
+	return r.deleteChildless(ctx)
+}
+
+// followValues finds the rows that are gone, and whose referenced values a new row has. It gives them that
+// row's key, so that their children stay. A rebuild cannot know otherwise that the source has changed a key.
+func (t *target) followValues(ctx context.Context) error {
+	if !t.stage.hasGone {
+		return nil
+	}
+	l := t.layout.Load()
+	for _, key := range t.rules.Incoming {
+		columns := t.referencedValues(key)
+		if len(columns) < len(key.Referenced) {
+			continue
+		}
+		on := t.sameValues(columns, "t", "x")
+		heirs, err := t.session.serials(ctx, t.stage.rows+" x JOIN "+t.own()+" t ON "+on+" WHERE "+t.hasKeyIn("t", t.stage.gone))
+		if err != nil {
+			return err
+		}
+		rekey := func(which string) string {
+			return t.updateJoined(t.stage.rows, on, l.match, func(c int) string { return t.column("x", c) }, which)
+		}
+		if _, err := t.tryRows(ctx, t.stage.rows, heirs, rekey, manyRows); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// isDisposable reports whether only the job would notice if the table's rows and their descendants were deleted and put back.
+func (t *target) isDisposable(visited map[*target]bool) bool {
+	if visited[t] {
+		return true
+	}
+	visited[t] = true
+	return t.matchesRows() && !t.isObservedOutside() &&
+		!slices.ContainsFunc(t.children(), func(l link) bool { return !l.child.isDisposable(visited) })
+}
+
+// rewrite deletes the rows that are about to change with all their descendants, which it stages first.
+// No constraint can stand in the way of that.
+func (r *reconciler) rewrite(ctx context.Context) error {
+	// Each level is a table and the keys that have just joined those that go.
+	type level struct {
+		t    *target
+		keys string
+	}
+	var levels []level
+	isDisposable := func(t *target) bool { return t.isDisposable(map[*target]bool{}) }
+	condemn := func(t *target, from string) error {
+		keys, err := t.keysOf(ctx, from)
+		if err != nil || keys == "" {
+			return t.named(err)
+		}
+		levels, t.stage.hasGone = append(levels, level{t, keys}), true
+		_, err = t.collect(ctx, t.stage.gone, keys+" t")
+		return t.named(err)
+	}
+	for _, t := range r.pending {
+		if !isDisposable(t) {
+			continue
+		}
+		dead, err := t.keysOf(ctx, t.stage.gone+" t")
+		if err != nil {
+			return t.named(err)
+		} else if dead != "" {
+			levels = append(levels, level{t, dead})
+		}
+		if err := condemn(t, t.joined(t.stage.rows)+" WHERE "+t.differs(t.layout.Load().settable())); err != nil {
+			return err
+		}
+	}
+	for i := 0; i < len(levels); i++ {
+		for _, link := range levels[i].t.children() {
+			child, children := link.child, levels[i].t.childRows(levels[i].keys, link.ForeignKey)
+			if err := r.pin(ctx, child, children); err != nil {
+				return child.named(err)
+			}
+			l := child.layout.Load()
+			key := strings.Join(eachName(r.DB, pick(l.names, l.match), "c.%s"), ", ")
+			if err := condemn(child, "(SELECT DISTINCT "+key+" FROM "+children+" WHERE "+child.lacks("c", child.stage.gone)+") t"); err != nil {
+				return err
+			}
+		}
+	}
+	return r.deleteGone(ctx, isDisposable)
+}
