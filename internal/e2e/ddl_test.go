@@ -36,16 +36,31 @@ func (h hazard) explains(stop error) bool {
 
 // randomDDL makes one change to the source's schema. Each kind reports whether it could be done to the table.
 func (r *trial) randomDDL() {
-	kinds := []func(*table) bool{
+	ofColumns := []func(*table) bool{
 		r.addColumn, r.addColumn, r.addColumn, r.addSerialColumn, r.dropColumn, r.dropColumn, r.dropAndAddColumn,
 		r.renameColumn, r.renameColumn, r.widenColumn, r.widenColumn, r.rewriteColumn, r.dropNotNull, r.dropUnique, r.dropUnique,
+	}
+	others := []func(*table) bool{
 		r.createPartition, r.createPartition, r.attachPartition, r.attachPartition, r.removePartition, r.removePartition, r.truncatePartition,
 		r.addEnumLabel, r.renameEnumLabel, r.vacuumFull,
 	}
-	for !pick(r.dice, kinds)(pick(r.dice, r.source.tables)) {
-		continue
+	if r.dice.oneIn(4) {
+		// A migration changes columns and rows in one transaction.
+		r.source.transaction(func() {
+			r.source.randomWrites()
+			r.doOneOf(ofColumns)
+			r.source.randomWrites()
+		})
+		return
 	}
+	r.doOneOf(slices.Concat(ofColumns, others))
 	r.source.commits = append(r.source.commits, readContents(r.source.database, r.source.tables))
+}
+
+func (r *trial) doOneOf(kinds []func(*table) bool) {
+	for done := false; !done; {
+		done = pick(r.dice, kinds)(pick(r.dice, r.source.tables))
+	}
 }
 
 // alter runs statements as one transaction, and reports whether PostgreSQL took them.
@@ -137,8 +152,8 @@ func (r *trial) widenColumn(t *table) bool {
 	}
 	c.typ = wider[c.typ]
 	r.source.exec("ALTER TABLE %s ALTER %s TYPE %s", t.name, c.name, c.typ.postgres)
-	if c.typ != longWordType {
-		// The table is rewritten, and the catalog does not show that there was no USING clause.
+	if c.typ != longWordType && t.fullIdentity {
+		// The catalog does not show that there was no USING clause, and the job keeps no rows to compare with.
 		r.allowStopAt("a number widened", c)
 	}
 	return true

@@ -125,7 +125,7 @@ func (r *trial) play() {
 			if r.withDDL && r.dice.oneIn(3) {
 				r.randomDDL()
 			} else {
-				r.source.randomTransaction()
+				r.source.transaction(r.source.randomWrites)
 			}
 		}
 		r.catchUp(r.dice.oneIn(8))

@@ -6,8 +6,8 @@ import (
 	"strings"
 )
 
-// randomTransaction commits a few random writes.
-func (s *source) randomTransaction() {
+// randomWrites attempts a few writes within a transaction.
+func (s *source) randomWrites() {
 	// Each returns statements for a table that has the given rows, which are at least one.
 	writes := []func(t *table, rows []row) []string{
 		s.insert, s.insert, s.insert,
@@ -16,21 +16,19 @@ func (s *source) randomTransaction() {
 		s.rotateUniqueValues, s.rotateUniqueValues, s.handOverUniqueValue,
 		s.delete, s.deleteAndInsert,
 	}
-	s.transaction(func() {
-		for range 2 + s.dice.IntN(8) {
-			t := pick(s.dice, s.tables)
-			rows := s.literals(t, t.constrainedColumns())
-			s.dice.Shuffle(len(rows), func(i, j int) { rows[i], rows[j] = rows[j], rows[i] })
-			switch {
-			case len(rows) == 0:
-				s.insertSeveral(t)
-			case s.dice.oneIn(80):
-				s.truncate(t)
-			default:
-				s.attempt(pick(s.dice, writes)(t, rows)...)
-			}
+	for range 2 + s.dice.IntN(8) {
+		t := pick(s.dice, s.tables)
+		rows := s.literals(t, t.constrainedColumns())
+		s.dice.Shuffle(len(rows), func(i, j int) { rows[i], rows[j] = rows[j], rows[i] })
+		switch {
+		case len(rows) == 0:
+			s.insertSeveral(t)
+		case s.dice.oneIn(80):
+			s.truncate(t)
+		default:
+			s.attempt(pick(s.dice, writes)(t, rows)...)
 		}
-	})
+	}
 }
 
 func (t *table) constrainedColumns() []*column {
