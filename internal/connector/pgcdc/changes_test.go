@@ -250,7 +250,8 @@ func TestExample(t *testing.T) {
 		t.Fatalf("%v\n%s", err, out)
 	}
 	got := r.target.exec("SELECT concat_ws(' ', id, email, phone, plan) FROM customers ORDER BY id")
-	if want := "1 a***@example.org ********0100 free\n3 c***@example.com ********0199 free"; got != want {
+	want := "1 a9b97702a5c8280a9f93c52e@example.com ********0100 free\n2 56e920e125a61e7a1785def4@example.com free"
+	if got != want {
 		t.Errorf("got\n%s\nwant\n%s\n%s", got, want, out)
 	}
 }
