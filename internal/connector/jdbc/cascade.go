@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/millrace-project/millrace/internal/database"
 )
 
 // An ON UPDATE action changes the children of a row, also those that the job writes. What the source did to them
@@ -28,8 +30,13 @@ func (l link) isInChildsKey() bool {
 // noteMoves provides for the children of the rows whose keys will change.
 func (r *reconciler) noteMoves(ctx context.Context, t *target) error {
 	for _, l := range t.children() {
-		if len(t.stage.moves) == 0 || !l.refersToKey() {
+		// MySQL checks each row at once, so there the children are moved by hand, whatever their action.
+		byHand := r.Dialect() == database.MySQL && !l.isInChildsKey() && l.child.matchesRows()
+		if len(t.stage.moves) == 0 || !l.refersToKey() || !l.ActsOnUpdate && !byHand {
 			continue
+		}
+		if err := t.analyze(ctx, t.stage.moving); err != nil {
+			return err
 		}
 		if err := r.noteShift(ctx, shift{l, t.stage.moving}); err != nil {
 			return err
@@ -53,7 +60,7 @@ func (r *reconciler) noteValues(ctx context.Context, t *target) error {
 			return err
 		}
 		t.stage.revalued = t.stage.revalued || keys != ""
-		if child := r.byID[key.Child]; child != nil && keys != "" {
+		if child := r.byID[key.Child]; child != nil && keys != "" && key.ActsOnUpdate {
 			if err := r.noteShift(ctx, shift{link{key, child, t}, keys}); err != nil {
 				return err
 			}
@@ -63,9 +70,6 @@ func (r *reconciler) noteValues(ctx context.Context, t *target) error {
 }
 
 func (r *reconciler) noteShift(ctx context.Context, s shift) error {
-	if !s.ActsOnUpdate {
-		return nil
-	}
 	r.shifts = append(r.shifts, s)
 	children := s.parent.childRows(s.keys, s.ForeignKey)
 	if s.child.matchesRows() {
@@ -75,7 +79,7 @@ func (r *reconciler) noteShift(ctx context.Context, s shift) error {
 }
 
 func (s shift) refuseAny(ctx context.Context, children string) error {
-	found, err := s.parent.session.hasRows(ctx, children)
+	found, err := s.parent.session.joinsAny(ctx, children)
 	if found {
 		return fmt.Errorf("a value changes that %s refers to, and would cascade to rows that the source did not change; "+
 			"give it the source's ON UPDATE action, or refill the tables with `run --rebuild`", describeKey(s.ForeignKey))
@@ -88,14 +92,19 @@ func (t *target) unstaged() string {
 	return t.lacks("c", t.stage.rows) + " AND " + t.lacks("c", t.stage.gone)
 }
 
+// asOwn turns a FROM clause in which the table is c into one in which it is t, with only its keys.
+func (t *target) asOwn(from string) string {
+	l := t.layout.Load()
+	return "(SELECT DISTINCT " + strings.Join(eachName(t.session.DB, pick(l.names, l.match), "c.%s"), ", ") + " FROM " + from + ") t"
+}
+
 // pin stages as they are the rows c of a FROM clause that the source has not changed.
 func (r *reconciler) pin(ctx context.Context, t *target, from string) error {
 	if err := r.include(ctx, t); err != nil {
 		return err
 	}
 	l := t.layout.Load()
-	key := strings.Join(eachName(r.DB, pick(l.names, l.match), "c.%s"), ", ")
-	keys, err := t.keysOf(ctx, "(SELECT DISTINCT "+key+" FROM "+from+" WHERE "+t.unstaged()+") t")
+	keys, err := t.keysOf(ctx, t.asOwn(from+" WHERE "+t.unstaged()))
 	if err != nil || keys == "" {
 		return err
 	}

@@ -24,11 +24,14 @@ func (t *target) findGone(ctx context.Context) (err error) {
 	if st.hasGone, err = t.collect(ctx, st.gone, t.own()+" t WHERE "+t.lacks("t", st.rows)); err != nil {
 		return err
 	}
+	if err := t.analyze(ctx, st.gone); err != nil {
+		return err
+	}
 	if err := t.followValues(ctx); err != nil || !st.hasGone || t.replacing != droppingData {
 		return err
 	}
 	for _, key := range t.foreignChildren() {
-		if found, err := t.session.hasRows(ctx, t.childRows(st.gone, key)); err != nil {
+		if found, err := t.session.joinsAny(ctx, t.childRows(st.gone, key)); err != nil {
 			return err
 		} else if found {
 			return errDropsParents(key)
@@ -114,7 +117,7 @@ func (t *target) deleteAll(ctx context.Context) error {
 		if key.Child == key.Parent {
 			continue
 		}
-		if found, err := s.hasRows(ctx, t.own()+" t JOIN "+t.childTable(key)+" c ON "+refersTo(s.DB, key)); err != nil {
+		if found, err := s.joinsAny(ctx, t.own()+" t JOIN "+t.childTable(key)+" c ON "+refersTo(s.DB, key)); err != nil {
 			return err
 		} else if found {
 			return errors.Join(errDropsParents(key), errors.New("with primary_keys, the rows that stay would be updated in place"))
@@ -169,7 +172,7 @@ func (t *target) checkSurvivors(ctx context.Context) error {
 			}
 			survivors += " WHERE " + l.child.lacks("c", gone)
 		}
-		if found, err := t.session.hasRows(ctx, survivors); err != nil {
+		if found, err := t.session.joinsAny(ctx, survivors); err != nil {
 			return err
 		} else if found {
 			return fmt.Errorf("a row is deleted that %s refers to, from a row that the job still has; "+

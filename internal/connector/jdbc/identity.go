@@ -20,7 +20,7 @@ func (t *target) unlockIdentities(ctx context.Context) error {
 		return nil
 	}
 	changed := t.joined(t.stage.rows) + " WHERE " + t.differs(identities)
-	renumbered, err := t.session.hasRows(ctx, changed)
+	renumbered, err := t.session.joinsAny(ctx, changed)
 	if err != nil {
 		return err
 	}

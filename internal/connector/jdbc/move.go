@@ -172,8 +172,8 @@ func (r *reconciler) followsParent(ctx context.Context, t *target, m move) (bool
 	return false, nil
 }
 
-// cascadeByHand points the job's own children of a row of MySQL at its new key, since InnoDB
-// refuses a cascade that comes back to the table where it began.
+// cascadeByHand points the job's own children of a row of MySQL at its new key. InnoDB would
+// refuse the move if they have no action, or one that comes back to the table where it began.
 func (r *reconciler) cascadeByHand(ctx context.Context, t *target, m move) error {
 	for _, s := range r.shifts {
 		if r.Dialect() != database.MySQL || s.parent != t || !s.refersToKey() || s.isInChildsKey() {

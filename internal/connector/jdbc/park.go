@@ -186,7 +186,7 @@ func (t *target) knownSpares(ctx context.Context, c int) (spares []any, err erro
 	}
 	for _, choice := range choices {
 		var spare string
-		unused := "SELECT " + t.spelled(c, "u.v") + " FROM (" + choice + ") u WHERE NOT EXISTS (SELECT 1 FROM " + t.own() + " t WHERE " +
+		unused := "SELECT " + t.spelled(c, "u.v") + " FROM (" + choice + ") u WHERE u.v IS NOT NULL AND NOT EXISTS (SELECT 1 FROM " + t.own() + " t WHERE " +
 			t.spelled(c, t.column("t", c)) + " = " + t.spelled(c, "u.v") + ") LIMIT 1"
 		err := s.attempt(ctx, func() error { return s.conn.QueryRowContext(ctx, unused).Scan(&spare) })
 		if err == nil {

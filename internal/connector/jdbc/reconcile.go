@@ -113,8 +113,7 @@ func (t *target) prepare(ctx context.Context) error {
 		if err := t.findGone(ctx); err != nil {
 			return err
 		}
-	}
-	if t.stage.hasGone {
+	} else if t.stage.hasGone {
 		if err := t.analyze(ctx, t.stage.gone); err != nil {
 			return err
 		}
@@ -133,7 +132,7 @@ func (t *target) collect(ctx context.Context, into, from string) (bool, error) {
 
 // keysOf is collect into a new temporary table, whose name it returns; or "" if there are no such rows.
 func (t *target) keysOf(ctx context.Context, from string) (string, error) {
-	if found, err := t.session.hasRows(ctx, from); err != nil || !found {
+	if found, err := t.session.joinsAny(ctx, from); err != nil || !found {
 		return "", err
 	}
 	keys, err := t.temporary(ctx, t.layout.Load().match)
@@ -148,6 +147,14 @@ func (t *target) keysOf(ctx context.Context, from string) (string, error) {
 
 // upsert changes nothing if it fails.
 func (r *reconciler) upsert(ctx context.Context) error {
+	for _, t := range r.pending {
+		// To a planner a scan of an empty table is free, so it would scan again for each row that it inserts.
+		filled, err := r.hasRows(ctx, t.own())
+		if err != nil {
+			return t.named(err)
+		}
+		t.stage.intoEmpty = !filled
+	}
 	err := r.attempt(ctx, func() error { return r.each((*target).upsert)(ctx) })
 	if !database.IsForeignKeyViolation(err) {
 		return err
@@ -169,7 +176,7 @@ func (r *reconciler) upsert(ctx context.Context) error {
 
 // updates returns the statement that updates the staged rows which differ, if there could be any.
 func (t *target) updates() []string {
-	if !t.stage.hasRows || !t.matchesRows() || len(t.updatable()) == 0 {
+	if !t.stage.hasRows || !t.matchesRows() || t.stage.intoEmpty || len(t.updatable()) == 0 {
 		return nil
 	}
 	return []string{t.copyFrom(t.stage.rows, t.differs(t.updatable()))}
@@ -179,7 +186,7 @@ func (t *target) inserts() []string {
 	if !t.stage.hasRows {
 		return nil
 	}
-	return []string{t.insertFrom(t.stage.rows, "1 = 1")}
+	return []string{t.insertFrom(t.stage.rows, "1 = 1", t.matchesRows() && !t.stage.intoEmpty)}
 }
 
 func (t *target) upserts() []string { return append(t.updates(), t.inserts()...) }
@@ -248,7 +255,7 @@ func (t *target) checkReferences(ctx context.Context) error {
 func (t *target) checkGenerated(ctx context.Context) error {
 	l := t.layout.Load()
 	for _, c := range l.generated {
-		if found, err := t.session.hasRows(ctx, t.joined(t.stage.rows)+" WHERE "+t.differs([]int{c})); err != nil {
+		if found, err := t.session.joinsAny(ctx, t.joined(t.stage.rows)+" WHERE "+t.differs([]int{c})); err != nil {
 			return err
 		} else if found {
 			return fmt.Errorf("its column %q is generated, and gets other values than the rows have; "+

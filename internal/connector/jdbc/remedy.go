@@ -3,7 +3,6 @@ package jdbc
 import (
 	"context"
 	"slices"
-	"strings"
 
 	"github.com/millrace-project/millrace/internal/database"
 )
@@ -83,7 +82,7 @@ func (r *reconciler) clearTheWay(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		insertRows := func(which string) string { return t.insertFrom(t.stage.rows, which) }
+		insertRows := func(which string) string { return t.insertFrom(t.stage.rows, which, true) }
 		for _, statement := range []func(string) string{insertRows, t.updateRows} {
 			if _, err := t.tryRows(ctx, t.stage.rows, serials, statement, manyRows); err != nil {
 				return t.named(err)
@@ -146,8 +145,10 @@ func (r *reconciler) rewrite(ctx context.Context) error {
 			return t.named(err)
 		}
 		levels, t.stage.hasGone = append(levels, level{t, keys}), true
-		_, err = t.collect(ctx, t.stage.gone, keys+" t")
-		return t.named(err)
+		if _, err := t.collect(ctx, t.stage.gone, keys+" t"); err != nil {
+			return t.named(err)
+		}
+		return t.named(t.analyze(ctx, t.stage.gone))
 	}
 	for _, t := range r.pending {
 		if !isDisposable(t) {
@@ -169,9 +170,7 @@ func (r *reconciler) rewrite(ctx context.Context) error {
 			if err := r.pin(ctx, child, children); err != nil {
 				return child.named(err)
 			}
-			l := child.layout.Load()
-			key := strings.Join(eachName(r.DB, pick(l.names, l.match), "c.%s"), ", ")
-			if err := condemn(child, "(SELECT DISTINCT "+key+" FROM "+children+" WHERE "+child.lacks("c", child.stage.gone)+") t"); err != nil {
+			if err := condemn(child, child.asOwn(children+" WHERE "+child.lacks("c", child.stage.gone))); err != nil {
 				return err
 			}
 		}

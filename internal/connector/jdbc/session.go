@@ -145,6 +145,16 @@ func (s *session) hasRows(ctx context.Context, from string, args ...any) (found 
 	return found, err
 }
 
+// joinsAny is hasRows for a join that most often gives none. Asked for a first row, a planner would count on finding it soon.
+func (s *session) joinsAny(ctx context.Context, from string) (bool, error) {
+	var rows int64
+	err := s.ready(ctx)
+	if err == nil {
+		err = s.conn.QueryRowContext(ctx, "SELECT count(*) FROM "+from).Scan(&rows)
+	}
+	return rows > 0, err
+}
+
 func (s *session) define(ctx context.Context, id catalog.ID) (*database.Definition, error) {
 	if err := s.ready(ctx); err != nil {
 		return nil, err

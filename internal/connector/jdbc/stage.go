@@ -31,6 +31,8 @@ type stage struct {
 	// temporary has all the tables to drop, and indexed the indexes that they have been given.
 	temporary []string
 	indexed   map[string]bool
+	// intoEmpty says that the table had no rows to match when that was last asked.
+	intoEmpty bool
 	// unlocked says that the table's identity columns can be set, for now.
 	unlocked bool
 }
@@ -159,22 +161,30 @@ func needsTemporary(err error) error {
 	return err
 }
 
-// index gives a temporary table of PostgreSQL an index. Most commits need none, and the others' tables have theirs.
+// index gives a temporary table of PostgreSQL an index. Those of the other databases are made with theirs.
 func (t *target) index(ctx context.Context, table string, names ...string) error {
 	statement := "CREATE INDEX ON " + table + " (" + t.session.QuoteAll(names) + ")"
 	if t.session.Dialect() != database.PostgreSQL || t.stage.indexed[statement] {
 		return nil
 	}
 	t.stage.indexed[statement] = true
-	return t.session.run(ctx, statement, "ANALYZE "+table)
+	return t.session.run(ctx, statement)
 }
 
-// analyze tells PostgreSQL's planner how large a temporary table is, or it might scan the target for a few rows.
+// analyze readies a temporary table of PostgreSQL for joins, once it is filled. Without its size, the planner might
+// scan the target for a few rows. Without an index, a wrong estimate would have it compare each row with each.
 func (t *target) analyze(ctx context.Context, table string) error {
 	if t.session.Dialect() != database.PostgreSQL {
 		return nil
 	}
-	return t.session.run(ctx, "ANALYZE "+table+" ("+serial+", "+marked+")")
+	l := t.layout.Load()
+	key := pick(l.names, l.match)
+	if key != nil {
+		if err := t.index(ctx, table, key...); err != nil {
+			return err
+		}
+	}
+	return t.session.run(ctx, "ANALYZE "+table+" ("+t.session.QuoteAll(append(key, serial, marked))+")")
 }
 
 // stageWindow adds a window to the stage, in place of the earlier changes of its keys.
@@ -186,12 +196,12 @@ func (t *target) stageWindow(ctx context.Context, w window) error {
 	if err := t.checkArrivals(ctx, arriving); err != nil {
 		return err
 	}
-	st, l := t.stage, t.layout.Load()
+	st := t.stage
 	for table, filled := range map[string]bool{st.rows: st.hasRows, st.gone: st.hasGone} {
 		if !filled {
 			continue
 		}
-		if err := t.index(ctx, table, pick(l.names, l.key)...); err != nil {
+		if err := t.analyze(ctx, table); err != nil {
 			return err
 		}
 		if _, err := t.writer(table).remove(ctx, slices.Concat(live, dead)); err != nil {
@@ -228,12 +238,17 @@ func (t *target) checkArrivals(ctx context.Context, arriving []row) error {
 	if err := t.writer(keys).insertKeys(ctx, arriving); err != nil {
 		return err
 	}
+	for _, table := range []string{keys, t.stage.rows, t.stage.gone} {
+		if err := t.analyze(ctx, table); err != nil {
+			return err
+		}
+	}
 	places := []string{keys + " x WHERE " + t.hasKeyIn("x", t.stage.rows)}
 	if t.replacing == keepRows {
 		places = append(places, t.joined(keys)+" WHERE "+t.lacks("x", t.stage.gone))
 	}
 	for _, place := range places {
-		if taken, err := t.session.hasRows(ctx, place); err != nil {
+		if taken, err := t.session.joinsAny(ctx, place); err != nil {
 			return err
 		} else if taken {
 			return t.collision()

@@ -190,16 +190,16 @@ func (t *target) updatable() []int {
 	return slices.DeleteFunc(l.settable(), func(c int) bool { return t.rules.AlwaysIdentity[l.names[c]] && !t.stage.unlocked })
 }
 
-// insertFrom adds the rows of x that meet a condition, and whose keys the table lacks.
-func (t *target) insertFrom(x, condition string) string {
+// insertFrom adds the rows of x that meet a condition and, if onlyNew is set, whose keys the table lacks.
+func (t *target) insertFrom(x, condition string, onlyNew bool) string {
 	l, db := t.layout.Load(), t.session.DB
 	names := pick(l.names, l.writable())
 	statement := insertInto(db, t.name(), names) + " SELECT " + strings.Join(eachName(db, names, "x.%s"), ", ") + " FROM " + x + " x"
-	if t.matchesRows() {
+	if onlyNew {
 		statement += " LEFT JOIN " + t.own() + " t ON " + t.sameKey("t", "x")
 		condition += " AND " + t.column("t", l.match[0]) + " IS NULL"
 	}
-	if t.matchesRows() && !l.indexed && db.Dialect() == database.MySQL {
+	if onlyNew && !l.indexed && db.Dialect() == database.MySQL {
 		// MariaDB would compare each row with each. It must not be left to use hash joins elsewhere, where it prefers them to an index.
 		statement = "/*M! SET STATEMENT join_cache_level = 4 FOR */ " + statement
 	}
