@@ -80,7 +80,8 @@ func (s *sink) planReshape(ctx context.Context, db *database.DB, q database.Quer
 		return nil, fmt.Errorf("table %s has a column %q that the rows lack, and the job has no record of writing it; "+
 			"set allow_destructive_changes to drop it, or schema_save_mode %s to keep it", t.id, unknown[0], ignoreSchema)
 	case len(own) == 0 && !s.rebuilding: // once the shadow is made, it is too late
-		r.replaces = differs || needsNew || len(r.stale) > 0 || len(r.staleKeys) > 0
+		// The types and collations of a table that the sink did not make are its own too.
+		r.replaces = needsNew || len(r.retyped) > 0 || t.isCreated() && (differs || len(r.stale) > 0 || len(r.staleKeys) > 0)
 		return r, nil
 	case needsNew:
 		return nil, fmt.Errorf("table %s has other keys than the rows, and a new table would lose %s; "+

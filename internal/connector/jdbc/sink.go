@@ -144,7 +144,7 @@ func (s *sink) Encode(stream int, b *changelog.Batch) (func(context.Context) err
 func (s *sink) Flush(ctx context.Context) error {
 	if s.rebuilding {
 		if err := s.reshapeTables(ctx); err != nil {
-			return database.Transient(err)
+			return s.explain(database.Transient(err))
 		}
 	}
 	// The last of the sinks that share a session writes for all.
