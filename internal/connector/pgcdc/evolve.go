@@ -79,7 +79,7 @@ func (l *layout) agreement(a attribute, c *pglogrepl.RelationMessageColumn) (n i
 // evolve returns the layout with other columns, or says why its rows cannot be followed there.
 func (s *source) evolve(ctx context.Context, l *layout, attributes []attribute, r *relation) (*layout, error) {
 	if enabled := s.setup.Options.Get("schema-changes.enabled"); enabled == false {
-		return nil, fmt.Errorf("the columns of table %s have changed; to pass that on, leave out schema-changes.enabled or set it to true", r)
+		return nil, fmt.Errorf("the columns of table %s have changed; to pass that on, set schema-changes.enabled to true", r)
 	}
 	described, err := s.describe(ctx, r)
 	if err != nil {

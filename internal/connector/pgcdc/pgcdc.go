@@ -37,7 +37,7 @@ var Source = pipeline.SourcePlugin{
 		{Name: "username", Aliases: []string{"user"}, Type: abi.StringOption, Help: "A role that has REPLICATION"},
 		{Name: "password", Type: abi.StringOption, Secret: true, Help: "Its password"},
 		{Name: "table-names", Aliases: []string{"table-name"}, Type: abi.ListOption, Required: true,
-			Help: "The tables, each as database.schema.table, schema.table or table; ONLY before one leaves out those that inherit from it"},
+			Help: "The tables, each as database.schema.table, schema.table or table; ONLY before one leaves out child tables"},
 		{Name: "table-names-config", Type: abi.AnyOption, Help: "Keys for tables with REPLICA IDENTITY FULL, each {table, primaryKeys}"},
 		{Name: "database-names", Aliases: []string{"database-name"}, Type: abi.ListOption, Help: "The database, if the URL names none"},
 		{Name: "schema-names", Aliases: []string{"schema-name"}, Type: abi.ListOption, Help: "Where to look for a table named without its schema"},
@@ -124,9 +124,10 @@ func connect(ctx context.Context, setup *pipeline.Setup) (*source, error) {
 		}
 	}
 	// A snapshot takes as long as it takes, and must fail rather than leave out rows that a policy hides.
-	// The query for a view is quick, but looks costly enough for the server to compile it.
+	// The query for a view runs often, and is quicker than planning or compiling it again.
 	for name, value := range map[string]string{
-		"statement_timeout": "0", "idle_in_transaction_session_timeout": "0", "row_security": "off", "jit": "off",
+		"statement_timeout": "0", "idle_in_transaction_session_timeout": "0", "row_security": "off",
+		"jit": "off", "plan_cache_mode": "force_generic_plan",
 	} {
 		config.RuntimeParams[name] = value
 	}

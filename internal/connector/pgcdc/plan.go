@@ -82,7 +82,8 @@ func (s *source) checkServer(ctx context.Context) error {
 	var standby, replicates, creates, hasSlot, hasPublication bool
 	// Hosted servers grant replication through a role of their own.
 	err := s.conn.QueryRow(ctx, `SELECT current_setting('wal_level'), pg_is_in_recovery(),
-		quote_ident(rolname), rolsuper OR rolreplication OR EXISTS (SELECT FROM pg_roles WHERE rolname = 'rds_replication' AND pg_has_role(oid, 'USAGE')),
+		quote_ident(rolname), rolsuper OR rolreplication
+			OR EXISTS (SELECT FROM pg_roles WHERE rolname = 'rds_replication' AND pg_has_role(oid, 'USAGE')),
 		has_database_privilege(current_database(), 'CREATE'), current_setting('max_wal_senders')::int,
 		current_setting('max_replication_slots')::int - (SELECT count(*) FROM pg_replication_slots),
 		EXISTS (SELECT FROM pg_replication_slots WHERE starts_with(slot_name, $1)), EXISTS (SELECT FROM pg_publication WHERE pubname = $2)
