@@ -21,8 +21,8 @@ type doubt struct {
 	// altered are the columns that an ALTER TABLE may have rewritten, and added those that it may have filled.
 	altered, added []attribute
 	labels         []labelDoubt
-	// readded are the new columns with the name of one that the layout has, and that is dropped now.
-	readded []attribute
+	// replacing are the new columns, if some column that the stream has or may have is dropped now.
+	replacing []attribute
 	// wantsCount is set if the number of rows is not known yet, and should be.
 	wantsCount bool
 
@@ -41,7 +41,7 @@ type labelDoubt struct {
 func (d *doubt) moved() bool { return len(d.lost)+len(d.attached)+len(d.reattached) > 0 }
 
 func (d *doubt) open() bool {
-	return d.moved() || len(d.refiled)+len(d.labels)+len(d.readded) > 0 || d.wantsCount
+	return d.moved() || len(d.refiled)+len(d.labels)+len(d.replacing) > 0 || d.wantsCount
 }
 
 func (d *doubt) compareStorage(partial bool) {
@@ -78,8 +78,8 @@ func (d *doubt) compareStorage(partial bool) {
 			}
 			continue
 		}
-		if i := d.layout.table.Index(a.Name); i >= 0 && d.now.Attributes[d.layout.Columns[i].Num-1].Dropped {
-			d.readded = append(d.readded, a)
+		if slices.ContainsFunc(d.now.Attributes, d.newlyDropped) {
+			d.replacing = append(d.replacing, a)
 		}
 		d.fills[a.Num] = d.missing(a)
 		if rewritten && d.fills[a.Num] == nil {
@@ -89,6 +89,10 @@ func (d *doubt) compareStorage(partial bool) {
 	if !d.now.canLoseRows() && len(d.altered)+len(d.added) == 0 {
 		d.refiled = nil // only TRUNCATE changes rows in this way, and the stream has that
 	}
+}
+
+func (d *doubt) newlyDropped(a attribute) bool {
+	return a.Dropped && (d.layout.index(a.Num) >= 0 || a.Num > d.layout.Last)
 }
 
 // canLoseRows reports whether a new file can mean that rows changed unseen, though no column did.

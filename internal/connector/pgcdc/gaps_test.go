@@ -187,6 +187,8 @@ func TestAGapStopsEveryRun(t *testing.T) {
 		{"using with no key", whole, "ALTER TABLE t ALTER n TYPE int USING -n; UPDATE t SET n = 0", pgcdc.CauseColumn, 0},
 		{"volatile default", plain, "ALTER TABLE t ADD r float8 DEFAULT random()", pgcdc.CauseColumn, 0},
 		{"dropped and added again", plain, "ALTER TABLE t DROP n; ALTER TABLE t ADD n int; INSERT INTO t VALUES (3, 3)", pgcdc.CauseColumn, 0},
+		{"renamed, dropped and added again", plain, "ALTER TABLE t RENAME n TO m; INSERT INTO t VALUES (3, 3); " +
+			"ALTER TABLE t DROP m; ALTER TABLE t ADD m text", pgcdc.CauseColumn, 0},
 		{"swapped", plain, "CREATE TABLE u (LIKE t INCLUDING ALL); ALTER TABLE t RENAME TO old; ALTER TABLE u RENAME TO t", pgcdc.CauseTable, 0},
 	} {
 		t.Run(c.name, func(t *testing.T) {
@@ -232,7 +234,8 @@ var routines = []struct{ name, setup, change string }{
 	{"add_truncate", plain, "ALTER TABLE t ADD s text; INSERT INTO t VALUES (4, 4, 'a'); TRUNCATE t; INSERT INTO t VALUES (5, 5, 'b')"},
 	{"random_truncate", tree, "ALTER TABLE t ADD r float8 DEFAULT random() THEN TRUNCATE t THEN INSERT INTO t VALUES (1, 1), (2, 2)"},
 	{"add_vacuum", plain, "ALTER TABLE t ADD d int DEFAULT 7, ADD e text; VACUUM FULL t; UPDATE t SET d = 8, e = 'x' WHERE id = 1"},
-	{"add_update_all", plain + "; ALTER TABLE t REPLICA IDENTITY FULL", "ALTER TABLE t ADD d int DEFAULT 7; VACUUM FULL t; UPDATE t SET d = id"},
+	{"add_update_all", plain + "; ALTER TABLE t REPLICA IDENTITY FULL",
+		"ALTER TABLE t ADD d int DEFAULT 7; VACUUM FULL t; UPDATE t SET d = id"},
 	{"retype_truncate", holding("text", "abc"), "ALTER TABLE t ALTER n TYPE int USING length(n); TRUNCATE t; INSERT INTO t VALUES (2, 2)"},
 	{"retype_update_all", plain, "ALTER TABLE t ALTER n TYPE bigint USING n * 2; UPDATE t SET n = n + 1e12"},
 }

@@ -50,8 +50,10 @@ type tally struct {
 	net         int64
 	truncated   bool
 	truncatedBy string
-	// absent has the names of the readded columns that some change was sent without.
-	absent map[string]bool
+	// dropped has the names under which the stream last had the columns that are dropped now.
+	// readded is a name that went from one of them straight to a new column.
+	dropped []string
+	readded string
 
 	// rows has each row that was written, by a hash of its key. It is nil if only net is wanted.
 	rows map[uint64]writtenRow
@@ -93,25 +95,41 @@ type fill struct {
 }
 
 func newTally(d *doubt, keepRows bool) *tally {
-	t := &tally{doubt: d, columns: d.now.sent(), fills: map[int16]fill{}, shapes: map[string]*string{}, absent: map[string]bool{}}
+	t := &tally{doubt: d, columns: d.now.sent(), fills: map[int16]fill{}, shapes: map[string]*string{}}
 	if keepRows {
 		t.rows = map[uint64]writtenRow{}
 	}
 	for _, a := range t.columns {
 		t.isKey = append(t.isKey, d.identifies(a))
 	}
+	for i, c := range d.layout.Columns {
+		if d.now.Attributes[c.Num-1].Dropped {
+			t.dropped = append(t.dropped, d.layout.table.Columns[i].Name)
+		}
+	}
 	return t
+}
+
+// noteColumns takes the columns that the stream has next. Sinks know columns by
+// name, so they must be told that an old one is gone before a new one takes its name.
+func (t *tally) noteColumns(attributes []attribute) {
+	var dropped []string
+	for _, a := range attributes {
+		isNew := slices.ContainsFunc(t.doubt.replacing, func(b attribute) bool { return b.Num == a.Num })
+		if isNew && slices.Contains(t.dropped, a.Name) {
+			t.readded = a.Name
+		}
+		if a.Dropped {
+			dropped = append(dropped, a.Name)
+		}
+	}
+	t.dropped = dropped
 }
 
 // describe notes the columns of the changes that follow. If they cannot be told, those explain no row.
 func (t *tally) describe(m *pglogrepl.RelationMessage) {
 	attributes, _ := t.doubt.layout.numberCarried(m.Columns, t.doubt.now)
-	for _, a := range t.doubt.readded {
-		old := t.doubt.layout.Columns[t.doubt.layout.table.Index(a.Name)].Num
-		if !slices.ContainsFunc(attributes, func(b attribute) bool { return b.Num == old || b.Num == a.Num }) {
-			t.absent[a.Name] = true
-		}
-	}
+	t.noteColumns(attributes)
 	t.width, t.places = len(m.Columns), nil
 	for _, a := range t.columns {
 		t.places = append(t.places, slices.IndexFunc(attributes, func(b attribute) bool { return b.Num == a.Num }))

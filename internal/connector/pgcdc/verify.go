@@ -65,7 +65,7 @@ func (s *source) settle(ctx context.Context, v *view, doubts []*doubt) error {
 		if err := p.prepare(ctx); err != nil {
 			return err
 		}
-		if p.counts() || len(p.scans)+len(p.readded) > 0 {
+		if p.counts() || len(p.scans)+len(p.replacing) > 0 {
 			proofs = append(proofs, p)
 		}
 	}
@@ -75,11 +75,8 @@ func (s *source) settle(ctx context.Context, v *view, doubts []*doubt) error {
 	}
 	var comparing []*proof
 	for _, p := range proofs {
-		// Sinks know columns by name, so they must be told that the old one is gone before the new one comes.
-		for _, a := range p.readded {
-			if !p.tally.absent[a.Name] {
-				return p.layout.errReadded(a.Name)
-			}
+		if p.tally.noteColumns(p.now.sent()); p.tally.readded != "" {
+			return p.layout.errReadded(p.tally.readded)
 		}
 		if err := p.checkCount(ctx); err != nil {
 			return err
