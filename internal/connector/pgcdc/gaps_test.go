@@ -231,6 +231,9 @@ var routines = []struct{ name, setup, change string }{
 	{"readded", plain, "ALTER TABLE t DROP n; UPDATE t SET id = 3 WHERE id = 1; ALTER TABLE t ADD n int; UPDATE t SET n = 4 WHERE id = 3"},
 	{"renamed_dropped", plain + "; ALTER TABLE t ADD m int DEFAULT 5", "ALTER TABLE t RENAME n TO x; INSERT INTO t VALUES (3, 3, 3); " +
 		"ALTER TABLE t DROP x; UPDATE t SET m = 6 WHERE id = 1; ALTER TABLE t ADD x int; UPDATE t SET x = 1 WHERE id = 2"},
+	{"rescaled", holding("numeric(6, 2)", "1.5"), "INSERT INTO t VALUES (2, 2.5) THEN ALTER TABLE t ALTER n TYPE numeric(12, 4)"},
+	{"widened_large", tree + "; ALTER TABLE t ADD body text; UPDATE t SET body = (SELECT string_agg(md5(i::text), '') " +
+		"FROM generate_series(1, 300) i)", "UPDATE t SET n = 0 WHERE id = 1; ALTER TABLE t ALTER n TYPE bigint"},
 	{"add_truncate", plain, "ALTER TABLE t ADD s text; INSERT INTO t VALUES (4, 4, 'a'); TRUNCATE t; INSERT INTO t VALUES (5, 5, 'b')"},
 	{"random_truncate", tree, "ALTER TABLE t ADD r float8 DEFAULT random() THEN TRUNCATE t THEN INSERT INTO t VALUES (1, 1), (2, 2)"},
 	{"add_vacuum", plain, "ALTER TABLE t ADD d int DEFAULT 7, ADD e text; VACUUM FULL t; UPDATE t SET d = 8, e = 'x' WHERE id = 1"},

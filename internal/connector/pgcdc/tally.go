@@ -46,6 +46,8 @@ func (s *source) survey(ctx context.Context, v *view, proofs []*proof) error {
 // tally sums up a stretch of one table's changes.
 type tally struct {
 	doubt *doubt
+	// remaining is the table, less the dropped columns that the stretch has left behind.
+	remaining relation
 	// net is the inserts less the deletes, since the last truncate if there was one.
 	net         int64
 	truncated   bool
@@ -66,6 +68,8 @@ type tally struct {
 	// columns are those that the table has now. The other lists are in their order.
 	columns []attribute
 	isKey   []bool
+	// rescaled marks the numbers whose type has changed, which the stream may have sent with fewer zeros.
+	rescaled []bool
 	// places says where the stream's tuples have each column, or -1. They have width values.
 	places []int
 	width  int
@@ -96,11 +100,16 @@ type fill struct {
 
 func newTally(d *doubt, keepRows bool) *tally {
 	t := &tally{doubt: d, columns: d.now.sent(), fills: map[int16]fill{}, shapes: map[string]*string{}}
+	t.remaining = *d.now
+	t.remaining.Attributes = slices.Clone(d.now.Attributes)
 	if keepRows {
 		t.rows = map[uint64]writtenRow{}
 	}
 	for _, a := range t.columns {
 		t.isKey = append(t.isKey, d.identifies(a))
+		was := d.layout.index(a.Num)
+		retyped := was >= 0 && (d.layout.Columns[was].Type != a.Type || d.layout.Columns[was].Mod != a.Mod)
+		t.rescaled = append(t.rescaled, retyped && isExactNumber(a.Type) && isExactNumber(d.layout.Columns[was].Type))
 	}
 	for i, c := range d.layout.Columns {
 		if d.now.Attributes[c.Num-1].Dropped {
@@ -128,7 +137,12 @@ func (t *tally) noteColumns(attributes []attribute) {
 
 // describe notes the columns of the changes that follow. If they cannot be told, those explain no row.
 func (t *tally) describe(m *pglogrepl.RelationMessage) {
-	attributes, _ := t.doubt.layout.numberCarried(m.Columns, t.doubt.now)
+	attributes, _ := t.doubt.layout.numberCarried(m.Columns, &t.remaining)
+	// A dropped column that a message lacks is in no later one.
+	t.remaining.Attributes = slices.DeleteFunc(t.remaining.Attributes, func(a attribute) bool {
+		sent := slices.ContainsFunc(attributes, func(b attribute) bool { return b.Num == a.Num })
+		return a.Dropped && !a.Generated && !sent && t.doubt.layout.index(a.Num) >= 0
+	})
 	t.noteColumns(attributes)
 	t.width, t.places = len(m.Columns), nil
 	for _, a := range t.columns {
@@ -253,6 +267,9 @@ func (t *tally) key(row []value) uint64 {
 func (t *tally) sum(row []value, included func(column int) bool) uint64 {
 	t.hash.Reset()
 	for i, v := range row {
+		if t.rescaled[i] {
+			v.text = []byte(shortestNumber(string(v.text)))
+		}
 		if included(i) {
 			maphash.WriteComparable(&t.hash, [2]int{int(v.tag), len(v.text)})
 			t.hash.Write(v.text)
@@ -321,6 +338,7 @@ func (c *comparison) judge(row []value) verdict {
 	switch {
 	case found && w.values != c.sum(row, w.has), c.scan.inserted && !w.inserted:
 		return contradicted
+	case found && c.scan.anyWrite:
 	case slices.ContainsFunc(c.needed, func(column int) bool { return !w.has(column) }):
 		return unsent
 	}

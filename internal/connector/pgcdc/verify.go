@@ -116,6 +116,8 @@ type scan struct {
 	rows string
 	// needs are the columns that the stream must send for each row. Those that it does send must always agree.
 	needs []attribute
+	// anyWrite is set if a write of the row will do, though it lacks a large value that it did not change.
+	anyWrite bool
 	// inserted is set if the stream must have each row's insert too.
 	inserted bool
 	// rekeyed is set if the values by which changes name their row may have been rewritten.
@@ -154,7 +156,7 @@ func (p *proof) prepare(ctx context.Context) error {
 	for _, sc := range p.planScans() {
 		if !p.now.rowsReadable() {
 			if sc.needs == nil && sc.fills == nil {
-				continue // a new label is routine, and nothing suggests that it was renamed
+				continue // a new label or column is routine, and nothing suggests a rename
 			}
 			return p.unverifiable(sc.gap)
 		}
@@ -248,8 +250,13 @@ func (p *proof) planScans() (scans []scan) {
 	for _, m := range p.refiled {
 		// A rewrite for a column's sake leaves the other columns as they were, but cannot be told from one for SET LOGGED.
 		if p.now.canLoseRows() && p.mayBeAltered(m) {
-			scans = append(scans, scan{rows: p.rowsOf(m), needs: kept, refiled: []member{m}, gap: p.errUnlogged(m)})
+			scans = append(scans, scan{rows: p.rowsOf(m), needs: kept, anyWrite: len(p.altered)+len(p.added) > 0,
+				refiled: []member{m}, gap: p.errUnlogged(m)})
 		}
+	}
+	if len(p.replacing) > 0 {
+		// A message cannot tell a new column from one that was renamed to its name and then dropped. The values can.
+		scans = append(scans, scan{rows: all + " AND NOT " + p.isOld(), gap: p.layout.errReadded(p.replacing[0].Name)})
 	}
 	for _, l := range p.labels {
 		sc := scan{rows: all + " AND " + l.condition(), gap: p.errLabel(l.column, l.label)}
