@@ -2,6 +2,7 @@ package database
 
 import (
 	"context"
+	"crypto/rand"
 	"encoding/hex"
 	"errors"
 	"fmt"
@@ -197,6 +198,9 @@ func (db *DB) CreateTable(t *catalog.Table) []string {
 	for i, key := range Keys(t) {
 		if i == 0 && len(t.PrimaryKey.Columns) > 0 {
 			lines = append(lines, "PRIMARY KEY ("+db.QuoteAll(key)+")")
+		} else if db.name == SQLite {
+			// It can drop an index, but no constraint. The name must differ from those of the table that a shadow replaces.
+			after = append(after, "CREATE UNIQUE INDEX "+sqliteKeyPrefix+strings.ToLower(rand.Text()[:10])+" ON "+name+" ("+db.QuoteAll(key)+")")
 		} else {
 			lines = append(lines, "UNIQUE ("+db.QuoteAll(key)+")")
 		}

@@ -2,6 +2,7 @@ package database
 
 import (
 	"errors"
+	"slices"
 
 	"github.com/go-sql-driver/mysql"
 	"github.com/jackc/pgx/v5/pgconn"
@@ -36,4 +37,19 @@ func IsForeignKeyViolation(err error) bool {
 	}
 	e, ok := errors.AsType[*sqlite.Error](err)
 	return ok && e.Code() == sqlite3.SQLITE_CONSTRAINT_FOREIGNKEY
+}
+
+// RefusesRow reports whether err is about a row's values, so that other rows could still be written.
+func RefusesRow(err error) bool {
+	if e, ok := errors.AsType[*pgconn.PgError](err); ok {
+		// Bad data, a constraint, a view's check option, an exception from a trigger, and a value too large for an index.
+		return slices.Contains([]string{"22", "23", "44"}, e.Code[:2]) || e.Code == "P0001" || e.Code == "54000"
+	}
+	if e, ok := errors.AsType[*mysql.MySQLError](err); ok {
+		// These have no state of their own: a value that is cut or wrong, no partition for it, and a check.
+		others := []uint16{1265, 1366, 1526, 3819}
+		return slices.Contains([]string{"22", "23", "45"}, string(e.SQLState[:2])) || slices.Contains(others, e.Number)
+	}
+	e, ok := errors.AsType[*sqlite.Error](err)
+	return ok && slices.Contains([]int{sqlite3.SQLITE_CONSTRAINT, sqlite3.SQLITE_MISMATCH, sqlite3.SQLITE_TOOBIG}, e.Code()&0xff)
 }

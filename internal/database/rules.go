@@ -215,10 +215,15 @@ func (db *DB) LabelsQuery(c catalog.Column) string {
 
 var quotedLabel = regexp.MustCompile(`'((?:[^']|'')*)'`)
 
-// DropUniqueKey returns the statement that drops a unique constraint, which SQLite cannot.
+// DropUniqueKey returns the statement that drops a unique key, or "" for one in the definition of an SQLite table.
 func (db *DB) DropUniqueKey(id catalog.ID, name string) string {
-	if db.name == MySQL {
+	switch {
+	case db.name == MySQL:
 		return "ALTER TABLE " + db.QuoteTable(id) + " DROP INDEX " + db.Quote(name)
+	case db.name == PostgreSQL:
+		return "ALTER TABLE " + db.QuoteTable(id) + " DROP CONSTRAINT " + db.Quote(name)
+	case strings.HasPrefix(name, "sqlite_autoindex_"):
+		return ""
 	}
-	return "ALTER TABLE " + db.QuoteTable(id) + " DROP CONSTRAINT " + db.Quote(name)
+	return "DROP INDEX " + db.Quote(name)
 }

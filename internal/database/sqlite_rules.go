@@ -2,6 +2,7 @@ package database
 
 import (
 	"regexp"
+	"strings"
 
 	"github.com/millrace-project/millrace/catalog"
 )
@@ -12,6 +13,9 @@ var (
 	sqliteCollation     = regexp.MustCompile(`(?i)\bCOLLATE\b`)
 	sqliteOwnClause     = regexp.MustCompile(`(?i)\b(CHECK\s*\(|COLLATE\b|AUTOINCREMENT\b|AS\s*\(|WITHOUT\s+ROWID)|\)\s*STRICT\b`)
 )
+
+// sqliteKeyPrefix begins the name of each unique index that the sink makes.
+const sqliteKeyPrefix = "millrace_unique_"
 
 const sqliteObjects = "SELECT type, name, sql FROM sqlite_schema WHERE sql IS NOT NULL AND tbl_name = ? COLLATE NOCASE"
 
@@ -72,7 +76,7 @@ func sqliteBelongings(query rowsOf, id catalog.ID) ([]Belonging, error) {
 		switch {
 		case kind == "table" && sqliteOwnClause.MatchString(definition):
 			belongings = append(belongings, Belonging{Name: "the checks, collations or options in its definition"})
-		case kind == "table", kind == "view" && !mentions(definition, id.Name):
+		case kind == "table", strings.HasPrefix(name, sqliteKeyPrefix), kind == "view" && !mentions(definition, id.Name):
 		default:
 			belongings = append(belongings, Belonging{Name: kind + " " + name, definition: definition})
 		}

@@ -323,6 +323,9 @@ func (e *executor) drain(ctx context.Context, t *task) error {
 			return err
 		}
 	}
+	if err := e.recordRefusals(ctx); err != nil {
+		return err
+	}
 	clear(t.counts)
 	t.writes, t.failures, t.ignored = nil, nil, 0
 	t.source.finished = max(t.source.finished, t.end)

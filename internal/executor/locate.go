@@ -57,6 +57,10 @@ func (f failure) error() error {
 }
 
 func (p *pass) fail(stage *Stage, table *catalog.Table, fault changes.Fault) {
+	p.failures = append(p.failures, p.failure(stage, table, fault))
+}
+
+func (p *pass) failure(stage *Stage, table *catalog.Table, fault changes.Fault) failure {
 	f := failure{Fault: fault, origin: p.origin, stage: stage, table: table}
 	switch {
 	case !p.origin.showsKey || fault.Batch == nil:
@@ -65,7 +69,7 @@ func (p *pass) fail(stage *Stage, table *catalog.Table, fault changes.Fault) {
 	default:
 		f.key = p.sourceKey(fault.Position, fault.Batch.Kind(fault.Row).Adds())
 	}
-	p.failures = append(p.failures, f)
+	return f
 }
 
 // sourceKey names the source's row at a position, since a transform may have

@@ -92,6 +92,8 @@ type Stage struct {
 	sink       pipeline.Sink
 	// told are the tables that the sink was last told it receives.
 	told []*StageTable
+	// refused are the rows that the sink has left out, and the error policy has yet to see.
+	refused []failure
 }
 
 // StageTable is one table after a stage.

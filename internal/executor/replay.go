@@ -72,6 +72,16 @@ func (p *Plan) Replay(ctx context.Context) (*pipeline.Summary, error) {
 	r := &replayer{plan: p, summary: newSummary(p), left: &errorLog{out: bufio.NewWriter(rest)}}
 	err = r.replay(ctx, bufio.NewReader(letters))
 	if err == nil {
+		err = p.settleSinks(ctx)
+	}
+	if err == nil {
+		err = p.takeRefusals(func(f failure) error {
+			r.summary.RowsWritten--
+			r.summary.RowsFailed++
+			return r.left.write(f)
+		})
+	}
+	if err == nil {
 		err = errors.Join(r.left.out.Flush(), rest.Sync())
 	}
 	for _, commit := range []func(pipeline.Sink, context.Context) error{pipeline.Sink.Flush, pipeline.Sink.Commit} {

@@ -179,7 +179,12 @@ func (o *output) run(_ context.Context, p *pass) error {
 	}
 	write := func(ctx context.Context) error { return o.stage.sink.Write(ctx, o.stream, b) }
 	var faults []changes.Fault
-	if encoder, ok := o.stage.sink.(pipeline.Encoder); ok {
+	if sink, ok := o.stage.sink.(lateRefuser); ok && !p.stop {
+		var err error
+		if write, err = sink.EncodeSkipping(o.stream, b, o.refuser(p, b)); err != nil {
+			return p.locate(b, o.stage.named(err))
+		}
+	} else if encoder, ok := o.stage.sink.(pipeline.Encoder); ok {
 		var err error
 		var refused refusal
 		if write, err = encoder.Encode(o.stream, b); errors.As(err, &refused) {

@@ -36,12 +36,22 @@ func (r row) endsMove() bool {
 type encoded struct {
 	batch  *changelog.Batch
 	doubts []doubt
+	// refuse is set in a job that skips the rows which the database refuses.
+	refuse refuser
 	// lines is COPY's text for PostgreSQL, and args has the arguments for the others.
 	lines []byte
 	args  []any
 	keys  string
 	// lineEnds and keyEnds have a 0, and then the end of each row's part.
 	lineEnds, keyEnds []int32
+}
+
+func (e *encoded) rows() []row {
+	rows := make([]row, e.batch.Len)
+	for i := range rows {
+		rows[i] = row{e, i}
+	}
+	return rows
 }
 
 func (r row) key() string { return r.keys[r.keyEnds[r.i]:r.keyEnds[r.i+1]] }

@@ -79,18 +79,18 @@ func (r *reconciler) moveKeys(ctx context.Context) error {
 }
 
 func (r *reconciler) makeMoves(ctx context.Context, t *target) error {
-	cleared := false
+	clearings := 16 // each passes over all the staged rows
 	for _, m := range t.stage.moves {
 		attempt := func() error { return r.attempt(ctx, func() error { return r.move(ctx, t, m) }) }
 		err := attempt()
-		if isBlocked(err) && !cleared {
-			cleared = true
+		if isBlocked(err) && clearings > 0 {
+			clearings--
 			if err = r.clearTheWay(ctx); err == nil {
 				err = attempt()
 			}
 		}
 		switch {
-		case isBlocked(err) && t.firesOnDelete():
+		case isBlocked(err) && t.firesOnDelete(map[*target]bool{}):
 			return fmt.Errorf("a row's key has changed, and the table does not let it be updated; "+
 				"give the foreign keys to it ON UPDATE CASCADE, or refill it with `run --rebuild`: %s", err.Error())
 		case err != nil && !isBlocked(err):
@@ -102,14 +102,21 @@ func (r *reconciler) makeMoves(ctx context.Context, t *target) error {
 }
 
 // firesOnDelete reports whether to delete a row could harm something that is not the job's.
-func (t *target) firesOnDelete() bool {
-	return len(t.foreignChildren()) > 0 || len(t.rules.DeleteTriggers) > 0 || len(t.layout.Load().extra) > 0
+func (t *target) firesOnDelete(visited map[*target]bool) bool {
+	if visited[t] {
+		return false
+	}
+	visited[t] = true
+	return len(t.foreignChildren()) > 0 || len(t.rules.DeleteTriggers) > 0 || len(t.layout.Load().extra) > 0 ||
+		slices.ContainsFunc(t.children(), func(l link) bool { return l.isInChildsKey() && l.child.firesOnDelete(visited) })
 }
 
 var errKeyTaken = errors.New("the row that had its new key still has children")
 
 // isBlocked reports whether a write might go through after others.
-func isBlocked(err error) bool { return database.IsRefusal(err) || errors.Is(err, errKeyTaken) }
+func isBlocked(err error) bool {
+	return database.IsRefusal(err) || errors.Is(err, errKeyTaken) || errors.Is(err, errOrphan)
+}
 
 // where finds the row that has a key, with arguments that follow the given ones.
 func (t *target) where(alias string, key map[int]any, arguments ...any) (string, []any) {

@@ -124,7 +124,7 @@ func (t *target) parkEach(ctx context.Context, x string, serials []int64, column
 
 // parkValue tries spare values in column c of the row that meets a condition, if there is one, until the table takes one.
 func (t *target) parkValue(ctx context.Context, x, condition string, c int) (bool, error) {
-	const attempts = 48
+	const attempts = 96
 	s, column := t.session, t.layout.Load().columns[c]
 	var old []byte
 	err := s.conn.QueryRowContext(ctx, "SELECT "+t.spelled(c, t.column("t", c))+" FROM "+t.joined(x)+" WHERE "+condition).Scan(&old)
@@ -222,7 +222,7 @@ func varyText(old string, attempt int) string {
 			runes = slices.Insert(runes, 1, alike(runes[0]))
 		}
 	}
-	for range 1 + rand.N(4) {
+	for range 1 + attempt%2*rand.N(4) {
 		i := rand.N(len(runes))
 		runes[i] = alike(runes[i])
 	}

@@ -123,7 +123,7 @@ func (p *positions) load(ctx context.Context, db *database.DB, rebuild bool) (er
 	case p.current.Torn:
 	case !slices.Equal(p.current.Target, p.target), len(gone) > 0 && len(gone) == len(p.current.Tables):
 		p.current = position{}
-	case len(gone) > 0 && !rebuild:
+	case len(gone) > 0 && !rebuild && p.current.Checkpoint != nil:
 		return fmt.Errorf("table %s is gone, and the job's other tables are not; refill them all with `run --rebuild`", gone[0])
 	}
 	return nil

@@ -32,13 +32,25 @@ func (s *sink) checkQuery(db *database.DB, stream changelog.Stream) error {
 	return nil
 }
 
-func (s *sink) runQuery(ctx context.Context, b *changelog.Batch) error {
+// runQuery is given refuse in a job that skips failed rows.
+func (s *sink) runQuery(ctx context.Context, b *changelog.Batch, refuse refuser) error {
 	args := make([]any, len(b.Columns))
 	for i := range b.Len {
 		for j, v := range b.Columns {
 			args[j] = s.session.Bind(v, i)
 		}
-		if _, err := s.session.execOften(ctx, s.query, args...); err != nil {
+		run := func() error {
+			_, err := s.session.execOften(ctx, s.query, args...)
+			return err
+		}
+		var err error
+		if refuse == nil {
+			err = run()
+		} else if err = s.session.attempt(ctx, run); isRowFault(err) {
+			refuse(i, false, err)
+			continue
+		}
+		if err != nil {
 			return rowError{fmt.Errorf("query: %w", err), b.Position(i)}
 		}
 	}

@@ -54,9 +54,7 @@ func TestRebuildDropsAUniqueKeyThatTheSourceHasDropped(t *testing.T) {
 		r := s.replica(abi.Retract, desks)
 		r.streams[0].Table.Constraints = []catalog.Constraint{{Kind: catalog.UniqueKey, Columns: []string{"label"}}}
 		s.must(r.run("desks: +I 1 a"))
-		if s.Dialect() != database.SQLite { // which cannot drop one from a table that stays
-			s.book()
-		}
+		s.book()
 		r = s.replica(abi.Retract, desks)
 		s.refuses(r.run("desks: +I 2 a"), "rebuild")
 		s.must(r.rebuilding().run("desks: +I 1 a, +I 2 a"))

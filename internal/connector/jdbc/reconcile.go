@@ -26,6 +26,8 @@ type reconciler struct {
 	// pending are the targets that have a stage, parents first.
 	pending []*target
 	shifts  []shift
+	// unchecked says that rows have been written with MySQL's foreign keys off, and must be checked in the end.
+	unchecked bool
 }
 
 // reconcile writes all that the session's targets hold.
@@ -57,12 +59,18 @@ func (s *session) reconcile(ctx context.Context) error {
 }
 
 func (r *reconciler) setPending(targets []*target) {
-	r.pending = parentsFirst(targets, func(t *target) (parents []*target) {
-		for _, l := range t.parents() {
-			parents = append(parents, l.parent)
+	parentsBy := func(counts func(link) bool) func(*target) []*target {
+		return func(t *target) (parents []*target) {
+			for _, l := range t.parents() {
+				if counts(l) {
+					parents = append(parents, l.parent)
+				}
+			}
+			return parents
 		}
-		return parents
-	})
+	}
+	// Even in a cycle, a table must follow the parent whose key is part of its own.
+	r.pending = parentsFirst(parentsFirst(targets, parentsBy(func(link) bool { return true })), parentsBy(link.isInChildsKey))
 }
 
 // include makes a table pending, if it is not yet.
@@ -86,11 +94,15 @@ func (r *reconciler) each(f func(*target, context.Context) error) func(context.C
 	}
 }
 
+// deferChecks puts off all the checks that can be, which on MySQL is none.
 func (r *reconciler) deferChecks(ctx context.Context) error {
-	if r.Dialect() != database.PostgreSQL {
-		return nil // MySQL cannot, and SQLite does so in each of the session's transactions
+	switch r.Dialect() {
+	case database.PostgreSQL:
+		return r.run(ctx, "SET CONSTRAINTS ALL DEFERRED")
+	case database.SQLite:
+		return r.run(ctx, "PRAGMA defer_foreign_keys = on")
 	}
-	return r.run(ctx, "SET CONSTRAINTS ALL DEFERRED")
+	return nil
 }
 
 // checkDeferred has a fault come out before any sink commits. A table with checks to come could not be altered, either.
@@ -154,6 +166,9 @@ func (r *reconciler) upsert(ctx context.Context) error {
 			return t.named(err)
 		}
 		t.stage.intoEmpty = !filled
+	}
+	if r.unchecked {
+		return r.attempt(ctx, func() error { return r.upsertUnchecked(ctx) })
 	}
 	err := r.attempt(ctx, func() error { return r.each((*target).upsert)(ctx) })
 	if !database.IsForeignKeyViolation(err) {

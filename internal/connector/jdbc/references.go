@@ -2,6 +2,7 @@ package jdbc
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -114,14 +115,15 @@ func describeKey(key database.ForeignKey) string {
 	return fmt.Sprintf("the foreign key of table %s (%s)", key.Child, strings.Join(key.Columns, ", "))
 }
 
+var errOrphan = errors.New("a row refers to one that is not there")
+
 // checkOrphans stands in for the checks of a foreign key that were switched off. It looks at the children in one table.
 func (s *session) checkOrphans(ctx context.Context, key database.ForeignKey, children string) error {
 	terms := append(eachName(s.DB, key.Columns, "c.%s IS NOT NULL"), "t."+s.Quote(key.Referenced[0])+" IS NULL")
 	found, err := s.joinsAny(ctx, children+" c LEFT JOIN "+s.QuoteTable(key.Parent)+" t ON "+refersTo(s.DB, key)+
 		" WHERE "+strings.Join(terms, " AND "))
 	if found {
-		return fmt.Errorf("a row would violate %s, since table %s lacks the row that it refers to; write that row too, or drop the foreign key",
-			describeKey(key), key.Parent)
+		return fmt.Errorf("%w: by %s, in table %s; write that row too, or drop the foreign key", errOrphan, describeKey(key), key.Parent)
 	}
 	return err
 }

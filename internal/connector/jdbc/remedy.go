@@ -7,10 +7,17 @@ import (
 	"github.com/millrace-project/millrace/internal/database"
 )
 
-// write updates and inserts the staged rows. While the database refuses, it tries one remedy after another, mildest first.
-func (r *reconciler) write(ctx context.Context) error {
+// writeAll tries one remedy after another while the database refuses, the mildest first.
+func (r *reconciler) writeAll(ctx context.Context) error {
 	untangle := func(inBulk bool) func(context.Context) error {
-		return r.each(func(t *target, ctx context.Context) error { return t.untangle(ctx, inBulk) })
+		return r.each(func(t *target, ctx context.Context) error {
+			if r.Dialect() != database.MySQL || !t.stage.revalued || len(t.referencedValues(t.foreignChildren()...)) > 0 {
+				return t.untangle(ctx, inBulk)
+			}
+			// The job's own children would keep their parents from spare values.
+			r.unchecked = true
+			return r.withoutChecks(ctx, func() error { return t.untangle(ctx, inBulk) })
+		})
 	}
 	// A value that children refer to can be in the way too, though no two rows have it.
 	revalues := slices.ContainsFunc(r.pending, func(t *target) bool { return t.stage.revalued })
@@ -74,13 +81,13 @@ func (r *reconciler) clearTheWay(ctx context.Context) error {
 		if !t.stage.hasRows || !t.matchesRows() {
 			continue
 		}
-		ready := t.stage.rows + " x"
-		if len(t.stage.moves) > 0 {
-			ready += " WHERE " + t.lacks("x", t.stage.moving)
+		ready, err := t.readyRows(ctx)
+		if err != nil {
+			return t.named(err)
 		}
 		serials, err := r.serials(ctx, ready)
 		if err != nil {
-			return err
+			return t.named(err)
 		}
 		insertRows := func(which string) string { return t.insertFrom(t.stage.rows, which, true) }
 		for _, statement := range []func(string) string{insertRows, t.updateRows} {
@@ -90,6 +97,28 @@ func (r *reconciler) clearTheWay(ctx context.Context) error {
 		}
 	}
 	return r.deleteChildless(ctx)
+}
+
+// readyRows is the staged rows x that neither have nor refer to a key which a move has yet to fill or leave.
+func (t *target) readyRows(ctx context.Context) (string, error) {
+	ready := t.stage.rows + " x WHERE 1 = 1"
+	if len(t.stage.moves) > 0 {
+		ready += " AND " + t.lacks("x", t.stage.moving)
+	}
+	for _, l := range t.parents() {
+		p := l.parent
+		isKey := len(p.columnsNamed(l.Referenced)) == len(l.Referenced) && len(p.referencedValues(l.ForeignKey)) == 0
+		if p.stage == nil || len(p.stage.moves) == 0 || !isKey || len(t.columnsNamed(l.Columns)) < len(l.Columns) {
+			continue
+		}
+		// MySQL cannot read a temporary table twice in one statement.
+		moving, err := p.keysOf(ctx, p.stage.moving+" t")
+		if err != nil {
+			return "", err
+		}
+		ready += " AND NOT EXISTS (SELECT 1 FROM " + moving + " t WHERE " + refersAs("x", t.session.DB, l.ForeignKey) + ")"
+	}
+	return ready, nil
 }
 
 // followValues finds the rows that are gone, and whose referenced values a new row has. It gives them that

@@ -73,8 +73,7 @@ func (s *sink) planReshape(ctx context.Context, db *database.DB, q database.Quer
 	ownColumns, unknown := r.findStale(db, t, belongings, s.setup.Options.Bool("allow_destructive_changes"))
 	own = slices.Compact(slices.Concat(own, ownKeys, ownColumns))
 
-	// SQLite cannot drop a unique key from a table.
-	needsNew := rekeyed || len(r.staleKeys) > 0 && db.Dialect() == database.SQLite
+	needsNew := rekeyed || slices.ContainsFunc(r.staleKeys, func(name string) bool { return db.DropUniqueKey(t.id, name) == "" })
 	switch {
 	case len(unknown) > 0 && !rekeyed:
 		return nil, fmt.Errorf("table %s has a column %q that the rows lack, and the job has no record of writing it; "+

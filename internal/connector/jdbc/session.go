@@ -11,6 +11,7 @@ import (
 
 	"github.com/millrace-project/millrace/catalog"
 	"github.com/millrace-project/millrace/internal/database"
+	"github.com/millrace-project/millrace/pipeline"
 )
 
 // session is a sink's connection. Whatever it runs is in a transaction, which it begins itself.
@@ -26,8 +27,8 @@ type session struct {
 	// targets are those of all its sinks, and byID finds one by the table that it writes now.
 	targets []*target
 	byID    map[catalog.ID]*target
-	// temporaries counts the temporary tables of this transaction.
-	temporaries int
+	// temporaries counts the temporary tables that it has made, and attempts the savepoints that are open.
+	temporaries, attempts int
 	// shadows are the tables that a rebuild has yet to drop.
 	shadows []catalog.ID
 }
@@ -73,11 +74,7 @@ func (s *session) ready(ctx context.Context) (err error) {
 	if err := s.endCopy(ctx); err != nil || s.begun {
 		return err
 	}
-	begin := s.Begin()
-	if s.Dialect() == database.SQLite {
-		begin += "; PRAGMA defer_foreign_keys = on"
-	}
-	_, err = s.conn.ExecContext(ctx, begin)
+	_, err = s.conn.ExecContext(ctx, s.Begin())
 	s.begun = err == nil
 	return err
 }
@@ -123,15 +120,30 @@ func (s *session) run(ctx context.Context, statements ...string) error {
 
 // attempt undoes whatever f has done if it fails, and leaves the transaction fit to go on.
 func (s *session) attempt(ctx context.Context, f func() error) error {
-	if err := s.run(ctx, "SAVEPOINT attempt"); err != nil {
+	// On MySQL, a savepoint replaces an outer one of the same name.
+	s.attempts++
+	defer func() { s.attempts-- }()
+	savepoint := fmt.Sprint("SAVEPOINT attempt_", s.attempts)
+	if err := s.run(ctx, savepoint); err != nil {
 		return err
 	}
 	err := f()
 	if err == nil {
-		return s.run(ctx, "RELEASE SAVEPOINT attempt")
+		err = s.endCopy(ctx)
+	}
+	if err == nil {
+		return s.run(ctx, "RELEASE "+savepoint)
 	}
 	// A deadlock or a trigger may have ended the whole transaction. Then nothing may take err for a mere refusal.
-	if undoErr := s.run(ctx, "ROLLBACK TO SAVEPOINT attempt", "RELEASE SAVEPOINT attempt"); undoErr != nil && database.IsRefusal(err) {
+	if undoErr := s.run(ctx, "ROLLBACK TO "+savepoint, "RELEASE "+savepoint); undoErr != nil && !errors.Is(database.Transient(err), pipeline.ErrTransient) {
+		return fmt.Errorf("%s, and then: %w", err.Error(), nonRefusal(undoErr))
+	}
+	return err
+}
+
+// nonRefusal keeps only the text of an error, unless it is one that passes.
+func nonRefusal(err error) error {
+	if database.IsRefusal(err) {
 		return errors.New(err.Error())
 	}
 	return err
@@ -208,7 +220,7 @@ func (s *session) commit(ctx context.Context) error {
 	if err := s.run(ctx, "COMMIT"); err != nil {
 		return fmt.Errorf("commit: %w", s.explainViolation(ctx, err))
 	}
-	s.begun, s.temporaries = false, 0
+	s.begun = false
 	return nil
 }
 

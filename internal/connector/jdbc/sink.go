@@ -47,7 +47,7 @@ func (s *sink) open(ctx context.Context) (err error) {
 	if p := s.positions; p != nil {
 		kept := p.current
 		if !s.setup.Resumed && !s.setup.Rebuild {
-			kept = position{} // or it would seem to describe the tables that are about to be made
+			kept.Checkpoint = nil // or it would seem to describe the tables that are about to be made
 		}
 		if err := p.create(ctx, s.session); err != nil {
 			return err
@@ -84,6 +84,9 @@ func (s *sink) open(ctx context.Context) (err error) {
 	}
 	// A source that is idle brings no commit, and must not keep the tables locked.
 	if s.setup.Periodic && !s.rebuilding && (!s.destroys || s.setup.Streaming) && s.session.users == 1 {
+		if starting {
+			return s.commit(ctx, position{}) // which records the tables that it has made
+		}
 		return s.session.commit(ctx)
 	}
 	return nil
@@ -131,7 +134,7 @@ func (s *sink) Write(ctx context.Context, stream int, b *changelog.Batch) error 
 // Encode implements pipeline.Encoder.
 func (s *sink) Encode(stream int, b *changelog.Batch) (func(context.Context) error, error) {
 	if s.query != "" {
-		return func(ctx context.Context) error { return database.Transient(s.runQuery(ctx, b)) }, nil
+		return func(ctx context.Context) error { return database.Transient(s.runQuery(ctx, b, nil)) }, nil
 	}
 	t := s.byStream[stream]
 	e, err := t.encode(s.session.DB, b)
@@ -158,7 +161,7 @@ func (s *sink) Flush(ctx context.Context) error {
 func (s *sink) drain(ctx context.Context) error {
 	if s.rebuilding {
 		if err := s.session.refill(ctx); err != nil {
-			return database.Transient(err)
+			return s.explain(database.Transient(err))
 		}
 	}
 	if err := s.session.reconcile(ctx); err != nil {
@@ -187,7 +190,13 @@ func (s *sink) explain(err error) error {
 	return err
 }
 
-func (s *sink) Commit(ctx context.Context) error { return s.Checkpoint(ctx, nil) }
+// Commit leaves the position where it is, as a replay of dead letters needs.
+func (s *sink) Commit(ctx context.Context) error {
+	if s.positions != nil && s.setup.Resumed {
+		return s.Checkpoint(ctx, s.positions.current.Checkpoint)
+	}
+	return s.Checkpoint(ctx, nil)
+}
 
 // Checkpoint implements pipeline.Checkpointer.
 func (s *sink) Checkpoint(ctx context.Context, checkpoint []byte) error {

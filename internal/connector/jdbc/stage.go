@@ -28,6 +28,9 @@ type stage struct {
 	revalued bool
 	// versions are the rows of the last window, in the order in which the source wrote them.
 	versions []row
+	// held has the staged rows, in a job that skips refused ones, unless unheld says that they were too many.
+	held   []row
+	unheld bool
 	// temporary has all the tables to drop, and indexed the indexes that they have been given.
 	temporary []string
 	indexed   map[string]bool
@@ -208,6 +211,8 @@ func (t *target) stageWindow(ctx context.Context, w window) error {
 			return err
 		}
 	}
+	st.release(w)
+	st.hold(live)
 	if len(live) > 0 {
 		st.hasRows, st.versions = true, w.versions
 		if err := t.writer(st.rows).insert(ctx, live); err != nil {

@@ -227,10 +227,12 @@ func (t *target) deleteFrom(x, condition string) string {
 }
 
 // refersTo says that row c is a child of row t by a foreign key.
-func refersTo(db *database.DB, key database.ForeignKey) string {
+func refersTo(db *database.DB, key database.ForeignKey) string { return refersAs("c", db, key) }
+
+func refersAs(child string, db *database.DB, key database.ForeignKey) string {
 	var terms []string
 	for i, column := range key.Columns {
-		terms = append(terms, "t."+db.Quote(key.Referenced[i])+" = c."+db.Quote(column))
+		terms = append(terms, "t."+db.Quote(key.Referenced[i])+" = "+child+"."+db.Quote(column))
 	}
 	return strings.Join(terms, " AND ")
 }

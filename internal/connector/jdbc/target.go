@@ -79,6 +79,8 @@ type window struct {
 	versions    []row
 	moves       [][2]row
 	rows, bytes int
+	// replaces says that its rows cannot be upserted.
+	replaces bool
 }
 
 type change struct {
@@ -157,13 +159,16 @@ func (t *target) write(ctx context.Context, e *encoded) error {
 }
 
 func (t *target) insertAll(ctx context.Context, e *encoded) error {
-	if !t.stages() {
+	if !t.stages() && e.refuse != nil {
+		return t.insertSkipping(ctx, e)
+	} else if !t.stages() {
 		return t.writer(t.name()).insertAll(ctx, e)
 	}
 	if err := t.openStage(ctx); err != nil {
 		return err
 	}
 	t.stage.hasRows = true
+	t.stage.hold(e.rows())
 	return t.writer(t.stage.rows).insertAll(ctx, e)
 }
 
@@ -208,6 +213,28 @@ func (t *target) apply(ctx context.Context) error {
 			return t.stageWindow(ctx, w)
 		}
 	}
+	write := func() error { return t.writeWindow(ctx, w) }
+	err := t.session.attempt(ctx, write)
+	if errors.Is(err, errTrade) {
+		// Only a stage can settle that without deleting rows.
+		if observed, inspectErr := t.isObservedNow(ctx); inspectErr != nil {
+			return inspectErr
+		} else if observed {
+			return t.stageWindow(ctx, w)
+		}
+		w.replaces = true
+		err = t.session.attempt(ctx, write)
+	}
+	if isRowFault(err) && w.changes[0].refuse != nil {
+		return t.applySkipping(ctx, w)
+	}
+	return err
+}
+
+// errTrade says that an upsert has failed, as it does if rows trade the values of another unique key.
+var errTrade = errors.New("rows stand in each other's way")
+
+func (t *target) writeWindow(ctx context.Context, w window) error {
 	live, dead, arriving := t.split(w)
 	out := t.writer(t.name())
 	if taken, err := out.remove(ctx, arriving); err != nil {
@@ -218,20 +245,21 @@ func (t *target) apply(ctx context.Context) error {
 	if _, err := out.remove(ctx, dead); err != nil || len(live) == 0 {
 		return err
 	}
-	if l.indexed {
-		// An upsert fails if rows trade the values of another unique key.
-		err := t.session.attempt(ctx, func() error { return out.upsert(ctx, live) })
-		if !database.IsConflict(err) && !errors.Is(err, errOtherRow) {
-			return err
-		}
-		if observed, err := t.isObservedNow(ctx); err != nil {
-			return err
-		} else if observed {
-			return t.stageWindow(ctx, w)
-		}
+	if w.replaces || !t.layout.Load().indexed {
+		return t.replace(ctx, live)
 	}
-	if _, err := out.remove(ctx, live); err != nil {
+	err := out.upsert(ctx, live)
+	if database.IsConflict(err) || errors.Is(err, errOtherRow) {
+		return errTrade
+	}
+	return err
+}
+
+// replace deletes by key, and then inserts. It is only for a table in which nothing can tell that from an update.
+func (t *target) replace(ctx context.Context, rows []row) error {
+	out := t.writer(t.name())
+	if _, err := out.remove(ctx, rows); err != nil {
 		return err
 	}
-	return out.insert(ctx, live)
+	return out.insert(ctx, rows)
 }

@@ -140,6 +140,13 @@ func among(serials []int64) string {
 // tryRows runs a statement on rows of the temporary table x, halving them to find those that the database refuses.
 // It returns those, and all that follow once it has found limit of them.
 func (t *target) tryRows(ctx context.Context, x string, serials []int64, statement func(which string) string, limit int) ([]int64, error) {
+	if statement("") == "" {
+		return nil, nil
+	}
+	return t.tryStatements(ctx, x, serials, func(which string) []string { return []string{statement(which)} }, limit)
+}
+
+func (t *target) tryStatements(ctx context.Context, x string, serials []int64, statements func(which string) []string, limit int) ([]int64, error) {
 	const rowsAtOnce = 512
 	var blocked []int64
 	var try func(part []int64) error
@@ -148,9 +155,9 @@ func (t *target) tryRows(ctx context.Context, x string, serials []int64, stateme
 			blocked = append(blocked, part...)
 			return nil
 		}
-		ok, err := t.session.try(ctx, statement(among(part)))
+		err := t.session.attempt(ctx, func() error { return t.session.run(ctx, statements(among(part))...) })
 		switch {
-		case err != nil, ok:
+		case !database.IsRefusal(err):
 			return err
 		case len(part) == 1:
 			blocked = append(blocked, part[0])
@@ -161,7 +168,7 @@ func (t *target) tryRows(ctx context.Context, x string, serials []int64, stateme
 		}
 		return try(part[len(part)/2:])
 	}
-	if len(serials) == 0 || statement("") == "" {
+	if len(serials) == 0 {
 		return nil, nil
 	}
 	if err := t.index(ctx, x, serial); err != nil {

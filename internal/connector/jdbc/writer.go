@@ -166,11 +166,7 @@ func (w statementWriter) insertWith(ctx context.Context, columns []int, rows []r
 }
 
 func (w statementWriter) insertAll(ctx context.Context, e *encoded) error {
-	rows := make([]row, e.batch.Len)
-	for i := range rows {
-		rows[i] = row{e, i}
-	}
-	return w.insert(ctx, rows)
+	return w.insert(ctx, e.rows())
 }
 
 func (w statementWriter) insert(ctx context.Context, rows []row) error {
