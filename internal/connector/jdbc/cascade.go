@@ -55,14 +55,21 @@ func (r *reconciler) noteValues(ctx context.Context, t *target) error {
 		if len(columns) == 0 {
 			continue
 		}
-		keys, err := t.keysOf(ctx, t.joined(t.stage.rows)+" WHERE "+t.differs(columns))
-		if err != nil {
-			return err
+		// A row that is gone gives up its value too, if another is to take it.
+		changing := []string{t.joined(t.stage.rows) + " WHERE " + t.differs(columns)}
+		if t.stage.hasGone {
+			changing = append(changing, t.joined(t.stage.gone))
 		}
-		t.stage.revalued = t.stage.revalued || keys != ""
-		if child := r.byID[key.Child]; child != nil && keys != "" && key.ActsOnUpdate {
-			if err := r.noteShift(ctx, shift{link{key, child, t}, keys}); err != nil {
+		for _, from := range changing {
+			keys, err := t.keysOf(ctx, from)
+			if err != nil {
 				return err
+			}
+			t.stage.revalued = t.stage.revalued || keys != ""
+			if child := r.byID[key.Child]; child != nil && keys != "" && key.ActsOnUpdate {
+				if err := r.noteShift(ctx, shift{link{key, child, t}, keys}); err != nil {
+					return err
+				}
 			}
 		}
 	}

@@ -155,7 +155,10 @@ func (r *reconciler) deleteGone(ctx context.Context, of func(*target) bool) erro
 		err = r.run(ctx, statements...)
 	}
 	for _, t := range rest {
-		t.stage.hasGone = false
+		if err == nil {
+			t.stage.hasGone = false
+			err = r.run(ctx, "DELETE FROM "+t.stage.gone)
+		}
 	}
 	return err
 }

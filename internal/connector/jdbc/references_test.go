@@ -108,7 +108,7 @@ func TestCyclesOfForeignKeys(t *testing.T) {
 }
 
 func TestForeignKeyToAUniqueColumn(t *testing.T) {
-	for _, action := range []string{"", "ON UPDATE CASCADE ON DELETE CASCADE"} {
+	for _, action := range []string{"", "ON UPDATE CASCADE ON DELETE CASCADE", "ON UPDATE SET NULL"} {
 		t.Run(action, func(t *testing.T) {
 			t.Parallel()
 			onEach(t, func(s *server) {
@@ -123,6 +123,11 @@ func TestForeignKeyToAUniqueColumn(t *testing.T) {
 				s.has("stock", "1 c", "2 a")
 				s.must(r.rebuilding().run("stock: +I 1 c, +I 2 a", "goods: +I 1 a, +I 7 c"))
 				s.has("goods", "1 a", "7 c")
+				s.has("stock", "1 c", "2 a")
+				// A new row takes over the value that a child refers to, and a trigger rules out deleting more than the old one.
+				s.logDeletes("goods")
+				s.must(r.run("goods: -D 1 a, +I 8 a"))
+				s.has("goods", "8 a", "7 c")
 				s.has("stock", "1 c", "2 a")
 			})
 		})

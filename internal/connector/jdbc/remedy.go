@@ -34,6 +34,7 @@ func (r *reconciler) writeAll(ctx context.Context) error {
 		{untangle(false), true},
 		{r.each((*target).followValues), false},
 		{r.rewrite, false},
+		{untangle(false), true},
 	} {
 		if !database.IsConflict(err) && (remedy.onlyConflicts || !revalues || !isBlocked(err)) {
 			continue
@@ -180,7 +181,7 @@ func (r *reconciler) rewrite(ctx context.Context) error {
 		return t.named(t.analyze(ctx, t.stage.gone))
 	}
 	for _, t := range r.pending {
-		if !isDisposable(t) {
+		if !t.matchesRows() {
 			continue
 		}
 		dead, err := t.keysOf(ctx, t.stage.gone+" t")
@@ -189,12 +190,23 @@ func (r *reconciler) rewrite(ctx context.Context) error {
 		} else if dead != "" {
 			levels = append(levels, level{t, dead})
 		}
-		if err := condemn(t, t.joined(t.stage.rows)+" WHERE "+t.differs(t.layout.Load().settable())); err != nil {
+		changing, err := t.changing(ctx)
+		switch {
+		case err != nil || changing == "":
+		case isDisposable(t):
+			err = condemn(t, changing+" t")
+		default: // its rows stay, but can be rid of their children
+			levels = append(levels, level{t, changing})
+		}
+		if err != nil {
 			return err
 		}
 	}
 	for i := 0; i < len(levels); i++ {
 		for _, link := range levels[i].t.children() {
+			if !isDisposable(link.child) {
+				continue
+			}
 			child, children := link.child, levels[i].t.childRows(levels[i].keys, link.ForeignKey)
 			if err := r.pin(ctx, child, children); err != nil {
 				return child.named(err)
@@ -204,5 +216,8 @@ func (r *reconciler) rewrite(ctx context.Context) error {
 			}
 		}
 	}
-	return r.deleteGone(ctx, isDisposable)
+	if err := r.deleteGone(ctx, isDisposable); err != nil {
+		return err
+	}
+	return r.deleteChildless(ctx)
 }

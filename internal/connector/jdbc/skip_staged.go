@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/millrace-project/millrace/abi"
+	"github.com/millrace-project/millrace/internal/database"
 )
 
 // hold keeps staged rows in memory, in their order, so that one which is refused can be told. Past a limit it gives up.
@@ -49,7 +50,7 @@ func (r *reconciler) write(ctx context.Context) error {
 				return fault
 			}
 			return cmp.Or(r.each(func(t *target, ctx context.Context) (err error) {
-				refused[t], err = t.findRefused(ctx)
+				refused[t], err = t.findRefused(ctx, database.IsConflict(fault))
 				return err
 			})(ctx), fault)
 		})
@@ -84,7 +85,8 @@ func (r *reconciler) save() (restore func()) {
 }
 
 // findRefused writes the held rows that the table takes, and returns the others by their numbers.
-func (t *target) findRefused(ctx context.Context) (map[int64]verdict, error) {
+// A conflict counts only if the remedies for conflicts have had their turn.
+func (t *target) findRefused(ctx context.Context, conflicts bool) (map[int64]verdict, error) {
 	s, st := t.session, t.stage
 	serials, err := s.serials(ctx, st.rows+" x")
 	if err != nil {
@@ -111,8 +113,10 @@ func (t *target) findRefused(ctx context.Context) (map[int64]verdict, error) {
 		if !isRowFault(fault) {
 			return nil, fault
 		}
-		i, _ := slices.BinarySearch(serials, n)
-		refused[n] = verdict{st.held[i], fault}
+		if conflicts || !database.IsConflict(fault) {
+			i, _ := slices.BinarySearch(serials, n)
+			refused[n] = verdict{st.held[i], fault}
+		}
 	}
 	return refused, nil
 }
