@@ -100,6 +100,9 @@ type SinkPlugin struct {
 	// committed for Setup.Job and Setup.Label, or nil. It is called before Plan.
 	// errors.ErrUnsupported says that with these options the sink keeps none.
 	Saved func(ctx context.Context, s *Setup) ([]byte, error)
+	// Replaces is set if the sinks replace their output in a job that keeps no
+	// position. Such a job is right as it is, so Saved does not make it keep one.
+	Replaces bool
 }
 
 // Setup is what a plugin is told about its place in a job.
@@ -114,6 +117,10 @@ type Setup struct {
 	// Periodic tells a sink that it will be committed as the job goes. Resumed
 	// tells it that an earlier run has committed, so that it must keep what it holds.
 	Periodic, Resumed bool
+	// Resumable tells a sink that the job keeps its position.
+	Resumable bool
+	// Stored is the checkpoint in the job's store, or nil. It is for a SinkPlugin.Saved that finds none of its own.
+	Stored []byte
 	// Endless tells a sink that the job goes on until it is stopped.
 	Endless bool
 	// Running is set if the job is planned in order to run, and not only to be shown.

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/millrace-project/millrace/abi"
+	"github.com/millrace-project/millrace/internal/atomicfile"
 	"github.com/millrace-project/millrace/internal/fault"
 	"github.com/millrace-project/millrace/internal/format/config"
 	"github.com/millrace-project/millrace/internal/format/hocon"
@@ -39,6 +40,9 @@ var (
 // LoadJob reads a job file: SeaTunnel's HOCON if its name ends in .conf, JSON if
 // in .json, and otherwise YAML. ${NAME} is taken from vars, or else the environment.
 func LoadJob(path string, vars map[string]string) (*Job, error) {
+	if err := atomicfile.CheckLocal(path); err != nil {
+		return nil, err
+	}
 	f, err := os.Open(path)
 	if err != nil {
 		return nil, err

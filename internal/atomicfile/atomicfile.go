@@ -41,6 +41,9 @@ type File struct {
 // perm, less the umask; one that exists keeps its mode and, until Commit, its
 // content. A symbolic link is followed. A device or a pipe is written directly.
 func Create(path string, perm fs.FileMode) (*File, error) {
+	if err := CheckLocal(path); err != nil {
+		return nil, err
+	}
 	f := &File{name: path}
 	if err := f.open(perm); err != nil {
 		f.Close()

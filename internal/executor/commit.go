@@ -79,6 +79,9 @@ func commitsOnce(s *Stage) bool {
 // commit makes all that has been written durable: the dead letters and the
 // state first, then the sinks, and last of all it tells the sources.
 func (e *executor) commit(ctx context.Context, finished bool) error {
+	if err := e.settleRefusals(ctx); err != nil {
+		return err
+	}
 	p := e.plan
 	if finished || p.Endless() && e.summary.RowsRead >= minRowsForShare {
 		if err := e.errors.checkShare(e.summary); err != nil {

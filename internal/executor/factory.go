@@ -12,6 +12,7 @@ import (
 
 	"github.com/millrace-project/millrace/abi"
 	"github.com/millrace-project/millrace/changelog"
+	"github.com/millrace-project/millrace/internal/atomicfile"
 	"github.com/millrace-project/millrace/internal/suggest"
 	"github.com/millrace-project/millrace/internal/units"
 	"github.com/millrace-project/millrace/pipeline"
@@ -150,6 +151,9 @@ func (c *Config) load(ctx context.Context, g *Guest, setup *pipeline.Setup, pins
 	}
 	if c.Confined {
 		return nil, unknownTransform(g.Label, "a stored module's name, never a path")
+	}
+	if err := atomicfile.CheckLocal(g.Label); err != nil {
+		return nil, err
 	}
 	g.path = setup.Path(g.Label)
 	f, err := os.Open(g.path)

@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/millrace-project/millrace/internal/atomicfile"
 	"github.com/millrace-project/millrace/internal/fault"
 	"github.com/millrace-project/millrace/pipeline"
 )
@@ -12,6 +13,9 @@ import (
 // checkOutputs refuses a job that would write over a file that it reads, or
 // write one file twice.
 func (p *Plan) checkOutputs() error {
+	if err := atomicfile.CheckLocal(p.job.Errors.DeadLetter); err != nil {
+		return fault.At(p.job.Path, 0, fmt.Errorf("dead-letter file: %w", err))
+	}
 	inputs, outputs := []string{p.job.Path}, append([]string{p.deadLetter()}, p.job.AlsoWrites...)
 	for _, s := range p.Stages {
 		if files, ok := s.source.(pipeline.FileUser); ok {

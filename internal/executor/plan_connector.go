@@ -107,7 +107,7 @@ func (p *Plan) planSink(ctx context.Context, s *Stage) error {
 	for i, t := range s.Tables {
 		streams[i] = t.Stream
 	}
-	s.setup.Periodic, s.setup.Endless = p.periodic(), p.Endless()
+	s.setup.Periodic, s.setup.Endless, s.setup.Resumable = p.periodic(), p.Endless(), p.resumable
 	s.setup.Resumed = p.resumable && !p.afresh && p.loaded[slices.Index(p.sinks(), s)].Serial > 0
 	s.setup.Ahead = s.setup.Resumed && slices.ContainsFunc(p.Stages, func(source *Stage) bool {
 		return source.Role == pipeline.SourceRole && p.loaded[slices.Index(p.sinks(), s)].Sources[source.Label].differsFrom(source)

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/millrace-project/millrace/internal/aliases"
+	"github.com/millrace-project/millrace/internal/atomicfile"
 	"github.com/millrace-project/millrace/internal/connector/assert"
 	"github.com/millrace-project/millrace/internal/connector/console"
 	"github.com/millrace-project/millrace/internal/connector/fake"
@@ -59,6 +60,11 @@ type Runner struct {
 
 // New returns a Runner, which must be closed.
 func New(o Options) (*Runner, error) {
+	for _, dir := range []string{o.Home, o.CacheDir, o.ExtensionDir} {
+		if err := atomicfile.CheckLocal(dir); err != nil {
+			return nil, err
+		}
+	}
 	if dir, err := os.UserCacheDir(); o.CacheDir == "" && err == nil {
 		o.CacheDir = filepath.Join(dir, "millrace")
 	}

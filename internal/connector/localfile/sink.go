@@ -59,7 +59,7 @@ func planSink(_ context.Context, s *pipeline.Setup, streams []changelog.Stream) 
 	if given == "" {
 		return nil, errors.New(`option "path" is empty; give a file, a folder, or - for standard output`)
 	}
-	if err := checkEscapes(given); err != nil {
+	if err := cmp.Or(atomicfile.CheckLocal(given), checkEscapes(given)); err != nil {
 		return nil, err
 	}
 	k := &sink{}
