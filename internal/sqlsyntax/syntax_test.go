@@ -213,3 +213,10 @@ func FuzzParse(f *testing.F) {
 		}
 	})
 }
+
+func TestCanonical(t *testing.T) {
+	const want = "select a + 1 , 'x  -- y' from t"
+	if got := Canonical(" select a+1, /* why */ 'x  -- y' -- note\n\tfrom t\n"); got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
