@@ -2,6 +2,7 @@ package jdbc
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -14,8 +15,16 @@ import (
 // move is a change of a row's key. Where anything could tell, it is made by an
 // UPDATE, so that ON UPDATE actions fire as they did at the source, and no ON DELETE action does.
 type move struct {
+	t     *target
+	order int64
 	// from and to have an argument for each column of the key, by its number in the stream.
 	from, to map[int]any
+}
+
+// movedRow is a move that is still in a window.
+type movedRow struct {
+	order    int64
+	from, to row
 }
 
 // needsMoves reports whether a row must keep its identity when its key changes.
@@ -32,14 +41,14 @@ func (t *target) needsMoves(visited map[*target]bool) bool {
 	return slices.ContainsFunc(t.children(), func(l link) bool { return l.isInChildsKey() && l.child.needsMoves(visited) })
 }
 
-func (t *target) stageMoves(ctx context.Context, pairs [][2]row) (err error) {
+func (t *target) stageMoves(ctx context.Context, pairs []movedRow) (err error) {
 	if len(pairs) == 0 || !t.needsMoves(map[*target]bool{}) {
 		return nil
 	}
 	var rows []row
 	for _, pair := range pairs {
-		rows = append(rows, pair[0], pair[1])
-		t.stage.moves = append(t.stage.moves, move{t.keyArguments(pair[0]), t.keyArguments(pair[1])})
+		rows = append(rows, pair.from, pair.to)
+		t.stage.moves = append(t.stage.moves, move{t, pair.order, t.keyArguments(pair.from), t.keyArguments(pair.to)})
 	}
 	if t.stage.moving == "" {
 		if t.stage.moving, err = t.temporary(ctx, t.layout.Load().key); err != nil {
@@ -68,9 +77,32 @@ func (t *target) keyArguments(r row) map[int]any {
 // moveKeys makes the moves in the source's order, in which each new key is free.
 // Whatever they miss, the later steps put right by key.
 func (r *reconciler) moveKeys(ctx context.Context) error {
+	if err := r.each(func(t *target, ctx context.Context) error { return r.noteMoves(ctx, t) })(ctx); err != nil {
+		return err
+	}
+	// A table whose key holds another value of its parent must wait until it is known which of those change.
+	var early, late []*target
 	for _, t := range r.pending {
-		for _, step := range []func(context.Context, *target) error{r.noteMoves, r.makeMoves, r.noteValues} {
-			if err := step(ctx, t); err != nil {
+		if slices.ContainsFunc(t.parents(), func(l link) bool { return l.isInChildsKey() && !l.refersToKey() }) {
+			late = append(late, t)
+		} else {
+			early = append(early, t)
+		}
+	}
+	cascades := r.cascadedMoves()
+	for _, targets := range [][]*target{early, late} {
+		var moves []move
+		for _, t := range targets {
+			moves = append(moves, t.stage.moves...)
+		}
+		moves = slices.DeleteFunc(moves, func(m move) bool { return m.isAmong(cascades) })
+		slices.SortFunc(moves, func(a, b move) int { return cmp.Compare(a.order, b.order) })
+		if err := r.makeMoves(ctx, moves); err != nil {
+			return err
+		}
+		for _, t := range targets {
+			t.stage.moves = nil
+			if err := r.noteValues(ctx, t); err != nil {
 				return t.named(err)
 			}
 		}
@@ -78,10 +110,58 @@ func (r *reconciler) moveKeys(ctx context.Context) error {
 	return nil
 }
 
-func (r *reconciler) makeMoves(ctx context.Context, t *target) error {
+// cascade is what the move of a parent does to the keys of its children in one table.
+type cascade struct {
+	child           *target
+	columns, change string
+}
+
+// cascadeOf spells a move as a foreign key sees it, at the child's end or the parent's.
+func (l link) cascadeOf(m move, names []string) cascade {
+	var change []any
+	for i, name := range names {
+		own, childs := m.t.columnsNamed([]string{name}), l.child.columnsNamed(l.Columns[i:i+1])
+		if len(own) == 1 && len(childs) == 1 && slices.Contains(l.child.layout.Load().key, childs[0]) {
+			change = append(change, fmt.Sprint(m.from[own[0]]), fmt.Sprint(m.to[own[0]]))
+		}
+	}
+	return cascade{l.child, fmt.Sprintf("%q", l.Columns), fmt.Sprintf("%q", change)}
+}
+
+// cascadedMoves returns the changes that the tables' own ON UPDATE actions will make to keys. The source's
+// made the same, so they come as moves too, which must not be made twice.
+func (r *reconciler) cascadedMoves() map[cascade]bool {
+	cascades := map[cascade]bool{}
+	for _, s := range r.shifts {
+		if !s.ActsOnUpdate || !s.isInChildsKey() {
+			continue
+		}
+		for _, m := range s.parent.stage.moves {
+			if s.changesBy(m) {
+				cascades[s.cascadeOf(m, s.Referenced)] = true
+			}
+		}
+	}
+	return cascades
+}
+
+// changesBy reports whether a move of the parent changes a value that the foreign key refers to.
+func (l link) changesBy(m move) bool {
+	return slices.ContainsFunc(m.t.columnsNamed(l.Referenced), m.changes)
+}
+
+func (m move) changes(c int) bool { return fmt.Sprint(m.from[c]) != fmt.Sprint(m.to[c]) }
+
+func (m move) isAmong(cascades map[cascade]bool) bool {
+	return slices.ContainsFunc(m.t.parents(), func(l link) bool {
+		return slices.ContainsFunc(m.t.columnsNamed(l.Columns), m.changes) && cascades[l.cascadeOf(m, l.Columns)]
+	})
+}
+
+func (r *reconciler) makeMoves(ctx context.Context, moves []move) error {
 	clearings := 16 // each passes over all the staged rows
-	for _, m := range t.stage.moves {
-		attempt := func() error { return r.attempt(ctx, func() error { return r.move(ctx, t, m) }) }
+	for _, m := range moves {
+		attempt := func() error { return r.attempt(ctx, func() error { return r.move(ctx, m.t, m) }) }
 		err := attempt()
 		if isBlocked(err) && clearings > 0 {
 			clearings--
@@ -90,14 +170,13 @@ func (r *reconciler) makeMoves(ctx context.Context, t *target) error {
 			}
 		}
 		switch {
-		case isBlocked(err) && t.firesOnDelete(map[*target]bool{}):
-			return fmt.Errorf("a row's key has changed, and the table does not let it be updated; "+
-				"give the foreign keys to it ON UPDATE CASCADE, or refill it with `run --rebuild`: %s", err.Error())
+		case isBlocked(err) && m.t.firesOnDelete(map[*target]bool{}):
+			return m.t.named(fmt.Errorf("a row's key has changed, and the table does not let it be updated; "+
+				"give the foreign keys to it ON UPDATE CASCADE, or refill it with `run --rebuild`: %s", err.Error()))
 		case err != nil && !isBlocked(err):
-			return err
+			return m.t.named(err)
 		}
 	}
-	t.stage.moves = nil
 	return nil
 }
 
@@ -164,11 +243,10 @@ func (r *reconciler) move(ctx context.Context, t *target, m move) error {
 	return err
 }
 
-// followsParent reports whether a move is the source's cascade from a parent, which the table's own cascade makes too.
+// followsParent reports whether a move is the source's cascade from a value of a parent, which the table's own makes too.
 func (r *reconciler) followsParent(ctx context.Context, t *target, m move) (bool, error) {
 	for _, s := range r.shifts {
-		changes := slices.ContainsFunc(t.columnsNamed(s.Columns), func(c int) bool { return fmt.Sprint(m.from[c]) != fmt.Sprint(m.to[c]) })
-		if s.child != t || s.parent == t || !changes {
+		if s.child != t || s.refersToKey() || !slices.ContainsFunc(t.columnsNamed(s.Columns), m.changes) {
 			continue
 		}
 		where, arguments := t.where("c", m.from)

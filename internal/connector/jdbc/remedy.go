@@ -33,6 +33,7 @@ func (r *reconciler) writeAll(ctx context.Context) error {
 		{untangle(false), true},
 		{untangle(false), true},
 		{r.each((*target).followValues), false},
+		{r.clearTheWay, false},
 		{r.rewrite, false},
 		{untangle(false), true},
 	} {
@@ -128,14 +129,19 @@ func (t *target) followValues(ctx context.Context) error {
 	if !t.stage.hasGone {
 		return nil
 	}
-	l := t.layout.Load()
+	l, movable := t.layout.Load(), t.hasKeyIn("t", t.stage.gone)
+	for _, key := range t.foreignChildren() {
+		if !key.ActsOnUpdate && len(t.referencedValues(key)) == 0 { // its check may be deferred, and would then fail the commit
+			movable += " AND NOT EXISTS (SELECT 1 FROM " + t.childTable(key) + " c WHERE " + refersTo(t.session.DB, key) + ")"
+		}
+	}
 	for _, key := range t.rules.Incoming {
 		columns := t.referencedValues(key)
 		if len(columns) < len(key.Referenced) {
 			continue
 		}
 		on := t.sameValues(columns, "t", "x")
-		heirs, err := t.session.serials(ctx, t.stage.rows+" x JOIN "+t.own()+" t ON "+on+" WHERE "+t.hasKeyIn("t", t.stage.gone))
+		heirs, err := t.session.serials(ctx, t.stage.rows+" x JOIN "+t.own()+" t ON "+on+" WHERE "+movable)
 		if err != nil {
 			return err
 		}

@@ -29,6 +29,8 @@ type session struct {
 	byID    map[catalog.ID]*target
 	// temporaries counts the temporary tables that it has made, and attempts the savepoints that are open.
 	temporaries, attempts int
+	// moveCount numbers the changes of keys, over all its tables.
+	moveCount int64
 	// shadows are the tables that a rebuild has yet to drop.
 	shadows []catalog.ID
 }

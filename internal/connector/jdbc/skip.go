@@ -142,45 +142,21 @@ func (t *target) insertSkipping(ctx context.Context, e *encoded) error {
 	return err
 }
 
-// applySkipping is for a window that the table has refused as a whole.
+// applySkipping is for a window that the table has refused as a whole, and whose rows may be deleted and inserted.
 func (t *target) applySkipping(ctx context.Context, w window) error {
 	live, dead, _ := t.split(w)
 	out := t.writer(t.name())
+	write := func(rows []row) error { return t.replace(ctx, rows) }
+	if t.dropsRefused() { // the old rows all go, which frees their unique values too
+		dead = append(dead, live...)
+		write = func(rows []row) error { return out.insert(ctx, rows) }
+	}
 	if _, err := out.remove(ctx, dead); err != nil {
 		return err
 	}
-	write := func(rows []row) error {
-		if t.layout.Load().indexed {
-			return out.upsert(ctx, rows)
-		}
-		return t.replace(ctx, rows)
-	}
 	refused, err := t.sift(ctx, live, write)
-	if err != nil {
-		return err
-	}
-	var rows []row
-	for _, v := range refused {
-		rows = append(rows, v.row)
-	}
-	// A row may have been refused only for a unique value that another has since given up.
-	drops := t.dropsRefused() && !t.isObserved()
-	if drops {
-		if _, err := out.remove(ctx, rows); err != nil {
-			return err
-		}
-	}
-	refused, err = t.sift(ctx, rows, write)
-	if err != nil {
-		return err
-	}
-	rows = rows[:0]
 	for _, v := range refused {
 		v.refuse(v.i, t.dropsRefused() && v.batch.Kind(v.i) == abi.UpdateAfter, v.err)
-		rows = append(rows, v.row)
-	}
-	if t.dropsRefused() && !drops {
-		_, err = out.remove(ctx, rows)
 	}
 	return err
 }

@@ -77,7 +77,7 @@ type window struct {
 	byKey   map[string]int
 	// versions has every row that was added, in order, and moves every change of a row's key.
 	versions    []row
-	moves       [][2]row
+	moves       []movedRow
 	rows, bytes int
 	// replaces says that its rows cannot be upserted.
 	replaces bool
@@ -147,7 +147,8 @@ func (t *target) write(ctx context.Context, e *encoded) error {
 			w.versions = append(w.versions, r)
 		}
 		if r.endsMove() {
-			w.moves = append(w.moves, [2]row{{e, i - 1}, r})
+			t.session.moveCount++
+			w.moves = append(w.moves, movedRow{t.session.moveCount, row{e, i - 1}, r})
 		}
 	}
 	w.rows += e.batch.Len
@@ -214,8 +215,9 @@ func (t *target) apply(ctx context.Context) error {
 		}
 	}
 	write := func() error { return t.writeWindow(ctx, w) }
+	skips := w.changes[0].refuse != nil
 	err := t.session.attempt(ctx, write)
-	if errors.Is(err, errTrade) {
+	if errors.Is(err, errTrade) || skips && isRowFault(err) {
 		// Only a stage can settle that without deleting rows.
 		if observed, inspectErr := t.isObservedNow(ctx); inspectErr != nil {
 			return inspectErr
@@ -225,7 +227,7 @@ func (t *target) apply(ctx context.Context) error {
 		w.replaces = true
 		err = t.session.attempt(ctx, write)
 	}
-	if isRowFault(err) && w.changes[0].refuse != nil {
+	if skips && isRowFault(err) {
 		return t.applySkipping(ctx, w)
 	}
 	return err
