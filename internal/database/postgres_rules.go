@@ -149,15 +149,17 @@ func postgresBelongings(query rowsOf, id catalog.ID) ([]Belonging, error) {
 // AdvanceSequence returns a query that moves a sequence past a value, unless it is there already.
 // It gives false if the user may not move it.
 func (db *DB) AdvanceSequence(s Sequence, value int64) string {
-	behind, within := "<", "least(%d, seqmax)"
-	if s.Descending {
-		behind, within = ">", "greatest(%d, seqmin)"
-	}
-	within = fmt.Sprintf(within, value)
-	// A sequence that has given nothing has no last value, and gives its start next.
-	return fmt.Sprintf(`SELECT CASE
-  WHEN NOT has_sequence_privilege(seqrelid, 'USAGE, SELECT') THEN false
-  WHEN NOT coalesce(pg_sequence_last_value(seqrelid), seqstart::numeric - sign(seqincrement)::numeric) %[1]s %[2]s THEN true
-  WHEN has_sequence_privilege(seqrelid, 'UPDATE') THEN setval(seqrelid, %[2]s) IS NOT NULL
-  ELSE false END FROM pg_sequence WHERE seqrelid = %[3]s::regclass`, behind, within, db.dialect.literal(s.Name))
+	// With USAGE alone a sequence moves only step by step.
+	const maxSteps = 10_000_000
+	// One that has given nothing since it was made or restarted tells where it is only by giving a value.
+	return fmt.Sprintf(`
+WITH here AS MATERIALIZED (
+  SELECT seqrelid, seqincrement, least(greatest(%d, seqmin), seqmax) AS goal, coalesce(pg_sequence_last_value(seqrelid), nextval(seqrelid)) AS last
+  FROM pg_sequence WHERE seqrelid = %s::regclass AND has_sequence_privilege(seqrelid, 'USAGE')),
+behind AS (SELECT *, ceil((goal::numeric - last) / seqincrement) AS steps FROM here)
+SELECT coalesce((SELECT CASE
+  WHEN steps <= 0 THEN true
+  WHEN has_sequence_privilege(seqrelid, 'UPDATE') THEN setval(seqrelid, goal) IS NOT NULL
+  WHEN steps <= %d THEN (SELECT count(nextval(seqrelid)) > 0 FROM generate_series(1, steps))
+  END FROM behind), false)`, value, db.dialect.literal(s.Name), maxSteps)
 }

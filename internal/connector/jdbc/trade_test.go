@@ -183,6 +183,13 @@ func TestIdentitiesAndSequences(t *testing.T) {
 	s.has("SELECT attname, attidentity::text FROM pg_attribute WHERE attrelid = 'desks'::regclass AND attidentity <> ''", "id a", "number a", "down d")
 }
 
+func TestSequenceNeverGoesBack(t *testing.T) {
+	s := open(t, database.PostgreSQL)
+	s.exec("CREATE TABLE desks (id serial PRIMARY KEY, label text)", "ALTER SEQUENCE desks_id_seq RESTART WITH 1000")
+	s.must(s.replica(abi.Append, desks).run("desks: +I 5 a"))
+	s.has("SELECT nextval('desks_id_seq') >= 1000", "true")
+}
+
 func TestGeneratedColumns(t *testing.T) {
 	onEach(t, func(s *server) {
 		s.exec("CREATE TABLE boxes (id int PRIMARY KEY, side int, area int GENERATED ALWAYS AS (side * side) STORED)")
