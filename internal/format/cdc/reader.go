@@ -14,7 +14,7 @@ import (
 
 // Record is one message as it was stored or sent.
 type Record struct {
-	// Key is a Kafka record's, or nil. It serves a Debezium delete that has no old image.
+	// Key is a Kafka record's, or nil. It serves a tombstone, and a Debezium delete that has no old image.
 	Key, Value []byte
 	Position   int64
 }
@@ -36,6 +36,8 @@ type Reader struct {
 	// nameless is the stream whose sample named no table, until a message does.
 	nameless *stream
 	state    State
+	// topics has the tables that each topic was seen to hold.
+	topics map[string][]catalog.ID
 }
 
 // State is what a Reader has learnt of its tables, by id. A source keeps it in
@@ -90,6 +92,8 @@ func (r *Reader) Restore(state State) error {
 type Run struct {
 	reader       *Reader
 	turn, passed chan struct{}
+	// Topic is set, before Decode, for records whose tombstones delete rows.
+	Topic *Topic
 	// State is the reader's after these messages. Decode sets it.
 	State State
 }
@@ -121,7 +125,14 @@ func (run *Run) Decode(origin, unit string, records []Record) ([]changelog.Part,
 		w.parser.parse(&w.messages[i], record.Value, record.Key)
 	}
 	<-run.turn
+	var bindings []*binding
+	for _, s := range r.streams {
+		bindings = append(bindings, s.binding)
+	}
 	at, err := r.route(w.messages)
+	if err == nil && run.Topic != nil {
+		err = r.bindTombstones(run.Topic, w.messages, records, bindings)
+	}
 	run.State = r.state
 	close(run.passed)
 	if err != nil {
