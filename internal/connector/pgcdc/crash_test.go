@@ -137,13 +137,14 @@ func TestTargetsEqualTheSourceAfterCrashes(t *testing.T) {
 	})
 }
 
-// A change of columns commits in the middle of a transaction, which the next run must not repeat.
+// A change of columns commits in the middle of a transaction that is too large to hold back, which the next run must not repeat.
 func TestResumesInsideATransaction(t *testing.T) {
-	r := newRig(t, "CREATE TABLE t (n int PRIMARY KEY, x numeric(3)); INSERT INTO t VALUES (0)")
+	r := newRig(t, "CREATE TABLE t (n int PRIMARY KEY, x numeric(3), large text); INSERT INTO t VALUES (0)")
 	const sink = "sink: [{Table: {table: stored}}]\n"
 	r.job("table-names: [t]", batch, sink)
 	r.catchUp()
-	r.source.exec("TRUNCATE t", "INSERT INTO t VALUES (-1), (1); ALTER TABLE t ADD m int DEFAULT 7; INSERT INTO t VALUES (2, NULL, 2), (3, 'NaN', 3)")
+	r.source.exec("TRUNCATE t", `INSERT INTO t VALUES (-1, NULL, repeat('x', 9000000)), (1, NULL, repeat('y', 9000000));
+		ALTER TABLE t ADD m int DEFAULT 7; INSERT INTO t VALUES (2, NULL, '', 2), (3, 'NaN', '', 3)`)
 	r.run().fails(`column "x"`)
 	if err := r.equals("SELECT * FROM t WHERE n < 2", r.inStore("stored"))(); err != nil {
 		t.Fatal(err)

@@ -249,6 +249,9 @@ func (f *follower) add(stream int, kind byte, data []byte) error {
 	if f.settled > 0 {
 		return f.handSettled()
 	}
+	if f.awaitsAlter() {
+		return nil
+	}
 	f.owed = true
 	return f.emit(pipeline.Chunk{Decode: f.held.cut(len(f.held.list)).decode})
 }

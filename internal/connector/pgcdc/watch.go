@@ -167,24 +167,3 @@ func (f *follower) describeRelation(ctx context.Context, m *pglogrepl.RelationMe
 	}
 	return f.alter(stream, next)
 }
-
-// alter puts a change of columns in the stream. The job commits at one, so it
-// follows the latest position as closely as it can.
-func (f *follower) alter(stream int, next *layout) error {
-	if err := f.deferred.release(stream, f.add); err != nil {
-		return err
-	}
-	if f.settled > 0 || f.begin == nil {
-		if err := f.handSettled(); err != nil {
-			return err
-		}
-	}
-	f.setLayout(stream, next)
-	// It goes before the transaction's changes to other tables, so that the commit does not part them from the rest.
-	place := 0
-	if slices.ContainsFunc(f.held.list, func(c change) bool { return c.stream == stream }) {
-		place = len(f.held.list)
-	}
-	f.held.list = slices.Insert(f.held.list, place, change{stream: stream, layout: next, kind: kindAlter})
-	return nil
-}
