@@ -32,6 +32,9 @@ type Batch struct {
 	// EventTimes is nil, or a BIGINT vector of when each change happened at its
 	// source, in milliseconds since 1970.
 	EventTimes *abi.Vector
+	// Carried is what a source sends beside its rows for a sink of its own kind, such as the headers
+	// of messages; or is nil. The sink finds a row's share by its position. The job only passes it on.
+	Carried any
 }
 
 // NewBatch returns an empty batch with room for about capacity rows.
@@ -152,7 +155,7 @@ func (b *Batch) AppendKey(key []byte, columns []int, i int) []byte {
 }
 
 func (b *Batch) mapVectors(rows int, f func(*abi.Vector) *abi.Vector) *Batch {
-	out := &Batch{Len: rows, Columns: make([]*abi.Vector, len(b.Columns))}
+	out := &Batch{Len: rows, Columns: make([]*abi.Vector, len(b.Columns)), Carried: b.Carried}
 	for i, c := range b.Columns {
 		out.Columns[i] = f(c)
 	}

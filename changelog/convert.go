@@ -41,7 +41,7 @@ func convert(v *abi.Vector, to catalog.Type) (*abi.Vector, error) {
 	if v.Type.Equal(to) {
 		return v, nil
 	}
-	if to.Kind.IsNested() && to.Kind == v.Type.Kind && len(to.Fields) == len(v.Children) {
+	if to.Kind.IsNested() && to.Kind == v.Type.Kind && (len(to.Fields) == len(v.Children) || to.Holds(v.Type)) {
 		out := &abi.Vector{Type: to, Len: v.Len, Valid: v.Valid, Offsets: v.Offsets, Opaque: v.Opaque}
 		for i, child := range v.Children {
 			child, err := convert(child, to.Fields[i].Type)
@@ -49,6 +49,13 @@ func convert(v *abi.Vector, to catalog.Type) (*abi.Vector, error) {
 				return nil, err
 			}
 			out.Children = append(out.Children, child)
+		}
+		for _, added := range to.Fields[len(v.Children):] {
+			nulls, err := filled(catalog.Column{Type: added.Type}, v.Len)
+			if err != nil {
+				return nil, err
+			}
+			out.Children = append(out.Children, nulls)
 		}
 		return out, nil
 	}
