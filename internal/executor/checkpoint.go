@@ -137,7 +137,7 @@ func (p *Plan) Resumed() bool { return p.from.Serial > 0 }
 func (p *Plan) planResume(ctx context.Context) error {
 	keeps := func() bool {
 		return p.anySource(func(t pipeline.Traits) bool { return t.Log }) ||
-			slices.ContainsFunc(p.Stages, func(s *Stage) bool { return s.sinkPlugin.Saved != nil })
+			slices.ContainsFunc(p.Stages, func(s *Stage) bool { return s.sinkPlugin.Saved != nil && !s.sinkPlugin.Replaces })
 	}
 	p.resumable = keeps() && p.job.ID() != "" && p.config.Ledger != nil && !p.anySource(func(t pipeline.Traits) bool { return !t.Resumable })
 	if !p.resumable {
@@ -170,6 +170,7 @@ func (p *Plan) loadCheckpoints(ctx context.Context) (generation int64, all []che
 	for _, s := range p.sinks() {
 		saved := record.Checkpoint
 		if s.sinkPlugin.Saved != nil {
+			s.setup.Stored = record.Checkpoint
 			if saved, err = s.sinkPlugin.Saved(ctx, s.setup); errors.Is(err, errors.ErrUnsupported) {
 				saved, s.sinkPlugin.Saved = record.Checkpoint, nil
 			} else if err != nil {

@@ -13,6 +13,7 @@ import (
 	"unicode"
 
 	"github.com/millrace-project/millrace/abi"
+	"github.com/millrace-project/millrace/internal/atomicfile"
 	"github.com/millrace-project/millrace/pipeline"
 )
 
@@ -69,6 +70,9 @@ func (f *finder) add(given string) (stem string, err error) {
 	if given == "-" {
 		f.keep(&file{path: "-", name: stdinName, once: true})
 		return "stdin", nil
+	}
+	if err := atomicfile.CheckLocal(given); err != nil {
+		return "", err
 	}
 	path := f.setup.Path(given)
 	root, matches := path, []string{path}
