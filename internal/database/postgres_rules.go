@@ -160,6 +160,6 @@ behind AS (SELECT *, ceil((goal::numeric - last) / seqincrement) AS steps FROM h
 SELECT coalesce((SELECT CASE
   WHEN steps <= 0 THEN true
   WHEN has_sequence_privilege(seqrelid, 'UPDATE') THEN setval(seqrelid, goal) IS NOT NULL
-  WHEN steps <= %d THEN (SELECT count(nextval(seqrelid)) > 0 FROM generate_series(1, steps))
+  WHEN steps <= %d THEN (SELECT count(v) > 0 FROM (SELECT nextval(seqrelid) AS v FROM generate_series(1, steps)) taken)
   END FROM behind), false)`, value, db.dialect.literal(s.Name), maxSteps)
 }

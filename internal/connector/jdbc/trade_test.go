@@ -1,6 +1,7 @@
 package jdbc_test
 
 import (
+	"crypto/rand"
 	"fmt"
 	"strings"
 	"testing"
@@ -181,6 +182,22 @@ func TestIdentitiesAndSequences(t *testing.T) {
 	s.has(next, "21 92 51 -31")
 	s.has("deleted")
 	s.has("SELECT attname, attidentity::text FROM pg_attribute WHERE attrelid = 'desks'::regclass AND attidentity <> ''", "id a", "number a", "down d")
+}
+
+// The role owns nothing, and may not even truncate the tables or set the sequence.
+func TestRoleWithFewPrivileges(t *testing.T) {
+	s := open(t, database.PostgreSQL)
+	r, role := s.shop("ON DELETE CASCADE"), "writer_"+strings.ToLower(rand.Text()[:12])
+	s.exec("CREATE ROLE "+role, "CREATE SEQUENCE numbers", "ALTER TABLE orders ALTER id SET DEFAULT nextval('numbers')",
+		"GRANT SELECT, INSERT, UPDATE, DELETE ON customers, orders, items TO "+role,
+		"GRANT USAGE ON numbers TO "+role, "GRANT CREATE ON SCHEMA public TO "+role, "INSERT INTO customers VALUES (9, 'a')")
+	defer s.exec("DROP OWNED BY "+role, "DROP ROLE "+role)
+	r = r.with("properties", abi.Map{{Key: "options", Value: "-c role=" + role}}, "data_save_mode", "DROP_DATA")
+	s.must(r.run(shopRows...))
+	s.must(r.rebuilding().run(shopRows[0], shopRows[1], "customers: +I 1 b, +I 2 a"))
+	s.has("customers", "1 b", "2 a")
+	s.has("items", "10 1", "10 2", "20 1")
+	s.has("SELECT nextval('numbers')", "21")
 }
 
 func TestSequenceNeverGoesBack(t *testing.T) {
