@@ -73,14 +73,14 @@ func (c *census) advice(f facts) (cause traits, help string) {
 	case f.has(commas) && class&^(commas|numbers) == 0:
 		return commas, commaHelp(class)
 	case f.has(isSpelledDate) && class&^(isSpelledDate|moments) == 0:
-		return isSpelledDate, `to read its dates, give their pattern in date_format or datetime_format, such as "dd/MM/yyyy"`
+		return isSpelledDate, dateHelp(c.example(isSpelledDate).value)
 	case f.has(isSpaced) && !f.has(isText):
 		return isSpaced, "--schema sets the type, and the spaces are then passed over"
 	case others > 0 && (few || class&^moments == 0):
 		return class &^ usual, "--schema sets the type, and a value that does not fit it is then a bad record"
 	case others > 0:
 	case f.has(isNullWord), f.has(isNonFinite) && f.has(padded) && !f.has(notString):
-		return isNullWord | isNonFinite, "if that stands for no value, give it as null_format"
+		return isNullWord | isNonFinite, NullAdvice(c.example(isNullWord | isNonFinite).value)
 	case f.has(quotedEmpty):
 		return quotedEmpty, "--schema sets the type, and that is then NULL"
 	case f.has(padded) && !f.has(notString):
@@ -89,14 +89,34 @@ func (c *census) advice(f facts) (cause traits, help string) {
 	return 0, ""
 }
 
-// whyText returns a warning about a column of text that looks like something else, or nil.
-func (c *census) whyText(name string, f facts) error {
-	cause, help := c.advice(f)
-	i := slices.IndexFunc(c.sorts, func(s sighting) bool { return s.sort&cause != 0 })
-	if i < 0 {
+func dateHelp(value string) string {
+	if options := patternOptions(value, false); options != "" {
+		return "to read its dates, set " + options
+	}
+	return "--schema sets the type"
+}
+
+// NullAdvice says how to have a word read as NULL.
+func NullAdvice(word string) string {
+	return fmt.Sprintf("if it stands for NULL, set null_format: '%s'", word)
+}
+
+// example returns the first value that has one of the traits. Its count is 0 if there is none.
+func (c *census) example(t traits) sighting {
+	for _, s := range c.sorts {
+		if s.sort&t != 0 {
+			return s
+		}
+	}
+	return sighting{}
+}
+
+// whyText returns a warning that values with the traits in cause keep a column text, or nil if there are none.
+func (c *census) whyText(name string, cause traits, help string) error {
+	example, place := c.example(cause), ""
+	if example.count == 0 {
 		return nil
 	}
-	example, place := c.sorts[i], ""
 	if example.origin != "" {
 		place = example.origin + ": "
 	}

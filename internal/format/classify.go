@@ -39,11 +39,14 @@ const (
 	padded       // as 1.50 is
 	exponent
 	nanos
-	beyondNanos // outside the years that a TIMESTAMP(9) holds
-	notString   // a JSON value other than a string
-	bare        // a CSV field without quotes
-	quotedEmpty // a CSV field of only quotes
-	meantAsText // as 00501 is, or a JSON timestamp that would be written back otherwise
+	beyondNanos   // outside the years that a TIMESTAMP(9) holds
+	notString     // a JSON value other than a string
+	bare          // a CSV field without quotes
+	quotedEmpty   // a CSV field of only quotes
+	meantAsText   // as 00501 is, or a JSON timestamp that would be written back otherwise
+	mayGroup      // as 1.200 may be 1200
+	mayBeCut      // as 1.23457E+15 may be a long id
+	plainFraction // a fraction that is neither
 
 	classes = beyondInt64 - 1
 	numbers = isInteger | isFraction
@@ -218,8 +221,19 @@ func (p *Values) fieldFacts(s string) facts {
 	return f
 }
 
+// fractionTraits says whether a field that reads as a fraction may be a whole number after all.
+func (p *Values) fractionTraits(s string) traits {
+	switch {
+	case IsCutNumber(s):
+		return mayBeCut
+	case p.PointsMayGroup && MayBeThousands(s, '.'):
+		return mayGroup
+	}
+	return plainFraction
+}
+
 // shortDate matches a date whose year has two digits, which only a pattern reads.
-var shortDate = regexp.MustCompile(`^(\d\d?/\d\d?/|\d\d\.\d\d\.|\d\d?-[A-Z][a-z][a-z]-)\d\d($| \d\d?:)`)
+var shortDate = regexp.MustCompile(`^(\d\d?/\d\d?/|\d\d\.\d\d\.|\d\d?-\d\d?-|\d\d?[- ][A-Z][A-Za-z][A-Za-z][- ])\d\d($| \d\d?:)`)
 
 // textTraits describes a field that inference keeps as text.
 func (p *Values) textTraits(s string) traits {

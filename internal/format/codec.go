@@ -6,17 +6,13 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"strings"
-	"unicode/utf8"
 
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zstd"
 	"golang.org/x/text/encoding"
-	"golang.org/x/text/encoding/charmap"
 	"golang.org/x/text/encoding/htmlindex"
 	"golang.org/x/text/encoding/ianaindex"
 	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/encoding/unicode/utf32"
 	"golang.org/x/text/transform"
 )
 
@@ -41,59 +37,89 @@ func Encoding(name string) (encoding.Encoding, error) {
 	return e, nil
 }
 
-// Plain returns the content of r as UTF-8 without a byte-order mark. It knows
-// gzip, zstd, UTF-16 and UTF-32 by their first bytes; other text is in e.
-// It reads nothing before its own first Read.
+// LacksReplacement reports whether e cannot hold U+FFFD, so that one in decoded text stands for bad bytes.
+func LacksReplacement(e encoding.Encoding) bool {
+	if e == nil {
+		return false
+	}
+	_, err := e.NewEncoder().String("\ufffd")
+	return err != nil
+}
+
+// Plain returns the Unpacked content of r as UTF-8 without a byte-order mark. The
+// text is in e or, if that is nil, in UTF-8 unless a mark says UTF-16. It reads
+// nothing before its own first Read.
 func Plain(r io.Reader, e encoding.Encoding) io.Reader {
-	return &plainReader{raw: r, encoding: e}
+	if e == nil {
+		return Unicode(Unpacked(r))
+	}
+	// A mark is no part of the first name, even a stray one that e reads as three letters.
+	stray, _ := e.NewDecoder().String(utf8Mark)
+	return &prefixTrimmer{text: bufio.NewReader(e.NewDecoder().Reader(Unpacked(r))), prefixes: []string{"\ufeff", stray}}
+}
+
+// prefixTrimmer drops the first of the prefixes that its text starts with.
+type prefixTrimmer struct {
+	text     *bufio.Reader
+	prefixes []string
+}
+
+func (t *prefixTrimmer) Read(b []byte) (int, error) {
+	for _, prefix := range t.prefixes {
+		if starts(t.text, prefix) {
+			_, _ = t.text.Discard(len(prefix)) // it is buffered
+			break
+		}
+	}
+	t.prefixes = nil
+	return t.text.Read(b)
+}
+
+// Unpacked returns the content of r, and knows gzip and zstd by their first bytes.
+func Unpacked(r io.Reader) io.Reader { return &unpacker{raw: r} }
+
+// IsPacked reports whether Unpacked would decompress a file that starts with head.
+func IsPacked(head []byte) bool {
+	raw := bufio.NewReader(bytes.NewReader(head))
+	r, _ := decompress(raw) // so short a start is cut short
+	return len(head) > 0 && r != raw
 }
 
 // Unicode is Plain for text that is not compressed, and whose encoding nothing names.
-func Unicode(r io.Reader) io.Reader { return decode(bufio.NewReader(r), nil) }
-
-// Misnamed returns a warning if text that was decoded from e, an encoding with
-// one byte for a character, looks as if it was in another.
-func Misnamed(decoded []byte, e encoding.Encoding) error {
-	if _, single := e.(*charmap.Charmap); !single {
-		return nil
-	}
-	decoded = decoded[:bytes.LastIndexAny(decoded, "\r\n")+1]
-	switch raw, err := e.NewEncoder().Bytes(decoded); {
-	case err == nil && len(raw) < len(decoded) && utf8.Valid(raw):
-		return errors.New("it looks like UTF-8, so the encoding option may garble its letters; leave that out")
-	case bytes.ContainsFunc(decoded, func(c rune) bool { return c >= 0x80 && c < 0xa0 }):
-		return errors.New("the encoding reads some of its bytes as control characters; if they are the likes of € and curly quotes, set encoding: windows-1252")
-	}
-	return nil
+func Unicode(r io.Reader) io.Reader {
+	return transform.NewReader(r, unicode.BOMOverride(transform.Nop))
 }
+
+const utf8Mark = "\xef\xbb\xbf"
 
 // Verbatim reports whether Plain gives the bytes of a file that starts with
 // head as they are, after skipping some.
 func Verbatim(head []byte, e encoding.Encoding) (skipped int64, ok bool) {
-	raw := bufio.NewReader(bytes.NewReader(head))
-	if r, err := decompress(raw); err != nil || r != raw || decode(r, e) != io.Reader(raw) {
+	if e != nil {
 		return 0, false
 	}
-	if bytes.HasPrefix(head, []byte("\xef\xbb\xbf")) {
-		return 3, true
+	if bytes.HasPrefix(head, []byte(utf8Mark)) {
+		return int64(len(utf8Mark)), true
 	}
-	return 0, true
+	plain, err := io.ReadAll(Plain(bytes.NewReader(head), nil))
+	return 0, err == nil && len(head) > 0 && bytes.Equal(plain, head)
 }
 
-type plainReader struct {
-	raw, plain io.Reader
-	encoding   encoding.Encoding
+type unpacker struct {
+	raw     io.Reader
+	content *bufio.Reader
 }
 
-func (p *plainReader) Read(b []byte) (n int, err error) {
-	if p.plain == nil {
+func (u *unpacker) Read(b []byte) (n int, err error) {
+	if u.content == nil {
+		// The buffer is large because a decoder reads only 4 KiB at a time.
 		var r *bufio.Reader
-		if r, err = decompress(bufio.NewReader(p.raw)); err == nil {
-			p.plain = decode(r, p.encoding)
+		if r, err = decompress(bufio.NewReaderSize(u.raw, readBytes)); err == nil {
+			u.content = r
 		}
 	}
 	if err == nil {
-		n, err = p.plain.Read(b)
+		n, err = u.content.Read(b)
 	}
 	if errors.Is(err, io.ErrUnexpectedEOF) {
 		err = errors.New("the compressed data ends early; the file is cut short")
@@ -128,40 +154,6 @@ func decompress(r *bufio.Reader) (*bufio.Reader, error) {
 		return bufio.NewReader(z), err
 	}
 	return r, nil
-}
-
-func decode(r *bufio.Reader, e encoding.Encoding) io.Reader {
-	switch head, _ := r.Peek(2); {
-	case e == nil && len(head) == 2 && head[0] != 0 && head[0] < 0x80 && head[1] == 0:
-		e = unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM)
-	case e == nil && len(head) == 2 && head[0] == 0 && head[1] != 0:
-		e = unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM)
-	case starts(r, "\xef\xbb\xbf"):
-		_, _ = r.Discard(3) // they are buffered
-		return r
-	case starts(r, "\xff\xfe\x00\x00"), starts(r, "\x00\x00\xfe\xff"):
-		e = utf32.UTF32(utf32.BigEndian, utf32.ExpectBOM)
-	case starts(r, "\xff\xfe"), starts(r, "\xfe\xff"):
-		e = unicode.UTF16(unicode.BigEndian, unicode.ExpectBOM)
-	case e == nil:
-		return r
-	}
-	return transform.NewReader(r, strictDecoder{e.NewDecoder()})
-}
-
-// strictDecoder turns the U+FFFD that a decoder puts for bad input into bytes
-// that are not UTF-8, so that the record is rejected rather than changed.
-type strictDecoder struct{ transform.Transformer }
-
-func (d strictDecoder) Transform(dst, src []byte, atEOF bool) (nDst, nSrc int, err error) {
-	nDst, nSrc, err = d.Transformer.Transform(dst, src, atEOF)
-	for out, in := dst[:nDst], View(src[:nSrc]); ; {
-		i := bytes.Index(out, []byte("\ufffd"))
-		if i < 0 || strings.Contains(in, "\xfd\xff") || strings.Contains(in, "\xff\xfd") { // UTF-16 may really hold it
-			return nDst, nSrc, err
-		}
-		out = out[i+copy(out[i:], "\xff\xff\xff"):]
-	}
 }
 
 // Pack returns a writer that puts UTF-8 into w in the encoding e, compressed

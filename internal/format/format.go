@@ -4,6 +4,7 @@
 package format
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -21,6 +22,8 @@ import (
 
 // ErrEncoding rejects a record that is not UTF-8.
 var ErrEncoding = fmt.Errorf("%w; name the file's encoding, such as encoding: windows-1252", text.ErrNotUTF8)
+
+var errUndecoded = errors.New("the text has bytes that the named encoding lacks; correct the encoding option, or leave it out for UTF-8")
 
 // Reader reads one input in a text format, once it has seen how that begins.
 // Frame is called from one goroutine, and the rest from any.
@@ -117,10 +120,11 @@ func (b *Builder) Build(block *Block, decode func(*changelog.Batch, []byte) erro
 		}
 	}
 	part := changelog.Part{Unit: "line", Batch: batch}
-	valid := block.valid()
+	check := block.Checker()
 	for _, r := range block.Records {
-		record, err := block.Data[r.Start:r.End], ErrEncoding
-		if valid(record) {
+		record := block.Data[r.Start:r.End]
+		err := check(record)
+		if err == nil {
 			err = decode(batch, record)
 		}
 		if err != nil {

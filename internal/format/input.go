@@ -20,6 +20,8 @@ type Input struct {
 	// Line, from 1, and Offset are where the next byte lies. A caller that
 	// resumes in the middle of a file sets them first.
 	Line, Offset int64
+	// Decoded is set if the text comes from an encoding that LacksReplacement.
+	Decoded bool
 
 	r     io.Reader
 	store []byte

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"math/big"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -13,9 +14,10 @@ import (
 	"github.com/millrace-project/millrace/internal/text"
 )
 
+// PointAdvice and CommaAdvice say what settles a number that MayBeThousands.
 const (
-	commaAdvice = `if a comma marks the fraction, set decimal_separator: ","`
-	groupAdvice = `if a point marks the fraction and commas group the digits, set decimal_separator: "."`
+	PointAdvice = `if 1.200 means 1200, set decimal_separator: ",", and otherwise decimal_separator: "."`
+	CommaAdvice = `if 1,200 means 1200, set decimal_separator: ".", and otherwise decimal_separator: ","`
 )
 
 // ungroup returns a number whose fraction starts at point, and whose digits may
@@ -76,27 +78,45 @@ func commaFacts(s string) (t traits) {
 	return t
 }
 
-// commaHelp returns the options that would read such text as a number, or "".
+// commaHelp returns the options that would read such text as a number.
 func commaHelp(t traits) string {
 	switch t & (isCommaNumber | isGroupedNumber) {
 	case isCommaNumber:
-		return commaAdvice
+		return `if a comma marks the fraction, set decimal_separator: ","`
 	case isGroupedNumber:
-		return groupAdvice
-	case 0:
-		return ""
+		return `if a point marks the fraction and commas group the digits, set decimal_separator: "."`
 	}
-	return commaAdvice + "; " + groupAdvice
+	return CommaAdvice
 }
 
-// MayBeThousands reports whether s is such as 1.200, which much of Europe reads as 1200.
-func MayBeThousands(s string) bool {
-	abs := strings.TrimPrefix(s, "-")
-	point := digitsEnd(abs, 0)
-	return point >= 1 && point <= 3 && len(abs) == point+4 && abs[0] != '0' && abs[point] == '.' && digitsEnd(abs, point+1) == len(abs)
+// MayBeThousands reports whether s is such as 1.200 or 1,200, whose mark may group digits or start a fraction.
+func MayBeThousands(s string, mark byte) bool {
+	abs := s
+	if s != "" && (s[0] == '-' || s[0] == '+') {
+		abs = s[1:]
+	}
+	at := len(abs) - 4
+	return at >= 1 && at <= 3 && abs[at] == mark && abs[0] != '0' && digitsEnd(abs, 0) == at && digitsEnd(abs, at+1) == len(abs)
 }
+
+// DecimalMark returns the one decimal mark with which s is a number, or 0 if both fit or neither does.
+func DecimalMark(s string) byte {
+	switch commaFacts(strings.Replace(s, "\u2212", "-", 1)) {
+	case isCommaNumber:
+		return ','
+	case isGroupedNumber:
+		return '.'
+	}
+	return 0
+}
+
+var cutNumber = regexp.MustCompile(`^-?\d([.,]\d{1,5})?E\+(1[1-9]|[2-9]\d)$`)
+
+// IsCutNumber reports whether s is how Excel saves a number of 12 digits or more.
+func IsCutNumber(s string) bool { return len(s) > 4 && s[len(s)-4] == 'E' && cutNumber.MatchString(s) }
 
 func (p *Values) parseNumber(v *abi.Vector, s string) error {
+	s = strings.Replace(s, "\u2212", "-", 1)
 	if p.Point != 0 {
 		if plain, ok := ungroup(s, p.Point); ok {
 			s = plain
@@ -104,13 +124,7 @@ func (p *Values) parseNumber(v *abi.Vector, s string) error {
 			return errors.New("the number has a point, but decimal_separator is a comma")
 		}
 	}
-	err := ParseNumber(v, strings.Replace(s, "\u2212", "-", 1))
-	if err != nil && p.Point == 0 && strings.Contains(s, ",") {
-		if help := commaHelp(commaFacts(s)); help != "" {
-			return fmt.Errorf("%w; %s", err, help)
-		}
-	}
-	return err
+	return ParseNumber(v, s)
 }
 
 // ParseNumber is text.Parse, but keeps a long id from being rounded to a DOUBLE.

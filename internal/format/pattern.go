@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/millrace-project/millrace/abi"
 	"github.com/millrace-project/millrace/catalog"
@@ -32,7 +33,8 @@ func isLetter(c byte) bool { return (c|0x20)-'a' < 26 }
 func ParsePattern(pattern string, kind catalog.Kind) (*Pattern, error) {
 	p, letters := &Pattern{}, ""
 	for s := pattern; s != ""; {
-		rest := strings.TrimLeft(s, s[:1])
+		_, size := utf8.DecodeRuneInString(s)
+		rest := strings.TrimLeft(s, s[:size])
 		word := s[:len(s)-len(rest)]
 		write, known := patternWords[word]
 		read := write

@@ -45,10 +45,12 @@ func (s *Shape) child() *Shape {
 
 // Observe has add show the shape each record of a block that is UTF-8. It sets Fault.
 func (s *Shape) Observe(b *Block, add func(record []byte) error) {
-	valid := b.valid()
+	check := b.Checker()
 	for _, r := range b.Records {
-		record, err := b.Data[r.Start:r.End], ErrEncoding
-		if s.line = r.Line; valid(record) {
+		s.line = r.Line
+		record := b.Data[r.Start:r.End]
+		err := check(record)
+		if err == nil {
 			err = add(record)
 		}
 		if err != nil && s.Fault == nil {
@@ -60,7 +62,7 @@ func (s *Shape) Observe(b *Block, add func(record []byte) error) {
 // note adds a scalar.
 func (s *Shape) note(f facts, value string) {
 	if s.add(f); s.census != nil {
-		s.census.add(sighting{sort: f.traits & (classes | padded | quotedEmpty), count: 1, value: value, line: s.root.line})
+		s.census.add(sighting{sort: f.traits & (classes | padded | quotedEmpty | mayGroup | mayBeCut), count: 1, value: value, line: s.root.line})
 	}
 }
 
@@ -79,6 +81,11 @@ func (s *Shape) AddField(p *Values, field string, quoted bool) {
 	default:
 		if f = p.fieldFacts(field); !quoted {
 			f.traits |= bare
+		} else if f.has(isNullWord) { // null_format would not make it NULL
+			f.traits = isText
+		}
+		if f.has(isFraction) {
+			f.traits |= p.fractionTraits(field)
 		}
 	}
 	s.note(f, field)
@@ -210,16 +217,38 @@ func (s *Shape) Bare() bool { return s.has(bare) }
 // warns of those that a user might not expect to be text.
 func (s *Shape) Columns(warn func(error)) []catalog.Column {
 	columns := make([]catalog.Column, len(s.names))
+	pointsAreDecimal := s.showsDecimalPoint()
 	for i, name := range s.names {
 		f := s.fields[i]
 		columns[i] = catalog.Column{Name: name, Type: f.Type()}
-		if err := f.census.whyText(name, f.facts); err != nil && columns[i].Type.Kind == catalog.String {
+		cause, help := f.census.advice(f.facts)
+		switch {
+		case f.traits&classes&^numbers != 0, f.has(plainFraction):
+		case f.has(mayBeCut):
+			columns[i].Type = catalog.TypeOf(catalog.String)
+			cause, help = mayBeCut, "a spreadsheet may have cut a long number to these digits; if not, --schema sets the type to DOUBLE"
+		case f.has(mayGroup) && !pointsAreDecimal:
+			columns[i].Type = catalog.TypeOf(catalog.String)
+			cause, help = mayGroup, PointAdvice
+		}
+		if err := f.census.whyText(name, cause, help); err != nil && columns[i].Type.Kind == catalog.String {
 			warn(err)
 		} else if f.mixes(columns[i].Type) {
 			warn(fmt.Errorf("no one type holds the values of column %q, so some are read as their JSON text; --schema sets the type", name))
 		}
 	}
 	return columns
+}
+
+// showsDecimalPoint reports whether some column of numbers has a point that can only be decimal, and none has such a comma.
+func (s *Shape) showsDecimalPoint() bool {
+	var seen traits
+	for _, f := range s.fields {
+		if !f.has(isText) {
+			seen |= f.traits
+		}
+	}
+	return seen&plainFraction != 0 && seen&isCommaNumber == 0
 }
 
 // Names returns the keys or columns, in the order first seen.

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strings"
 	"sync"
 	"unicode/utf8"
 )
@@ -69,6 +70,7 @@ type Block struct {
 	Records []Record
 	// NextLine and NextOffset are where the input goes on after the block.
 	NextLine, NextOffset int64
+	decoded              bool // see Input.Decoded
 }
 
 var blocks = sync.Pool{New: func() any { return new(Block) }}
@@ -85,7 +87,7 @@ func (b *Block) Release() {
 func (b *Block) Cut(n int) *Block {
 	start, next := b.Records[0].Start, b.Records[n]
 	head := &Block{Data: bytes.Clone(b.Data[start:next.Start]), Records: slices.Clone(b.Records[:n]),
-		NextLine: next.Line, NextOffset: b.NextOffset - int64(len(b.Data)) + int64(next.Start)}
+		decoded: b.decoded, NextLine: next.Line, NextOffset: b.NextOffset - int64(len(b.Data)) + int64(next.Start)}
 	for i := range head.Records {
 		head.Records[i].Start -= start
 		head.Records[i].End -= start
@@ -102,12 +104,41 @@ func (b *Block) Skip(offset int64) (spans bool) {
 	return len(b.Records) > 0 && int64(b.Records[0].Start) < at
 }
 
-// valid returns a test for UTF-8, which is free if the whole block passes.
-func (b *Block) valid() func([]byte) bool {
-	if utf8.Valid(b.Data) {
-		return func([]byte) bool { return true }
+// Checker returns a test that a record's bytes were text, which is free if the whole block passes.
+func (b *Block) Checker() func(record []byte) error {
+	if checkText(b.Data, b.decoded) == nil {
+		return func([]byte) error { return nil }
 	}
-	return utf8.Valid
+	return func(record []byte) error { return checkText(record, b.decoded) }
+}
+
+func checkText(text []byte, decoded bool) error {
+	switch {
+	case utf8.Valid(text):
+		return nil
+	case decoded:
+		return errUndecoded
+	}
+	return ErrEncoding
+}
+
+// markUndecoded turns each U+FFFD into bytes that are not UTF-8, so that every format rejects its record.
+func markUndecoded(text []byte) {
+	for {
+		i := bytes.Index(text, []byte("\ufffd"))
+		if i < 0 {
+			return
+		}
+		text = text[i+copy(text[i:], "\xff\xff\xff"):]
+	}
+}
+
+// CheckText is the test of Block.Checker for text that Head returned.
+func (in *Input) CheckText(text string) error {
+	if in.Decoded && strings.Contains(text, "\ufffd") {
+		return errUndecoded
+	}
+	return checkText([]byte(text), in.Decoded)
 }
 
 // Next consumes and returns a block of 1 to limit records, which is within
@@ -115,6 +146,7 @@ func (b *Block) valid() func([]byte) bool {
 // ends first nothing is lost, and Next may be called again.
 func (in *Input) Next(ctx context.Context, framer Framer, limit int) (*Block, error) {
 	b := blocks.Get().(*Block)
+	b.decoded = in.Decoded
 	for window, stale := blockBytes, 0; ; {
 		if err := in.fill(ctx, window, stale); err != nil {
 			return nil, err
@@ -136,6 +168,9 @@ func (in *Input) Next(ctx context.Context, framer Framer, limit int) (*Block, er
 		switch {
 		case len(b.Records) > 0:
 			b.Data, b.NextLine, b.NextOffset = append(b.Data, data[:n]...), in.Line, in.Offset
+			if in.Decoded {
+				markUndecoded(b.Data)
+			}
 			return b, nil
 		case n > 0:
 			stale = 0

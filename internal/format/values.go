@@ -16,6 +16,8 @@ type Values struct {
 	// Point is what marks a fraction, or 0 if no option says. Once it is known,
 	// digits may be in groups: with a comma, 1.234,5 is 1234.5.
 	Point byte
+	// PointsMayGroup has inference doubt 1.200, in a file that may come from where a comma marks the fraction.
+	PointsMayGroup bool
 }
 
 // Parse is text.Parse with the input's spellings, for text that is known to be UTF-8.
@@ -36,27 +38,29 @@ func (p *Values) parseMoment(v *abi.Vector, s string) error {
 	if m, ok := p.parse(s); ok {
 		return m.AppendTo(v)
 	}
-	option, example := "date_format", "dd/MM/yyyy"
+	option := "date_format"
 	switch v.Type.Kind {
 	case catalog.Time:
-		option, example = "time_format", "HH.mm"
+		option = "time_format"
 	case catalog.Timestamp, catalog.TimestampLTZ:
-		option, example = "datetime_format", "dd/MM/yyyy HH:mm:ss"
+		option = "datetime_format"
 	}
 	// With a pattern, 01/13/2024 must not pass as month first among dates that are day first.
 	if p.For(v.Type.Kind) != nil && !p.takesISO(s) {
 		return fmt.Errorf("the value is not a valid %s in the pattern of %s", v.Type, option)
 	}
 	m, err := text.ParseMoment(s)
-	switch {
-	case errors.Is(err, text.ErrDayOrMonth):
-		return fmt.Errorf("%w; say which, such as %s: %q", err, option, example)
-	case err != nil && digitsEnd(s, 0) == 5 && numberFacts(s).has(numbers):
-		return errors.New("the value may be a spreadsheet's number of days; format the column as a date there, and save it again")
-	case err != nil:
-		return fmt.Errorf("%w; for another spelling, set %s", text.Parse(v, s), option)
+	if err == nil {
+		return m.AppendTo(v)
 	}
-	return m.AppendTo(v)
+	if digitsEnd(s, 0) == 5 && numberFacts(s).has(numbers) {
+		return errors.New("the value may be a spreadsheet's number of days; format the column as a date there, and save it again")
+	}
+	err = text.Parse(v, s)
+	if options := patternOptions(s, v.Type.Kind == catalog.Time); options != "" {
+		return fmt.Errorf("%w; to read it, set %s", err, options)
+	}
+	return fmt.Errorf("%w; for another spelling, set %s", err, option)
 }
 
 // isoShaped reports whether s starts as 2024-02-29 or 10:00:00 does.

@@ -164,6 +164,7 @@ func (s *source) open(ctx context.Context, f *file) error {
 		return f.openParquet()
 	}
 	f.input = format.NewInput(format.Plain(raw, s.encoding), live)
+	f.input.Decoded = format.LacksReplacement(s.encoding)
 	head, final, err := f.input.Head(ctx)
 	if err != nil {
 		return err
@@ -173,9 +174,6 @@ func (s *source) open(ctx context.Context, f *file) error {
 	}
 	warn := func(err error) { s.warnOnce(err.Error(), f.wrap(err)) }
 	ignored := func(err error) { s.warnOnce("ignored", f.wrap(err)) }
-	if err := format.Misnamed(head, s.encoding); err != nil {
-		warn(err)
-	}
 	switch {
 	case f.format == "":
 	case f.format == jsonFormat || f.format.isCDC():
@@ -215,6 +213,10 @@ func (s *source) csvOptions(f *file) (o csv.ReadOptions, err error) {
 	o = csv.ReadOptions{Unquoted: f.format == textFormat, SkipLines: given.Int("skip_header_row_number"),
 		Null: given.String("null_format"), Values: s.values, Strict: s.strict}
 	if o.Delimiter, err = f.format.delimiter(given); err != nil {
+		return o, err
+	}
+	o.Presumed = f.format == tsvFormat && formatOption(given) == "" && given.Get("field_delimiter") == nil
+	if o.Marks, err = marks(given); err != nil {
 		return o, err
 	}
 	if header, ok := given.Get("header").(bool); ok {

@@ -3,6 +3,7 @@ package localfile
 import (
 	"bytes"
 	"cmp"
+	"errors"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -87,7 +88,8 @@ func (f fileFormat) check(writing bool) error {
 func (f fileFormat) refuseOptions(s *pipeline.Setup) error {
 	var names []string
 	if !f.delimited() {
-		names = []string{"field_delimiter", "null_format", "header", "skip_header_row_number", "decimal_separator", "skip_empty_rows", "enable_header_write", "escape_formulas"}
+		names = []string{"field_delimiter", "quote_char", "escape_char", "null_format", "header", "skip_header_row_number",
+			"decimal_separator", "skip_empty_rows", "enable_header_write", "escape_formulas"}
 	}
 	if f == parquetFormat || f == tableFormat {
 		names = append(names, "encoding", "date_format", "time_format", "datetime_format", "row_delimiter")
@@ -127,6 +129,9 @@ func (s *source) formatOf(f *file, head []byte, final bool) (fileFormat, error) 
 	case found == parquetFormat:
 	case len(head) == 0, text == "" && final && !found.delimited():
 		return "", nil
+	case s.encoding == nil && found != "" && found.check(false) != nil:
+	case s.encoding == nil && len(head) > 1 && (head[0] == 0 || head[1] == 0):
+		return "", errors.New("it starts with a NUL byte; if it is UTF-16 without a byte-order mark, set encoding: UTF-16LE or encoding: UTF-16BE")
 	case found != "":
 	case strings.HasPrefix(text, "{"), strings.HasPrefix(text, "[") && strings.IndexAny(strings.TrimLeft(text[1:], " \t\r\n")+"]", "{]") == 0:
 		found = jsonFormat

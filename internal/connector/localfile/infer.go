@@ -7,10 +7,8 @@ import (
 	"fmt"
 	"io"
 	"math"
-	"regexp"
 	"runtime"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -20,6 +18,7 @@ import (
 	"github.com/millrace-project/millrace/internal/format"
 	"github.com/millrace-project/millrace/internal/format/csv"
 	"github.com/millrace-project/millrace/internal/suggest"
+	"github.com/millrace-project/millrace/internal/units"
 )
 
 const (
@@ -31,18 +30,18 @@ const (
 	sampleWait = time.Second
 )
 
-var sizePattern = regexp.MustCompile(`^(\d{1,9}) ?(?:([kmg])i?)?b?$`)
-
 func parseInferBytes(s string) (int64, error) {
-	if s = strings.ToLower(s); s == "all" {
+	if strings.EqualFold(s, "all") {
 		return allBytes, nil
 	}
-	m := sizePattern.FindStringSubmatch(s)
-	if m == nil {
-		return 0, fmt.Errorf(`option "infer_bytes" must be a size such as 64MiB, or all, not %q`, s)
+	if s == "0" { // the first block is sampled all the same
+		return 0, nil
 	}
-	n, err := strconv.ParseInt(m[1], 10, 64)
-	return n << map[string]int{"k": 10, "m": 20, "g": 30}[m[2]], err
+	n, err := units.Size(s)
+	if err != nil {
+		return 0, fmt.Errorf(`option "infer_bytes": %w, or all`, err)
+	}
+	return n, nil
 }
 
 // shares divides the sample among the files: a small file is taken whole, and

@@ -4,6 +4,7 @@ package localfile
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -12,6 +13,7 @@ import (
 	"github.com/millrace-project/millrace/catalog"
 	"github.com/millrace-project/millrace/internal/format"
 	"github.com/millrace-project/millrace/internal/format/cdc"
+	"github.com/millrace-project/millrace/internal/format/csv"
 	"github.com/millrace-project/millrace/pipeline"
 )
 
@@ -74,6 +76,8 @@ var Sink = pipeline.SinkPlugin{
 
 var textOptions = []abi.Option{
 	{Name: "field_delimiter", Type: abi.StringOption, Aliases: []string{"delimiter"}, Help: "what separates fields"},
+	{Name: "quote_char", Type: abi.StringOption, Help: `" if fields may be in quotes, or none if quotes are plain text`},
+	{Name: "escape_char", Type: abi.StringOption, Help: `what escapes quotes, delimiters and line breaks, such as \; or none`},
 	{Name: "null_format", Type: abi.StringOption, Help: `how NULL is spelled, such as \N`},
 	{Name: "encoding", Type: abi.StringOption, Help: "the character encoding; by default UTF-8"},
 	{Name: "date_format", Type: abi.StringOption, Help: "the pattern of dates, such as dd/MM/yyyy"},
@@ -94,6 +98,54 @@ func (f fileFormat) delimiter(o abi.Map) (string, error) {
 		return "", fmt.Errorf(`option "field_delimiter" cannot be empty, or hold a quote or a line break`)
 	}
 	return d, nil
+}
+
+// marks returns what the options say of quotes and escapes. An empty value is none.
+func marks(o abi.Map) (csv.Marks, error) {
+	given := func(name string) string {
+		if o.Get(name) == nil {
+			return ""
+		}
+		return cmp.Or(strings.ToLower(o.String(name)), csv.None)
+	}
+	m := csv.Marks{Quote: given("quote_char"), Escape: given("escape_char")}
+	switch m.Escape {
+	case `\\`: // doubled where it need not be, as in single quotes
+		m.Escape = `\`
+	case `"`: // RFC 4180's way
+		m.Escape = csv.None
+	}
+	if !slices.Contains([]string{"", csv.None, `"`}, m.Quote) {
+		return m, errors.New(`option "quote_char" must be '"' or none`)
+	}
+	if m.Quote == `"` && formatOption(o) == textFormat {
+		return m, errors.New(`the text format has no quotes; for option "quote_char", use csv`)
+	}
+	if m.Escape == "" || m.Escape == csv.None {
+		return m, nil
+	}
+	if len(m.Escape) != 1 || !strings.Contains(`\/^~!#$%&*?@`, m.Escape) || strings.Contains(unescape(o.String("field_delimiter")), m.Escape) {
+		return m, errors.New(`option "escape_char" must be none, or one of \/^~!#$%&*?@ that is not in the delimiter`)
+	}
+	return m, nil
+}
+
+// csvWriteOptions returns how a delimited format is written.
+func (f fileFormat) csvWriteOptions(o abi.Map, newline string) (csv.WriteOptions, error) {
+	w := csv.WriteOptions{Newline: newline, Unquoted: f == textFormat, Null: o.String("null_format"), EscapeFormulas: o.Bool("escape_formulas")}
+	delimiter, err := f.delimiter(o)
+	if err != nil {
+		return w, err
+	}
+	w.Delimiter = cmp.Or(delimiter, ",")
+	if w.Delimiter == newline {
+		return w, errors.New(`option "row_delimiter" cannot be the delimiter of fields`)
+	}
+	if strings.Contains(w.Null, w.Delimiter) || strings.ContainsAny(w.Null, "\"\r\n") {
+		return w, errors.New(`option "null_format" cannot hold the delimiter, a quote or a line break`)
+	}
+	w.Marks, err = marks(o)
+	return w, err
 }
 
 func patterns(o abi.Map) (p format.Patterns, err error) {

@@ -12,6 +12,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/millrace-project/millrace/abi"
+	"github.com/millrace-project/millrace/internal/atomicfile"
 	"github.com/millrace-project/millrace/internal/format"
 )
 
@@ -50,6 +51,9 @@ func Child(path string, step any) string {
 
 // ReadFile returns a file's text, as Decode does.
 func ReadFile(path string) (string, error) {
+	if err := atomicfile.CheckLocal(path); err != nil {
+		return "", err
+	}
 	f, err := os.Open(path)
 	if err != nil {
 		return "", err

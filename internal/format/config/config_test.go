@@ -50,7 +50,7 @@ func TestParse(t *testing.T) {
 }
 
 func TestDecodeWindowsText(t *testing.T) {
-	for _, data := range []string{"\xef\xbb\xbfa\r\né\r\n\x1a", "\xff\xfea\x00\n\x00\xe9\x00\n\x00", "a\x00\n\x00\xe9\x00\n\x00", "a\ré\r", "a\né\n"} {
+	for _, data := range []string{"\xef\xbb\xbfa\r\né\r\n\x1a", "\xff\xfea\x00\n\x00\xe9\x00\n\x00", "a\ré\r", "a\né\n"} {
 		if got, err := Decode([]byte(data)); got != "a\né\n" {
 			t.Errorf("%q: got %q, %v", data, got, err)
 		}

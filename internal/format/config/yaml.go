@@ -125,6 +125,9 @@ func (r *yamlReader) mapping(n *yaml.Node, path string, depth int) (any, error) 
 		if err != nil {
 			return nil, err
 		}
+		if spelled := n.Content[i+1].Value; key == "null_format" && value == nil {
+			value = spelled // the option is a spelling of NULL, which YAML takes for its own
+		}
 		r.doc.Mark(Child(path, key), depth+1, k.Line)
 		if list, ok := value.([]any); k.Tag == "!!merge" && ok {
 			merged = append(merged, list...)

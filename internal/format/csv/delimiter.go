@@ -86,12 +86,25 @@ func (r *Reader) detect(head string, final bool) (string, error) {
 	if rival == "" {
 		return best, nil
 	}
-	err := fmt.Errorf("both %q and %q split the first lines evenly; set field_delimiter", best, rival)
-	if header := r.options.Header; schema == nil && (header == nil || *header) {
-		return "", err
+	return "", fmt.Errorf("both %q and %q split the first lines evenly; set field_delimiter: %[1]q or field_delimiter: %[2]q", best, rival)
+}
+
+// reconsider takes another delimiter than the file's name gave, if that splits the header and every row alike.
+func (r *Reader) reconsider(head string, final bool) {
+	schema, header := r.options.Schema, r.options.Header
+	if schema != nil && len(schema.Columns) == 1 || schema == nil && header != nil && !*header {
+		return
 	}
-	r.options.Warn(fmt.Errorf("%w, or %q is used", err, best))
-	return best, nil
+	found, err := r.detect(head, final)
+	if err != nil {
+		return
+	}
+	d := r.dialect
+	d.delimiter = found
+	rows := d.rows(head, final)
+	if width, count := usualWidth(rows); width > 1 && count == len(rows) {
+		r.delimiter = found
+	}
 }
 
 // hasWords reports whether a row of several cells has one that is not a number.

@@ -1,6 +1,7 @@
 package csv
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 	"unicode/utf8"
@@ -17,28 +18,49 @@ type WriteOptions struct {
 	Delimiter, Newline string
 	// Unquoted writes no quotes, so a value that would need them is an error.
 	Unquoted bool
+	Marks
 	// Null is what to write for NULL.
 	Null string
 	// EscapeFormulas puts an apostrophe before text that a spreadsheet would run.
 	EscapeFormulas bool
 }
 
+// Quotes reports whether values are put in quotes where they need it.
+func (o WriteOptions) Quotes() bool {
+	// Tabs with escapes are the dialect of PostgreSQL and MySQL, which has no quotes.
+	dump := o.Quote == "" && o.escape() != 0 && o.Delimiter == "\t"
+	return !o.Unquoted && o.Quote != None && !dump
+}
+
 // Encoder writes rows as delimited text. It is safe for concurrent use.
 type Encoder struct {
 	WriteOptions
-	names []string
+	names  []string
+	escape byte // or 0
 	// special marks the bytes that put a field in quotes.
 	special [256]bool
 	// plainScalars is set if no number, boolean or time can hold such a byte.
 	plainScalars bool
 	// plainStrings is set if format.AppendPlain stops at every such byte.
 	plainStrings bool
+	// guardsBackslashes puts quotes around text that a reader might take for escapes.
+	guardsBackslashes bool
+	// quotesAll puts every value in quotes.
+	quotesAll bool
 }
 
 // NewEncoder returns an encoder of rows with these column names.
 func NewEncoder(names []string, o WriteOptions) *Encoder {
-	e := &Encoder{WriteOptions: o, names: names}
+	o.Unquoted = !o.Quotes()
 	special := "\"\r\n" + o.Delimiter[:1] + o.Newline[:1]
+	if o.escape() != 0 {
+		special += o.Escape
+		if o.Unquoted && o.Null == "" {
+			o.Null = o.Escape + "N"
+		}
+	}
+	e := &Encoder{WriteOptions: o, names: names, escape: o.escape()}
+	e.guardsBackslashes = o.Delimiter == "\t" && o.Escape == "" && !o.Unquoted
 	if len(names) == 1 && !o.Unquoted { // or a reader might take one for the delimiter
 		special += ",;|\t"
 	}
@@ -60,6 +82,9 @@ func (e *Encoder) AppendHeader(b []byte) ([]byte, error) {
 	}
 	names := *e
 	names.plainStrings = false
+	if e.Unquoted {
+		names.Null = "" // a name is never NULL
+	}
 	for _, c := range []byte(",;|\t") {
 		names.special[c] = true
 	}
@@ -70,6 +95,7 @@ func (e *Encoder) AppendHeader(b []byte) ([]byte, error) {
 func (e *Encoder) Append(b []byte, batch *changelog.Batch) ([]byte, error) {
 	var scratch []byte
 	for i := range batch.Len {
+		start, spans := len(b), false
 		for j, v := range batch.Columns {
 			if j > 0 {
 				if b = append(b, e.Delimiter[0]); len(e.Delimiter) > 1 {
@@ -98,20 +124,54 @@ func (e *Encoder) Append(b []byte, batch *changelog.Batch) ([]byte, error) {
 				scratch = text.Append(scratch[:0], v, i)
 				s = format.View(scratch)
 			}
-			switch {
-			case !e.needsQuotes(s):
+			if !e.needsQuotes(s) {
 				b = append(b, s...)
-			case !e.Unquoted:
-				b = appendQuoted(b, s)
-			case strings.ContainsAny(s, "\r\n") || strings.Contains(s, e.Newline) || strings.Index(s+e.Delimiter, e.Delimiter) < len(s):
-				return b, fmt.Errorf("column %q has a value with a delimiter or a line break, which the text format cannot hold; write csv", e.names[j])
-			default:
-				b = append(b, s...)
+				continue
 			}
+			var err error
+			if b, err = e.appendSpecial(b, s); err != nil {
+				return b, fmt.Errorf("column %q has a value %w", e.names[j], err)
+			}
+			spans = spans || e.maySpanRows(s)
 		}
 		b = append(b, e.Newline...)
+		if spans {
+			var err error
+			if b, err = e.allInQuotes().Append(b[:start], batch.Take([]int32{int32(i)})); err != nil {
+				return b, err
+			}
+		}
 	}
 	return b, nil
+}
+
+// maySpanRows reports whether the quotes around s could pass for lone ones in two rows.
+// Quotes around the row's other values then show that they are not.
+func (e *Encoder) maySpanRows(s string) bool {
+	return mayLackQuotes(e.Delimiter) && !e.Unquoted && !e.quotesAll && strings.Contains(s, "\n") && strings.Contains(s, e.Delimiter)
+}
+
+func (e *Encoder) allInQuotes() *Encoder {
+	all := *e
+	all.quotesAll, all.plainScalars, all.plainStrings = true, false, false
+	return &all
+}
+
+// appendSpecial appends a value that needsQuotes.
+func (e *Encoder) appendSpecial(b []byte, s string) ([]byte, error) {
+	switch {
+	case !e.Unquoted && e.escape != 0:
+		return e.appendQuotedEscaped(b, s), nil
+	case !e.Unquoted:
+		return appendQuoted(b, s), nil
+	case s != "" && s == e.Null && strings.IndexByte(s, e.escape) < 0:
+		return b, errors.New("that spells null_format, and would be read as NULL without quotes; choose another null_format, or write csv")
+	case e.escape != 0 && (strings.Trim(e.Newline, "\r\n") == "" || !strings.Contains(s, e.Newline)):
+		return e.appendEscaped(b, s), nil
+	case strings.ContainsAny(s, "\r\n") || strings.Contains(s, e.Newline) || strings.Index(s+e.Delimiter, e.Delimiter) < len(s):
+		return b, errors.New("with a delimiter or a line break, which needs quotes; write csv")
+	}
+	return append(b, s...), nil
 }
 
 func isFormula(s string) bool {
@@ -123,7 +183,10 @@ func isFormula(s string) bool {
 }
 
 func (e *Encoder) needsQuotes(s string) bool {
-	if s == "" || s == e.Null || s[0] == ' ' || s[len(s)-1] == ' ' {
+	if s == "" || s == e.Null || s[0] == ' ' || s[len(s)-1] == ' ' || e.quotesAll {
+		return true
+	}
+	if e.guardsBackslashes && looksEscaped(s) {
 		return true
 	}
 	for i := range len(s) {

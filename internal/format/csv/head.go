@@ -4,10 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/millrace-project/millrace/catalog"
 	"github.com/millrace-project/millrace/changelog"
@@ -17,6 +17,9 @@ import (
 // headRows is how many records tell the delimiter and the header.
 const headRows = 50
 
+// styleRows is how many tell the style of numbers.
+const styleRows = 1000
+
 // row is one of the first records that are not blank.
 type row struct {
 	cells      []string
@@ -25,8 +28,10 @@ type row struct {
 	err        error
 }
 
-func (d dialect) rows(head string, final bool) (rows []row) {
-	for at := 0; at < len(head) && len(rows) < headRows; {
+func (d dialect) rows(head string, final bool) []row { return d.firstRows(head, final, headRows) }
+
+func (d dialect) firstRows(head string, final bool, limit int) (rows []row) {
+	for at := 0; at < len(head) && len(rows) < limit; {
 		fields, end, err := d.split(nil, head[at:], final)
 		if errors.Is(err, errShort) {
 			break
@@ -61,12 +66,12 @@ func usualWidth(rows []row) (width, count int) {
 
 // Open works out the dialect and the header, and consumes all that comes before the rows.
 func Open(ctx context.Context, in *format.Input, o ReadOptions) (*Reader, error) {
-	r := &Reader{dialect: dialect{delimiter: o.Delimiter, newline: '\n', quoting: !o.Unquoted}, options: o}
+	r := &Reader{dialect: dialect{delimiter: o.Delimiter, newline: '\n', quoting: !o.Unquoted && o.Quote != None, escape: o.escape()}, options: o}
 	head, final, err := r.skipLines(ctx, in)
 	if err != nil {
 		return nil, err
 	}
-	for r.quoting && r.isPreamble(head[:r.lineEnd(head, 0)]) {
+	for !o.Unquoted && r.isPreamble(head[:r.lineEnd(head, 0)]) {
 		in.Discard(min(r.lineEnd(head, 0)+1, len(head)), 1)
 		if head, final, err = look(ctx, in); err != nil {
 			return nil, err
@@ -77,6 +82,14 @@ func Open(ctx context.Context, in *format.Input, o ReadOptions) (*Reader, error)
 			return nil, err
 		}
 	}
+	if o.Presumed && !strings.Contains(head, r.delimiter) {
+		r.reconsider(head, final)
+	}
+	if !o.Unquoted {
+		r.settleMarks(head, final)
+	}
+	r.emptyIsText = r.escape != 0 && !r.quoting || o.Null != "" && (o.Unquoted || o.Quote == None)
+	r.options.Values.PointsMayGroup = o.Values.Point == 0 && r.delimiter != "," && !r.fromProgram()
 	if o.Schema != nil {
 		r.width = len(o.Schema.Columns)
 	}
@@ -89,8 +102,8 @@ func Open(ctx context.Context, in *format.Input, o ReadOptions) (*Reader, error)
 	}
 	lines := func(end int) int { return strings.Count(head[:end], string(rune(r.newline))) }
 	at, err := r.findHeader(rows, func(i int) int { return int(in.Line) + lines(rows[i].start) })
-	if r.doubtsPoints() {
-		r.thousands = thousands(rows)
+	if o.Schema != nil {
+		r.styles = numberStyles(r.firstRows(head, final, styleRows)[at+1:])
 	}
 	if err != nil || at < 0 {
 		return r, err
@@ -101,9 +114,10 @@ func Open(ctx context.Context, in *format.Input, o ReadOptions) (*Reader, error)
 		header.cells = r.rows(head[header.start:header.end], true)[0].cells
 	}
 	line := int(in.Line) + lines(header.start)
+	r.headerLine = int(in.Line) + lines(header.end-1)
 	r.headerText = strings.Clone(strings.TrimRight(head[header.start:header.end], "\r\n"))
 	r.trimDangling(&header, rows[at+1:])
-	if err := r.takeHeader(header); err != nil {
+	if err := r.takeHeader(header, in); err != nil {
 		return nil, fmt.Errorf("line %d: %w", line, err)
 	}
 	in.Discard(header.end, lines(header.end))
@@ -127,21 +141,6 @@ func (r *Reader) trimDangling(header *row, rows []row) {
 	}
 	named = min(named, width)
 	header.cells, r.dangling = header.cells[:named], r.dangling+width-named
-}
-
-// thousands returns the fields that hold such as 1.200, unless some other number shows a decimal point.
-func thousands(rows []row) (fields []int) {
-	for _, row := range rows {
-		for i, cell := range row.cells {
-			if format.MayBeThousands(cell) {
-				fields = append(fields, i)
-			} else if _, err := strconv.ParseFloat(cell, 64); err == nil && strings.Contains(cell, ".") {
-				return nil
-			}
-		}
-	}
-	slices.Sort(fields)
-	return slices.Compact(fields)
 }
 
 func look(ctx context.Context, in *format.Input) (string, bool, error) {
@@ -219,13 +218,14 @@ func (r *Reader) findHeader(rows []row, line func(int) int) (int, error) {
 		}
 		if skipped := r.rows(r.skipped, true); len(skipped) > 0 && r.namesAll(skipped[0]) {
 			if columns, _ := r.match(skipped[0].cells); !slices.IsSorted(columns) {
-				o.Warn(errors.New("the skipped header has another order than the schema, and fields go by position; to go by name, do not skip it"))
+				return -1, errors.New("the skipped header has another order than the schema; " +
+					"to go by name, do not skip it, and to go by position, set header: false")
 			}
 		}
 		if !slices.ContainsFunc(first.cells, func(cell string) bool { return cell != "" && cell[0]-'0' < 10 }) {
 			r.firstLine = int64(line(0))
 			// No type would refuse a header that is taken for data.
-			if found == 0 && r.quoting && o.SkipLines == 0 && !slices.ContainsFunc(o.Schema.Columns, func(c catalog.Column) bool { return c.Type.Kind != catalog.String }) {
+			if found == 0 && !r.fromProgram() && o.SkipLines == 0 && !slices.ContainsFunc(o.Schema.Columns, func(c catalog.Column) bool { return c.Type.Kind != catalog.String }) {
 				o.Warn(fmt.Errorf("line %d names none of the columns, so it is read as data; header: true or false settles it", line(0)))
 			}
 		}
@@ -249,20 +249,44 @@ func (r *Reader) checkFirstRow(rows []row, titles int, line func(int) int) error
 		return fmt.Errorf("line %d looks like a title; if the header is on line %d, set skip_header_row_number: %d, and otherwise header: true",
 			line(0), line(titles), line(titles)-1)
 	}
+	if len(rows) > 1 && r.isLikeRow(rows[0].cells, rows[1].cells) {
+		return fmt.Errorf("line %d holds a number or a date, as the next does; if it is a row, set header: false, and otherwise header: true", line(0))
+	}
 	if slices.ContainsFunc(rows[0].cells, r.options.Values.IsData) {
 		r.options.Warn(fmt.Errorf("line %d is read as the header, though it holds a number or a date; header: true or false settles it", line(0)))
 	}
 	return nil
 }
 
-func (r *Reader) takeHeader(header row) error {
+var (
+	year   = regexp.MustCompile(`^(19|20)\d\d$`)
+	moment = regexp.MustCompile(`\d[-/:]\d`)
+)
+
+// isLikeRow reports whether a first line has data of the sort that lies below it.
+// Years and dates above other numbers are names, as are the 0, 1, 2 of pandas.
+func (r *Reader) isLikeRow(first, next []string) bool {
+	if strings.HasPrefix(strings.TrimPrefix(strings.Join(first, ","), ",")+",", "0,1,") {
+		return false
+	}
+	for i, cell := range first[:min(len(first), len(next))] {
+		sameSort := year.MatchString(cell) == year.MatchString(next[i]) && moment.MatchString(cell) == moment.MatchString(next[i])
+		if sameSort && r.options.Values.IsData(cell) && r.options.Values.IsData(next[i]) {
+			return true
+		}
+	}
+	return false
+}
+
+func (r *Reader) takeHeader(header row, in *format.Input) error {
 	switch {
 	case strings.Contains(r.headerText, "\x00"):
 		return errors.New("the header has NUL bytes; if the file is an archive, unpack it, and if it is text, set its encoding")
 	case header.err != nil:
 		return header.err
-	case !utf8.ValidString(r.headerText):
-		return format.ErrEncoding
+	}
+	if err := in.CheckText(r.headerText); err != nil {
+		return err
 	}
 	r.names, r.width = header.cells, len(header.cells)
 	if r.options.Schema == nil {

@@ -11,7 +11,7 @@ import (
 // inPlace returns how many of the first fields plainFields may read: those that
 // feed the column in their own place, short of a record's last.
 func (r *Reader) inPlace(sources []int) (n int) {
-	if len(r.delimiter) != 1 || !strings.Contains(",;|\t\x01", r.delimiter) || r.spaced || r.options.Null != "" {
+	if len(r.delimiter) != 1 || !strings.Contains(",;|\t\x01", r.delimiter) || r.spaced || r.options.Null != "" || r.escape != 0 {
 		return 0
 	}
 	for n < min(len(sources), r.width-1) && sources[n] == n {

@@ -3,9 +3,9 @@
 package csv
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -28,8 +28,11 @@ var (
 type ReadOptions struct {
 	// Delimiter is detected if it is empty.
 	Delimiter string
-	// Unquoted makes quotes plain text.
-	Unquoted  bool
+	// Presumed is set if only the file's name gave Delimiter, so that its content may overrule it.
+	Presumed bool
+	// Unquoted is set for the text format, in which quotes are plain text.
+	Unquoted bool
+	Marks
 	SkipLines int64
 	// Header says whether the first row has the names; nil leaves that to be found.
 	Header *bool
@@ -57,9 +60,14 @@ type Reader struct {
 	headerText string
 	skipped    string // the last of the lines that were skipped
 	// dangling is how many delimiters end each line, with no column after them.
-	dangling int
-	// thousands has the fields whose first values could all be such as 1.200 for 1200.
-	thousands []int
+	dangling   int
+	headerLine int
+	// styles has how each field of the first rows spells numbers, for a declared schema.
+	styles []numberStyle
+	// doubtsQuotes and doubtsEscapes are set while nothing shows what those mean in the file.
+	doubtsQuotes, doubtsEscapes bool
+	// emptyIsText is set if NULL has a spelling of its own and there are no quotes to spell the empty string.
+	emptyIsText bool
 	// kindFirst is set if rows without a header start with their kind.
 	kindFirst bool
 	// firstLine is that of a first row that is read as data but could be a header, or 0.
@@ -78,7 +86,12 @@ func (r *Reader) Has(column string) bool {
 // fields splits a record that has the right number of them. The given ones lie before start.
 func (r *Reader) fields(fields []field, s string, start int) ([]field, error) {
 	fields, _, err := r.split(fields, s[start:], true)
+	if r.doubtsQuotes || r.doubtsEscapes {
+		err = r.checkMarks(s, err)
+	}
 	switch {
+	case errors.Is(err, errQuote):
+		return fields, fmt.Errorf("%w; %s", err, cmp.Or(r.marksAdvice(s), `inside one, write a quote as ""`))
 	case err != nil:
 		return fields, err
 	case r.headerText != "" && (r.width > 1 || len(s) > len(r.headerText)) && strings.TrimPrefix(s, "\ufeff") == r.headerText:
@@ -100,11 +113,14 @@ func (r *Reader) fields(fields []field, s string, start int) ([]field, error) {
 	if len(fields) > r.width && r.quoting {
 		advice = fmt.Sprintf("a value that holds %q needs quotes", r.delimiter)
 	}
-	return fields, fmt.Errorf("the %s has %d fields, but this record has %d; %s", owner, r.width, len(fields), advice)
+	return fields, fmt.Errorf("the %s has %d fields, but this record has %d; %s", owner, r.width, len(fields), cmp.Or(r.marksAdvice(s), advice))
 }
 
 func (r *Reader) isNull(f field) bool {
-	return !f.quoted && (f.text == "" || f.text == r.options.Null)
+	if f.text == "" {
+		return f.null || !f.quoted && !r.emptyIsText
+	}
+	return !f.quoted && f.text == r.options.Null
 }
 
 // Observe implements format.Reader.
@@ -120,7 +136,8 @@ func (r *Reader) Observe(b *format.Block) *format.Shape {
 			return err
 		}
 		for i, f := range fields {
-			if !r.isNull(f) {
+			// An empty field that is text among strings is still NULL among numbers.
+			if !r.isNull(f) && (f.quoted || f.text != "") {
 				columns[i].AddField(&r.options.Values, f.text, f.quoted)
 			}
 		}
@@ -169,7 +186,7 @@ func (r *Reader) sources(t *catalog.Table, inferred bool) ([]int, error) {
 		if c >= 0 {
 			sources[c], inPlace = i, inPlace && c == i
 		} else if name := r.names[i]; named[name] {
-			return nil, fmt.Errorf("the header has %q more than once; to read by position, set skip_header_row_number", name)
+			return nil, fmt.Errorf("the header has %q more than once; to read by position, set %s", name, r.byPosition())
 		} else if r.options.Strict {
 			return nil, format.ErrNoPlace(name, t)
 		} else {
@@ -188,8 +205,8 @@ func (r *Reader) sources(t *catalog.Table, inferred bool) ([]int, error) {
 			sources[i] = i
 		}
 	case missing != nil && extra != nil:
-		return nil, fmt.Errorf("the header lacks the schema's %s, and has %s; correct the schema, or read by position with skip_header_row_number: 1",
-			suggest.List(missing), suggest.List(extra))
+		return nil, fmt.Errorf("the header lacks the schema's %s, and has %s; correct the schema, or read by position with %s",
+			suggest.List(missing), suggest.List(extra), r.byPosition())
 	case missing != nil:
 		r.options.Warn(fmt.Errorf("the header lacks %s, which is read as NULL", suggest.List(missing)))
 	case extra != nil:
@@ -198,16 +215,16 @@ func (r *Reader) sources(t *catalog.Table, inferred bool) ([]int, error) {
 	return sources, nil
 }
 
+// byPosition returns the options that pass over the header.
+func (r *Reader) byPosition() string {
+	return fmt.Sprintf("skip_header_row_number: %d, header: false", r.headerLine)
+}
+
 // Decoder implements format.Reader.
 func (r *Reader) Decoder(t *catalog.Table, from *format.Shape) (func(*format.Block) changelog.Part, error) {
 	sources, err := r.sources(t, from != nil)
 	if err != nil {
 		return nil, err
-	}
-	for c, i := range sources {
-		if _, doubtful := slices.BinarySearch(r.thousands, i); doubtful && t.Columns[c].Type.Kind.IsNumeric() {
-			r.options.Warn(fmt.Errorf("column %q is read with its points as decimal points; %s", t.Columns[c].Name, thousandsAdvice))
-		}
 	}
 	unknown := func(key string, _ bool) error {
 		r.options.Ignored(fmt.Errorf("keys that the schema does not name are ignored, such as %.200q", key))
@@ -220,8 +237,15 @@ func (r *Reader) Decoder(t *catalog.Table, from *format.Shape) (func(*format.Blo
 		}
 	}
 	builder, quick := format.NewBuilder(t), r.inPlace(sources)
+	readings, careful := r.readings(t, sources), make([]bool, len(sources))
+	for c, column := range t.Columns {
+		if from == nil && r.options.Values.Point == 0 && column.Type.Kind == catalog.Double && readings[c].withPoint != '.' {
+			careful[c], quick = true, min(quick, c)
+		}
+	}
 	return func(block *format.Block) changelog.Part {
-		d := decoder{Reader: r, table: t, sources: sources, nested: nested, inferred: from, quick: quick, record: make([]field, quick)}
+		d := decoder{Reader: r, table: t, sources: sources, nested: nested, inferred: from,
+			readings: readings, careful: careful, quick: quick, record: make([]field, quick)}
 		part := builder.Build(block, d.row)
 		if len(part.Rejects) > 0 && part.Rejects[0].Position == r.firstLine {
 			part.Rejects[0].Err = fmt.Errorf("%w; if this line is a header or a title, set skip_header_row_number: %d", part.Rejects[0].Err, r.firstLine)
@@ -237,8 +261,11 @@ type decoder struct {
 	sources  []int
 	nested   []*json.Plan
 	inferred *format.Shape // nil with a declared schema
-	record   []field
-	quick    int // the columns that plainFields may read
+	readings []reading
+	// careful marks the columns in which the quick ways would take 1.234 for a fraction without asking.
+	careful []bool
+	record  []field
+	quick   int // the columns that plainFields may read
 }
 
 func (d *decoder) row(b *changelog.Batch, record []byte) (err error) {
@@ -259,7 +286,7 @@ func (d *decoder) row(b *changelog.Batch, record []byte) (err error) {
 				v.Data, s = append(v.Data, s[:n+1]...), s[n+2:]
 			}
 			v.AppendString(s)
-		case !d.options.Values.ParsePlain(v, d.record[i].text):
+		case d.careful[c] || !d.options.Values.ParsePlain(v, d.record[i].text):
 			if err := d.parse(v, c, d.record[i].value()); err != nil {
 				return fmt.Errorf("column %q: %w", d.table.Columns[c].Name, err)
 			}
@@ -268,46 +295,42 @@ func (d *decoder) row(b *changelog.Batch, record []byte) (err error) {
 	return nil
 }
 
-const thousandsAdvice = `if 1.200 means 1200, set decimal_separator: ",", and otherwise "."`
-
-// shortened is how Excel saves a number of 12 digits or more.
-var shortened = regexp.MustCompile(`^-?\d[.,]\d{1,5}E\+(1[1-9]|[2-9]\d)$`)
-
-func isWhole(t catalog.Type) bool {
-	return t.Kind.IsNumeric() && t.Kind != catalog.Float && t.Kind != catalog.Double && t.Scale == 0
-}
-
-// doubtsPoints reports whether the file may come from where a comma marks the fraction.
-func (r *Reader) doubtsPoints() bool { return r.delimiter == ";" && r.options.Values.Point == 0 }
-
 // parse reads a value that is not a STRING, and not spelled in the commonest way.
 func (d *decoder) parse(v *abi.Vector, column int, s string) error {
 	kind, trimmed, nested, inferred := v.Type.Kind, strings.TrimSpace(s), d.nested[column], d.inferred != nil
 	switch {
-	case s == "" && inferred && d.inferred.Lookup(d.table.Columns[column].Name).Bare():
+	case s == "" && inferred && !d.emptyIsText && d.inferred.Lookup(d.table.Columns[column].Name).Bare():
 		return format.Unfit(fmt.Errorf("%s would not keep the empty string apart from NULL", v.Type))
 	case s == "" && kind == catalog.Bytes:
 		v.AppendString("")
 		return nil
-	case s == "", s == d.options.Null, trimmed == "" && !inferred:
+	case s == "", trimmed == "" && !inferred:
 		v.AppendNull()
 		return nil
-	case nested != nil:
-		return nested.NewDecoder().Value(v, []byte(s))
-	case inferred && !d.options.Values.FieldFits(kind, s):
-		return format.Unfit(fmt.Errorf("%s would not keep the value as it is", v.Type))
-	case !inferred && isWhole(v.Type) && d.doubtsPoints() && format.MayBeThousands(trimmed):
-		return fmt.Errorf("the value is not a plain %s; %s", v.Type, thousandsAdvice)
-	case !inferred && isWhole(v.Type) && strings.Contains(s, "E+") && shortened.MatchString(trimmed):
-		return errors.New("the value is a long number that a spreadsheet cut to a few digits; format the column as text there, and save it again")
 	}
-	err := d.options.Values.Parse(v, s)
+	var err error
+	switch {
+	case nested != nil:
+		if s != d.options.Null {
+			return nested.NewDecoder().Value(v, []byte(s))
+		}
+		v.AppendNull()
+	case inferred && !d.options.Values.FieldFits(kind, s):
+		err = fmt.Errorf("%s would not keep the value as it is", v.Type)
+	case !inferred && kind.IsNumeric():
+		err = d.parseNumber(v, column, trimmed)
+	default:
+		err = d.options.Values.Parse(v, s)
+	}
 	switch {
 	case err == nil:
+	case trimmed == d.options.Null: // in quotes or spaces, and no value of the type
+		v.AppendNull()
+		return nil
 	case inferred:
 		return format.Unfit(err)
-	case format.IsNullWord(trimmed):
-		return fmt.Errorf("%w; if it stands for NULL, set null_format: '%s'", err, trimmed)
+	case d.options.Null == "" && format.IsNullWord(trimmed):
+		return fmt.Errorf("%w; %s", err, format.NullAdvice(trimmed))
 	}
 	return err
 }

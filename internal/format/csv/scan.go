@@ -11,7 +11,7 @@ import (
 )
 
 var (
-	errQuote = errors.New(`a quoted field does not end with a quote before the delimiter; inside one, write a quote as ""`)
+	errQuote = errors.New(`a quoted field does not end with a quote before the delimiter`)
 	errWide  = fmt.Errorf("the record has more fields than the limit of %d", catalog.MaxColumns)
 	errShort = errors.New("more text is needed")
 )
@@ -21,6 +21,7 @@ type dialect struct {
 	delimiter string
 	newline   byte // CR only if lines end in that alone
 	quoting   bool
+	escape    byte // or 0
 	// spaced is set if a space follows each delimiter, and is no part of the field.
 	spaced bool
 }
@@ -29,6 +30,7 @@ type dialect struct {
 type field struct {
 	text    string
 	quoted  bool
+	null    bool // it was \N
 	doubled bool // text has "" for each quote
 }
 
@@ -61,6 +63,9 @@ func trimCR(s string, start, end int) int {
 // opened on, so that it does not swallow the records that follow. Unless final,
 // split returns errShort if more text could change the answer.
 func (d *dialect) split(fields []field, s string, final bool) (_ []field, end int, err error) {
+	if d.escape != 0 {
+		return d.splitEscaped(fields, s, final)
+	}
 	end = d.lineEnd(s, 0)
 	for i := 0; end < len(s) || final; i += len(d.delimiter) {
 		if len(d.delimiter) == 1 && !d.spaced && i < end && s[i] != '"' {
@@ -140,16 +145,16 @@ func (r *Reader) Frame(data []byte, final bool) (format.Frame, error) {
 	if end == len(s) && (!final || s == "") {
 		return format.Frame{}, nil
 	}
-	if r.quoting && strings.IndexByte(s[:end], '"') >= 0 {
+	if r.escape != 0 || r.quoting && strings.IndexByte(s[:end], '"') >= 0 {
 		line := end
 		var err error
 		if r.scratch, end, err = r.split(r.scratch[:0], s, final); errors.Is(err, errShort) {
 			return format.Frame{}, nil
 		}
-		lines += strings.Count(s[line:end], string(rune(r.newline)))
+		lines += strings.Count(s[line:max(line, end)], string(rune(r.newline)))
 	}
 	f := format.Frame{Size: trimCR(s, 0, end), Advance: min(end+1, len(s)), Lines: lines}
-	if f.Size == 0 || s[0] <= ' ' || s[0] == r.delimiter[0] {
+	if f.Size == 0 || s[0] <= ' ' || s[0] == r.delimiter[0] || s[0] == r.escape {
 		if r.passesOver(s[:f.Size], end == len(s)) {
 			f.Size = -1
 		}
@@ -163,8 +168,10 @@ func (r *Reader) passesOver(line string, last bool) bool {
 	switch {
 	case last && line == format.EndMark:
 		return true
+	case r.escape == '\\' && line == `\.`: // how pg_dump ends the rows
+		return true
 	case r.width <= 1:
-		if line == "" && skip == nil && r.quoting {
+		if line == "" && skip == nil && !r.fromProgram() {
 			r.options.Warn(errBlankIsNull)
 		}
 		return line == "" && skip != nil && *skip
@@ -174,8 +181,12 @@ func (r *Reader) passesOver(line string, last bool) bool {
 		return false
 	case skip != nil:
 		return *skip
-	case r.quoting:
-		r.options.Warn(errOnlyDelimiters)
+	case r.fromProgram():
+		return false
 	}
-	return r.quoting
+	r.options.Warn(errOnlyDelimiters)
+	return true
 }
+
+// fromProgram reports whether the dialect is one that no spreadsheet saves, so that an empty row is meant.
+func (r *Reader) fromProgram() bool { return r.options.Unquoted || r.escape != 0 && !r.quoting }

@@ -182,6 +182,10 @@ func (d *Decoder) find(n *node) (int, error) {
 		return i, nil
 	}
 	if n.inferred {
+		// A missing key is NULL too, so nothing is lost, and a later value may yet show the key's type.
+		if d.peek() == 'n' && d.accept("null") {
+			return len(n.parts), nil
+		}
 		return 0, d.within(n, key, errUnseen)
 	}
 	if d.plan.unknown != nil {
