@@ -66,7 +66,7 @@ func (r *reconciler) deleteChildless(ctx context.Context) error {
 // fromTheLeaves visits children before parents, again and again while that deletes rows.
 func (r *reconciler) fromTheLeaves(visit func(*target) (deleted bool, err error)) error {
 	// Each round takes one level of a tree within a table. The rest of a deeper one goes at once, in the end.
-	const rounds = 16
+	const rounds = 6
 	for range rounds {
 		progress := false
 		for _, t := range slices.Backward(r.pending) {
