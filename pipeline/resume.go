@@ -43,6 +43,14 @@ type Checkpointer interface {
 	Checkpoint(ctx context.Context, checkpoint []byte) error
 }
 
+// Roller is a Sink whose committed rows may wait to appear until a file is old enough.
+type Roller interface {
+	// Due asks for a commit even if no row has come. It is called on any goroutine.
+	Due() bool
+	// End says that the next commit is the job's last, so that no row may wait.
+	End()
+}
+
 // OnceCommitter is a Sink whose output may be unable to grow once it is committed.
 type OnceCommitter interface {
 	// CommitsOnce has the job commit only at its end, which an endless one may not.

@@ -30,8 +30,7 @@ type File struct {
 	file     *os.File
 	buf      *bufio.Writer
 	synced   bool
-	// appends is set if Commit adds to the target.
-	appends bool
+	finished bool
 	// stream, if it is not nil, takes the place of buf.
 	stream *stream
 	size   int64
@@ -54,7 +53,7 @@ func Create(path string, perm fs.FileMode) (*File, error) {
 }
 
 func (f *File) open(perm fs.FileMode) (err error) {
-	if f.target, err = follow(f.name); err != nil {
+	if f.target, err = Follow(f.name); err != nil {
 		return err
 	}
 	old, err := os.Stat(f.target)
@@ -92,8 +91,18 @@ func isDescriptor(path string) bool {
 	return strings.HasPrefix(path, "/dev/fd/") || strings.HasPrefix(path, "/proc/")
 }
 
-// follow resolves links, also one whose target does not exist yet.
-func follow(path string) (string, error) {
+// IsDirect reports whether Create writes straight to path, as it does to a device or a pipe.
+func IsDirect(path string) bool {
+	target, err := Follow(path)
+	if err != nil {
+		return false
+	}
+	info, err := os.Stat(target)
+	return err == nil && !info.IsDir() && (!info.Mode().IsRegular() || isDescriptor(target))
+}
+
+// Follow resolves links, also one whose target does not exist yet.
+func Follow(path string) (string, error) {
 	for range maxLinks {
 		dir, base := filepath.Split(path)
 		if real, err := filepath.EvalSymlinks(dir); err == nil {
@@ -143,7 +152,7 @@ func (f *File) Write(p []byte) (int, error) {
 		return 0, f.explain(fs.ErrClosed)
 	}
 	f.synced = false
-	if f.size += int64(len(p)); f.stream == nil && f.size > streamAfter && f.temp != "" && !f.appends {
+	if f.size += int64(len(p)); f.stream == nil && f.size > streamAfter && f.temp != "" {
 		if err := f.buf.Flush(); err != nil {
 			return 0, f.explain(err)
 		}
@@ -161,15 +170,16 @@ func (f *File) Write(p []byte) (int, error) {
 }
 
 // Sync puts what was written on the disk, so that Commit is unlikely to fail.
+// It leaves a finished file to Commit, which syncs many at once.
 func (f *File) Sync() error {
-	if f.synced {
+	if f.synced || f.finished {
 		return nil
 	}
 	if f.file == nil {
 		return f.explain(fs.ErrClosed)
 	}
 	err := cmp.Or(f.endStream(), f.buf.Flush())
-	if err == nil && f.temp != "" && !f.appends {
+	if err == nil && f.temp != "" {
 		err = f.file.Sync()
 	}
 	f.synced = err == nil
@@ -188,45 +198,38 @@ func (f *File) endStream() error {
 	return err
 }
 
-// Finish syncs the file and frees its descriptor, for a caller that holds many
-// files until Commit. Nothing more can be written.
-func (f *File) Finish() error {
-	if f.nameless && f.file != nil {
+// Finish frees the file's descriptor, for a caller that holds many files until
+// Commit. Nothing more can be written.
+func (f *File) Finish() error { return f.finish(!canSyncFileSystems) }
+
+// finish leaves the sync to CommitAll, unless syncNow is set.
+func (f *File) finish(syncNow bool) error {
+	if f.file == nil && f.finished {
+		return nil
+	}
+	if f.file == nil {
+		return f.explain(fs.ErrClosed)
+	}
+	if err := cmp.Or(f.endStream(), f.buf.Flush()); err != nil {
+		return f.explain(err)
+	}
+	if f.nameless {
 		if err := link(f.file, f.temp); err != nil {
 			return f.explain(err)
 		}
 		f.nameless, f.synced = false, false // the link must reach the disk too
 	}
-	if err := f.Sync(); err != nil || f.file == nil {
-		return err
+	var err error
+	if syncNow {
+		err = f.Sync()
 	}
-	err := f.file.Close()
-	f.file, f.buf, f.synced = nil, nil, err == nil
-	return f.explain(err)
+	err = cmp.Or(err, f.explain(f.file.Close()))
+	f.file, f.buf, f.finished = nil, nil, err == nil
+	return err
 }
 
 // Commit makes the file appear, in place of any that was there.
-func (f *File) Commit() error {
-	if err := f.Finish(); err != nil || f.temp == "" {
-		return err
-	}
-	if f.appends {
-		if err := f.addToTarget(); err != nil {
-			return f.explain(err)
-		}
-		f.made = nil
-		return f.Close()
-	}
-	if err := os.Rename(f.temp, f.target); err != nil {
-		return f.explain(err)
-	}
-	f.temp, f.made = "", nil
-	if dir, err := os.Open(filepath.Dir(f.target)); err == nil {
-		_ = dir.Sync() // not every system can sync a folder
-		dir.Close()
-	}
-	return nil
-}
+func (f *File) Commit() error { return CommitAll([]*File{f}) }
 
 // Close discards a file that was not committed, and the folders made for it if
 // they are empty. Files that share new folders are closed in reverse order.
@@ -241,6 +244,6 @@ func (f *File) Close() (err error) {
 	for _, dir := range slices.Backward(f.made) {
 		os.Remove(dir)
 	}
-	f.file, f.temp, f.made, f.synced = nil, "", nil, false
+	f.file, f.temp, f.made, f.synced, f.finished = nil, "", nil, false, false
 	return f.explain(err)
 }

@@ -1,6 +1,7 @@
 package atomicfile
 
 import (
+	"cmp"
 	"io/fs"
 	"os"
 	"strconv"
@@ -39,4 +40,29 @@ func setDirect(f *os.File, direct bool) bool {
 
 func startWriteBack(f *os.File) {
 	_ = unix.SyncFileRange(int(f.Fd()), 0, 0, unix.SYNC_FILE_RANGE_WRITE) // only a hint; Sync reports errors
+}
+
+const canSyncFileSystems = true
+
+// syncFileSystems syncs each file system that holds one of the paths.
+func syncFileSystems(paths []string) error {
+	done := map[uint64]bool{}
+	for _, path := range paths {
+		var info unix.Stat_t
+		if err := unix.Stat(path, &info); err != nil {
+			return err
+		}
+		if done[info.Dev] {
+			continue
+		}
+		done[info.Dev] = true
+		f, err := os.Open(path)
+		if err != nil {
+			return err
+		}
+		if err := cmp.Or(unix.Syncfs(int(f.Fd())), f.Close()); err != nil {
+			return err
+		}
+	}
+	return nil
 }

@@ -15,3 +15,7 @@ func link(*os.File, string) error { return errors.ErrUnsupported }
 func setDirect(*os.File, bool) bool { return false }
 
 func startWriteBack(*os.File) {}
+
+const canSyncFileSystems = false
+
+func syncFileSystems([]string) error { return errors.ErrUnsupported }

@@ -51,8 +51,11 @@ type Scratch struct {
 }
 
 // NewScratch makes one in the system's folder for them.
-func NewScratch() (*Scratch, error) {
-	f, err := os.OpenFile(tempName(os.TempDir()), os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o600)
+func NewScratch() (*Scratch, error) { return NewScratchIn(os.TempDir()) }
+
+// NewScratchIn makes one in a folder that exists.
+func NewScratchIn(dir string) (*Scratch, error) {
+	f, err := os.OpenFile(tempName(dir), os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o600)
 	if err != nil {
 		return nil, err
 	}

@@ -4,12 +4,14 @@ import (
 	"cmp"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/urfave/cli/v2"
 	"golang.org/x/term"
 
 	"github.com/millrace-project/millrace/abi"
+	"github.com/millrace-project/millrace/internal/connector/localfile"
 	"github.com/millrace-project/millrace/internal/executor"
 	"github.com/millrace-project/millrace/internal/runner"
 	"github.com/millrace-project/millrace/pipeline"
@@ -146,7 +148,11 @@ func fileSink(c *cli.Context, t *terminal) (pipeline.Plugin, error) {
 	path := c.String("output")
 	switch {
 	case path != "" && path != "-":
-		options = options.With("single_file", !os.IsPathSeparator(path[len(path)-1]))
+		// Where an option is about folders, the sink goes by the path, as in a job file.
+		given := func(name string) bool { return options.Get(name) != nil }
+		if !given("single_file") && !slices.ContainsFunc(localfile.FolderOptions, given) {
+			options = options.With("single_file", !os.IsPathSeparator(path[len(path)-1]))
+		}
 	case t.outIsTTY && strings.EqualFold(options.String("file_format_type"), "parquet"):
 		err = usageError(c, "Parquet is not text, and standard output is a terminal; give -o FILE")
 	case options.Get("file_format_type") != nil:

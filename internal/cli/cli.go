@@ -2,6 +2,7 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -96,7 +97,7 @@ func finishCommands(commands []*cli.Command, term *terminal) {
 		c.Flags = slices.Concat(c.Flags, globalFlags())
 		c.OnUsageError = func(ctx *cli.Context, err error, _ bool) error { return usageError(ctx, "%v", err) }
 		c.BashComplete = complete(c.Subcommands, c.Flags, os.Args)
-		c.Before = func(ctx *cli.Context) error { return term.setFormat(ctx.String("log-format")) }
+		c.Before = func(ctx *cli.Context) error { return cmp.Or(term.setFormat(ctx.String("log-format")), refuseURLs(ctx)) }
 		finishCommands(c.Subcommands, term)
 	}
 }

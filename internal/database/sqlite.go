@@ -14,6 +14,7 @@ import (
 
 	"github.com/millrace-project/millrace/abi"
 	"github.com/millrace-project/millrace/catalog"
+	"github.com/millrace-project/millrace/internal/atomicfile"
 )
 
 // SQLiteDigits is how many digits SQLite keeps of a number with a fraction.
@@ -31,6 +32,9 @@ func SQLitePath(c Config) (string, error) {
 	path, _, _ = strings.Cut(strings.TrimPrefix(strings.TrimPrefix(path, "file:"), "//"), "?")
 	if path == "" || path == ":memory:" {
 		return "", errors.New("the url must name a file, as in jdbc:sqlite:shop.db")
+	}
+	if err := atomicfile.CheckLocal(path); err != nil {
+		return "", err
 	}
 	if !filepath.IsAbs(path) {
 		path = filepath.Join(c.Dir, path)

@@ -42,6 +42,7 @@ func (e *executor) commitOnTime(ctx context.Context) {
 		e.due.Store(true)
 		// A source that is busy sees that itself. One that is idle does not.
 		if e.gate.TryLock() {
+			e.fresh = e.fresh || slices.ContainsFunc(e.plan.sinks(), isDue)
 			e.commitIfDue(ctx)
 			e.gate.Unlock()
 		}
@@ -71,6 +72,11 @@ func (e *executor) mayCommit() bool {
 	})
 }
 
+func isDue(s *Stage) bool {
+	sink, ok := s.sink.(pipeline.Roller)
+	return ok && sink.Due()
+}
+
 func commitsOnce(s *Stage) bool {
 	sink, ok := s.sink.(pipeline.OnceCommitter)
 	return ok && sink.CommitsOnce()
@@ -98,6 +104,9 @@ func (e *executor) commit(ctx context.Context, finished bool) error {
 	// A sink that is still skipping ahead has nothing to commit, and keeps its later position.
 	sinks := slices.DeleteFunc(p.sinks(), func(s *Stage) bool { return e.isAhead(s) })
 	for _, s := range sinks {
+		if roller, ok := s.sink.(pipeline.Roller); ok && finished {
+			roller.End()
+		}
 		if err := s.sink.Flush(ctx); err != nil {
 			return s.named(err)
 		}

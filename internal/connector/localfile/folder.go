@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -22,49 +23,48 @@ import (
 )
 
 const (
-	defaultFileRows = 1_000_000
-	// maxOpenParts keeps a job with many partitions within the usual limit on open files.
-	maxOpenParts = 200
+	// maxOpenParts bounds the descriptors and the memory of a job with many partitions. The others go through a spool.
+	maxOpenParts = 32
 )
 
 // folder is a target that is files in a folder, perhaps in a subfolder for each partition.
 type folder struct {
 	styled
-	sink     *sink
-	path     string
-	fileRows int64
-	mode     string
-	stem     string
+	sink *sink
+	path string
+	rolling
+	mode string
+	stem string
 	// partition has the columns that name the subfolders.
 	partition []int
 	subfolder []piece
 
 	// old has the files that go once the new ones are in place.
 	old   []string
-	parts map[string]*part // the open file of each subfolder
-	count int
-	clock int64
+	parts map[string]*part // the unfinished file of each subfolder
+	// opened counts the parts that have a file. The rows of the others are in the spool, which is nil if there are none.
+	opened int
+	spool  *spool
+	count  int
 }
 
 // part is a file that is being written.
 type part struct {
-	file   *atomicfile.File
-	writer *writer
-	rows   int64
-	used   int64
+	// file and writer are nil while its rows go to the spool.
+	file        *atomicfile.File
+	writer      *writer
+	rows, bytes int64
 }
 
 func (k *sink) planFolder(s *pipeline.Setup, path string, stream changelog.Stream) (target, error) {
 	o := s.Options
-	t := &folder{styled: styled{setup: s}, sink: k, path: path, fileRows: defaultFileRows, mode: o.String("data_save_mode"), parts: map[string]*part{}}
+	t := &folder{styled: styled{setup: s}, sink: k, path: path, mode: o.String("data_save_mode"), parts: map[string]*part{}}
 	f := cmp.Or(formatOption(o), csvFormat)
 	if err := f.check(true); err != nil {
 		return nil, err
 	}
-	if o.Get("batch_size") != nil {
-		if t.fileRows = o.Int("batch_size"); t.fileRows < 1 {
-			return nil, errors.New(`option "batch_size" must be at least 1`)
-		}
+	if err := t.planRolling(s); err != nil {
+		return nil, err
 	}
 	names, err := t.planColumns(stream, f)
 	if err = cmp.Or(err, f.refuseOptions(s), t.planNames(stream)); err != nil {
@@ -151,8 +151,11 @@ func (t *folder) open() error {
 	case len(found) == 0, t.mode == appendData:
 	case t.mode == dropData:
 		t.old = found
-	case t.mode == "" && t.setup.SeaTunnel:
+	case t.mode == "" && t.setup.SeaTunnel && !t.setup.Resumable: // a job that lost its position would repeat its rows
 		t.setup.Warn(fmt.Errorf("%s already holds data, and the new files are added to it; data_save_mode = %s replaces it", t.path, dropData))
+	case t.setup.Resumable:
+		return fmt.Errorf("%s already holds data, such as %s, and the job has no position for it; run it with the --home that it had, "+
+			"or with --rebuild to replace the data, or set data_save_mode to %s to add to it", t.path, filepath.Base(found[0]), appendData)
 	default:
 		return fmt.Errorf("%s already holds data, such as %s; set data_save_mode to %s to replace it, or %s to add to it",
 			t.path, filepath.Base(found[0]), dropData, appendData)
@@ -179,12 +182,13 @@ func (t *folder) encode(b *changelog.Batch) (_ func() error, err error) {
 
 // write adds rows to a subfolder, and starts a new file whenever one is full.
 func (t *folder) write(s share) error {
+	rowBytes := t.rowBytes(s.encoded, s.rows.Len)
 	for start, end := 0, 0; end < s.rows.Len; start = end {
 		p, err := t.partFor(s.subfolder)
 		if err != nil {
 			return err
 		}
-		end = start + int(min(int64(s.rows.Len-start), t.fileRows-p.rows))
+		end = start + int(min(int64(s.rows.Len-start), t.room(p, rowBytes)))
 		if end < s.rows.Len && s.rows.Kind(end-1) == abi.UpdateBefore { // an update stays in one file
 			end++
 		}
@@ -193,42 +197,86 @@ func (t *folder) write(s share) error {
 				return err
 			}
 		}
-		if err := p.writer.write(s.encoded); err != nil {
+		if err := t.writePart(s.subfolder, p, s.encoded); err != nil {
 			return err
 		}
-		if p.rows += int64(end - start); p.rows >= t.fileRows {
-			if err := t.finish(s.subfolder); err != nil {
-				return err
-			}
+		p.rows += int64(end - start)
+		p.bytes += int64(end-start) * rowBytes
+		if t.room(p, rowBytes) > 0 {
+			continue
+		}
+		if err := t.finish(s.subfolder); err != nil {
+			return err
 		}
 	}
 	return nil
 }
 
-func (t *folder) partFor(subfolder string) (p *part, err error) {
-	t.clock++
-	if p = t.parts[subfolder]; p != nil {
-		p.used = t.clock
+func (t *folder) writePart(subfolder string, p *part, e encoded) error {
+	if p.writer != nil {
+		return p.writer.write(e)
+	}
+	t.written = true
+	if err := t.spool.add(subfolder, e); err != nil {
+		return fmt.Errorf("cannot write to %s: %w", t.path, cause(err))
+	}
+	return nil
+}
+
+// partFor returns the unfinished file of a subfolder. With a journal its rows go to the
+// spool, since they must be committed before the file can be ended.
+func (t *folder) partFor(subfolder string) (*part, error) {
+	if p := t.parts[subfolder]; p != nil {
 		return p, nil
 	}
-	if len(t.parts) == maxOpenParts {
-		idlest, since := "", t.clock
-		for name, p := range t.parts {
-			if p.used < since {
-				idlest, since = name, p.used
-			}
-		}
-		if err := t.finish(idlest); err != nil {
-			return nil, err
-		}
-	}
-	p = &part{used: t.clock}
-	if p.file, err = t.sink.stage(t.nextPath(subfolder), false); err != nil {
-		return nil, err
-	}
+	p := &part{}
 	t.parts[subfolder] = p
+	if !t.sink.journaled && t.opened < maxOpenParts {
+		return p, t.openPart(subfolder, p)
+	}
+	if t.sink.journaled { // a name that the system refuses must fail before its rows are committed
+		if err := os.MkdirAll(filepath.Join(t.path, subfolder), 0o777); err != nil {
+			return nil, fmt.Errorf("cannot write to %s: %w", t.path, err)
+		}
+	}
+	if t.spool != nil {
+		return p, nil
+	}
+	if err := t.openSpool(); err != nil {
+		return nil, fmt.Errorf("cannot write to %s: %w", t.path, cause(err))
+	}
+	return p, nil
+}
+
+func (t *folder) openPart(subfolder string, p *part) (err error) {
+	if p.file, err = t.sink.stage(t.nextPath(subfolder)); err != nil {
+		return err
+	}
+	t.opened++
 	p.writer, err = t.style.newWriter(p.file, true)
-	return p, err
+	return err
+}
+
+func (t *folder) openSpool() error {
+	if !t.sink.journaled {
+		scratch, err := atomicfile.NewScratchIn(t.path)
+		if err == nil {
+			t.spool = newSpool(scratch.File, "", scratch.Close)
+		}
+		return err
+	}
+	j, name := t.sink.journal, newName()
+	if err := os.MkdirAll(j.dir, 0o777); err != nil { // the folder may have been rotated since the last commit
+		return err
+	}
+	file, err := os.Create(j.file(name))
+	if err == nil {
+		t.spool = newSpool(file, name, func() error {
+			defer os.Remove(file.Name())
+			return file.Close()
+		})
+	}
+	return err
 }
 
 // nextPath returns the path of a new file. It takes the place of an old one
@@ -250,10 +298,37 @@ func (t *folder) nextPath(subfolder string) string {
 func (t *folder) finish(subfolder string) error {
 	p := t.parts[subfolder]
 	delete(t.parts, subfolder)
+	if p.writer == nil {
+		if err := t.unspool(subfolder, p); err != nil {
+			return err
+		}
+	}
+	t.opened--
 	if err := p.writer.close(); err != nil {
 		return err
 	}
 	return p.file.Finish()
+}
+
+// unspool opens a part's file, and writes its rows so far.
+func (t *folder) unspool(subfolder string, p *part) error {
+	if err := t.openPart(subfolder, p); err != nil {
+		return err
+	}
+	err := t.spool.take(subfolder, func(payload []byte) error { return t.style.writePayload(p.writer, payload) })
+	if err != nil || len(t.spool.chains) > 0 {
+		return err
+	}
+	return t.close()
+}
+
+func (t *folder) close() error {
+	s := t.spool
+	if s == nil {
+		return nil
+	}
+	t.spool = nil
+	return s.close()
 }
 
 func (t *folder) message(line []byte) error {
@@ -261,7 +336,7 @@ func (t *folder) message(line []byte) error {
 	if err != nil {
 		return err
 	}
-	return p.writer.write(encoded{text: &line})
+	return t.writePart("", p, encoded{text: &line})
 }
 
 // evolve ends the open files, since each has one set of columns.
@@ -273,23 +348,43 @@ func (t *folder) evolve(d catalog.Diff) error {
 	if err == nil {
 		_, _, err = t.restyle(d, names)
 	}
-	if err != nil || t.partition != nil {
+	if err != nil || t.partition != nil || t.sink.ahead {
 		return err
 	}
 	return t.announce(t, d)
 }
 
-func (t *folder) flush() error {
-	if t.count == 0 && !t.setup.Periodic { // with no rows, one file still shows the columns
-		if _, err := t.partFor(""); err != nil {
-			return err
+func (t *folder) flush(all bool) error {
+	if !t.sink.journaled {
+		if t.count == 0 { // with no rows, one file still shows the columns
+			if _, err := t.partFor(""); err != nil {
+				return err
+			}
 		}
+		return t.finishAll()
 	}
-	return t.finishAll()
+	if t.spool != nil {
+		now := time.Now()
+		due := t.deadline(t.spool.born, now)
+		if !all && len(t.old) == 0 && (due.IsZero() || now.Before(due)) {
+			t.sink.dueBy(due)
+			return t.saveSpool()
+		}
+		t.rolled = now
+	}
+	if err := t.finishAll(); err != nil {
+		return err
+	}
+	j := t.sink.journal
+	for _, path := range t.old {
+		j.next.Removals = append(j.next.Removals, j.store(path))
+	}
+	t.old = nil
+	return nil
 }
 
 func (t *folder) finishAll() error {
-	for subfolder := range t.parts {
+	for _, subfolder := range slices.Sorted(maps.Keys(t.parts)) {
 		if err := t.finish(subfolder); err != nil {
 			return err
 		}
@@ -299,11 +394,8 @@ func (t *folder) finishAll() error {
 
 func (t *folder) committed() error {
 	for _, path := range t.old {
-		if err := os.Remove(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return fmt.Errorf("the new files are in place, but an old one remains: %w", err)
-		}
-		for dir := filepath.Dir(path); dir != filepath.Clean(t.path) && os.Remove(dir) == nil; {
-			dir = filepath.Dir(dir)
+		if err := removeFile(path, t.path); err != nil {
+			return fmt.Errorf("the new files are in place, but %w", err)
 		}
 	}
 	t.old = nil

@@ -66,12 +66,16 @@ var Sink = pipeline.SinkPlugin{
 		{Name: "filename_time_format", Type: abi.StringOption, Default: "yyyy.MM.dd", Help: "the pattern of ${now}"},
 		{Name: "is_enable_transaction", Type: abi.BoolOption, Default: true, Help: "whether a custom file name starts with the run's id"},
 		{Name: "batch_size", Type: abi.IntOption, Help: "how many rows each file in a folder gets; by default 1000000"},
+		{Name: "roll_size", Type: abi.StringOption, Help: "the size, before compression, at which a file in a folder is ended; for a stream 128MiB"},
+		{Name: "roll_interval", Type: abi.StringOption, Help: "the age at which a stream's file in a folder is ended; by default 30s, or less in a pause"},
 		{Name: "schema_save_mode", Type: abi.StringOption, Help: "what to do about a folder that exists, or does not",
 			Choices: []string{"CREATE_SCHEMA_WHEN_NOT_EXIST", recreateFolder, requireFolder, "IGNORE"}},
 		{Name: "data_save_mode", Type: abi.StringOption, Help: "what to do about the files of an earlier run",
 			Choices: []string{appendData, dropData, refuseData}},
 	}, cdc.WriteOptions, textOptions),
-	Plan: planSink,
+	Plan:     planSink,
+	Saved:    savedCheckpoint,
+	Replaces: true,
 }
 
 var textOptions = []abi.Option{

@@ -10,6 +10,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync/atomic"
+	"time"
 
 	"github.com/millrace-project/millrace/catalog"
 	"github.com/millrace-project/millrace/changelog"
@@ -32,7 +34,7 @@ const (
 type target interface {
 	// files returns the paths that it writes or removes.
 	files() []string
-	// open changes nothing that closing the sink's files does not undo.
+	// open changes nothing that closing the sink does not undo.
 	open() error
 	// encode is pipeline.Encoder's Encode.
 	encode(*changelog.Batch) (write func() error, err error)
@@ -41,28 +43,44 @@ type target interface {
 	// present returns the style that rows are now written in.
 	present() *style
 	evolve(catalog.Diff) error
-	// flush ends a round.
-	flush() error
+	// flush ends a round. With all set, it leaves no rows waiting for their file to be ended.
+	flush(all bool) error
 	// committed is called once the new files have appeared.
 	committed() error
+	close() error
 }
 
 type sink struct {
+	setup   *pipeline.Setup
 	paths   []string
 	targets []target
 	// staged has every file that was begun since the last commit, in order.
 	staged []*atomicfile.File
+	// journal is nil unless the output is in files. It is written only if journaled is set.
+	journal   *journal
+	journaled bool
+	// due is when rows that wait should appear, in nanoseconds since 1970; or 0.
+	due atomic.Int64
+	// ending is set for the job's last commit.
+	ending bool
+	// ahead is set while the job has yet to reach what the output holds.
+	ahead bool
+}
+
+func checkOutputPath(given string) error {
+	if given == "" {
+		return errors.New(`option "path" is empty; give a file, a folder, or - for standard output`)
+	}
+	return cmp.Or(atomicfile.CheckLocal(given), checkEscapes(given))
 }
 
 func planSink(_ context.Context, s *pipeline.Setup, streams []changelog.Stream) (pipeline.Sink, error) {
 	given := s.Options.String("path")
-	if given == "" {
-		return nil, errors.New(`option "path" is empty; give a file, a folder, or - for standard output`)
-	}
-	if err := cmp.Or(atomicfile.CheckLocal(given), checkEscapes(given)); err != nil {
+	j, err := findJournal(s)
+	if err != nil && (s.Job != "" || j == nil) { // a one-shot command replaces its output, whatever a journal says
 		return nil, err
 	}
-	k := &sink{}
+	k := &sink{setup: s, journal: j, journaled: j != nil && s.Periodic, ahead: s.Ahead}
 	for _, stream := range streams {
 		path := s.Path(expand(given, stream.Table))
 		if slices.Contains(k.paths, path) {
@@ -137,13 +155,18 @@ func columnsToWrite(s *pipeline.Setup, t *catalog.Table) []string {
 	return t.Names()
 }
 
-// stage starts a file, or an addition to one, that the next commit makes visible.
-func (k *sink) stage(path string, adds bool) (f *atomicfile.File, err error) {
-	if adds {
-		f, err = atomicfile.Append(path)
-	} else {
-		f, err = atomicfile.Create(path, 0o666)
+// stage starts a file that the next commit makes visible.
+func (k *sink) stage(path string) (*atomicfile.File, error) {
+	if !k.journaled || atomicfile.IsDirect(path) {
+		return k.create(path)
 	}
+	name := newName()
+	k.journal.next.Moves = append(k.journal.next.Moves, move{Staged: name, Path: k.journal.store(path)})
+	return k.create(k.journal.file(name))
+}
+
+func (k *sink) create(path string) (*atomicfile.File, error) {
+	f, err := atomicfile.Create(path, 0o666)
 	if err == nil {
 		k.staged = append(k.staged, f)
 	}
@@ -166,7 +189,44 @@ func (k *sink) each(do func(target) error) error {
 	return nil
 }
 
-func (k *sink) Open(context.Context) error { return k.each(target.open) }
+func (k *sink) Open(context.Context) error {
+	if k.journaled {
+		if err := k.journal.open(); err != nil {
+			k.journal.unlock()
+			return err
+		}
+		if err := k.recover(); err != nil && !k.setup.Rebuild { // a rebuild replaces those rows anyway
+			k.journal.unlock()
+			return errors.Join(err, k.discardStaged())
+		}
+		if err := k.discardStaged(); err != nil {
+			return err
+		}
+	}
+	return k.each(target.open)
+}
+
+// recover makes every row of the journal's last commit appear.
+func (k *sink) recover() error {
+	j := k.journal
+	if err := j.apply(true); err != nil {
+		return err
+	}
+	j.sweep()
+	if len(j.last.Spools) == 0 {
+		return nil
+	}
+	for _, saved := range j.last.Spools {
+		if err := k.finishSaved(saved); err != nil {
+			return err
+		}
+	}
+	if err := k.commitStaged(); err != nil {
+		return err
+	}
+	j.next.Files = j.last.Files
+	return j.commit(j.last.Checkpoint)
+}
 
 func (k *sink) Encode(stream int, b *changelog.Batch) (func(context.Context) error, error) {
 	write, err := k.targets[stream].encode(b)
@@ -182,7 +242,17 @@ func (k *sink) Write(ctx context.Context, stream int, b *changelog.Batch) error 
 }
 
 func (k *sink) Flush(context.Context) error {
-	if err := k.each(target.flush); err != nil {
+	all := k.ending
+	if k.journaled {
+		moved, err := k.journal.follow()
+		if err != nil {
+			return err
+		}
+		all = all || moved // the spools are open, but no longer in the journal
+	}
+	k.ahead = false
+	k.due.Store(0)
+	if err := k.each(func(t target) error { return t.flush(all) }); err != nil {
 		return err
 	}
 	for _, f := range k.staged {
@@ -193,14 +263,56 @@ func (k *sink) Flush(context.Context) error {
 	return nil
 }
 
-func (k *sink) Commit(context.Context) error {
-	for _, f := range k.staged {
-		if err := f.Commit(); err != nil {
-			return err
-		}
+// Due implements pipeline.Roller.
+func (k *sink) Due() bool {
+	due := k.due.Load()
+	return due != 0 && time.Now().UnixNano() >= due
+}
+
+// End implements pipeline.Roller.
+func (k *sink) End() { k.ending = true }
+
+// Commit leaves the job's position as it is.
+func (k *sink) Commit(ctx context.Context) error {
+	if k.journaled && k.setup.Resumed && k.journal.hasPosition() {
+		return k.Checkpoint(ctx, k.journal.last.Checkpoint)
+	}
+	return k.Checkpoint(ctx, nil)
+}
+
+// Checkpoint implements pipeline.Checkpointer.
+func (k *sink) Checkpoint(_ context.Context, checkpoint []byte) error {
+	err := k.commitStaged()
+	switch {
+	case err != nil:
+	case k.journaled:
+		err = k.journal.commit(checkpoint)
+	case k.journal != nil && k.journal.last.Files != nil: // the files of that job have been replaced
+		err = k.journal.discard()
+	}
+	if err != nil {
+		return err
+	}
+	return k.each(target.committed)
+}
+
+func (k *sink) commitStaged() error {
+	err := atomicfile.CommitAll(k.staged)
+	if err == nil {
+		k.staged = nil
+	}
+	return err
+}
+
+func (k *sink) discardStaged() (err error) {
+	for _, f := range slices.Backward(k.staged) {
+		err = cmp.Or(err, f.Close())
 	}
 	k.staged = nil
-	return k.each(target.committed)
+	if k.journaled {
+		k.journal.next = record{}
+	}
+	return err
 }
 
 // CommitsOnce is true with a single Parquet file, whose footer ends it.
@@ -228,9 +340,23 @@ func (k *sink) Evolve(_ context.Context, stream int, d catalog.Diff) error {
 	return k.targets[stream].evolve(d)
 }
 
-func (k *sink) Close() (err error) {
-	for _, f := range slices.Backward(k.staged) {
-		err = cmp.Or(err, f.Close())
+// Close discards what was not committed, and makes all that was appear.
+func (k *sink) Close() error {
+	err := errors.Join(k.each(target.close), k.discardStaged())
+	j := k.journal
+	if !k.journaled || j.lock == nil {
+		return err
+	}
+	defer j.unlock()
+	// A commit that failed may or may not have reached the disk.
+	if readErr := j.read(); readErr != nil {
+		return errors.Join(err, readErr)
+	}
+	if recoverErr := k.recover(); recoverErr != nil {
+		return errors.Join(err, recoverErr, k.discardStaged())
+	}
+	if j.last.Checkpoint == nil {
+		return errors.Join(err, j.discard())
 	}
 	return err
 }

@@ -1,6 +1,7 @@
 package localfile
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -223,6 +224,19 @@ func (st *style) newWriter(out io.Writer, header bool) (w *writer, err error) {
 		_, err = w.packed.Write(st.header)
 	}
 	return w, err
+}
+
+// packedHeader returns the bytes that start a file of a text format, which others can follow.
+func (st *style) packedHeader() ([]byte, error) {
+	if st.header == nil {
+		return nil, nil
+	}
+	var packed bytes.Buffer
+	w, err := st.newWriter(&packed, true)
+	if err == nil {
+		err = w.close()
+	}
+	return packed.Bytes(), err
 }
 
 func (w *writer) write(e encoded) error {
