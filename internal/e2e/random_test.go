@@ -198,8 +198,15 @@ func (r *trial) causeOf(stop error) string {
 		}
 	}
 	for _, t := range r.source.tables {
-		if t.keyPinned && r.source.changedKeysOf(t) {
+		if !r.source.changedKeysOf(t) {
+			continue
+		}
+		if t.keyPinned {
 			hazards = append(hazards, hazard{cause: "a change of key that the target forbids", words: []string{t.name + "_notes"}})
+		}
+		if r.premade && len(r.source.deletedKeys(t)) > 0 {
+			// The sink finds no order for these writes that meets the foreign keys and fires no needless delete.
+			hazards = append(hazards, hazard{cause: "a row moved to the key of a deleted parent", words: []string{"still has children"}})
 		}
 	}
 	for _, h := range hazards {

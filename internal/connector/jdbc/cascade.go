@@ -76,13 +76,75 @@ func (r *reconciler) noteValues(ctx context.Context, t *target) error {
 	return nil
 }
 
-func (r *reconciler) noteShift(ctx context.Context, s shift) error {
+// noteShift is given the foreign keys through which an action has come to the shift, if any.
+func (r *reconciler) noteShift(ctx context.Context, s shift, path ...link) error {
 	r.shifts = append(r.shifts, s)
 	children := s.parent.childRows(s.keys, s.ForeignKey)
-	if s.child.matchesRows() {
-		return r.pin(ctx, s.child, children)
+	if !s.child.matchesRows() {
+		return s.refuseAny(ctx, children)
 	}
-	return s.refuseAny(ctx, children)
+	if err := r.pin(ctx, s.child, children); err != nil {
+		return err
+	}
+	return r.noteGrandchildren(ctx, s, path)
+}
+
+// noteGrandchildren follows an action that changes a value of the child which others refer to in turn.
+func (r *reconciler) noteGrandchildren(ctx context.Context, s shift, path []link) error {
+	path = append(slices.Clone(path), s.link)
+	for _, l := range s.child.children() {
+		isChanged := slices.ContainsFunc(l.Referenced, func(name string) bool { return slices.Contains(s.Columns, name) })
+		if !isChanged || !l.ActsOnUpdate || l.refersToKey() || slices.ContainsFunc(path, l.isSame) {
+			continue
+		}
+		keys, err := s.child.keysOf(ctx, s.child.asOwn(s.parent.childRows(s.keys, s.ForeignKey)))
+		if err != nil || keys == "" {
+			return err
+		}
+		s.child.stage.revalued = true
+		if err := r.noteShift(ctx, shift{l, keys}, path...); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (l link) isSame(other link) bool {
+	return l.child == other.child && l.parent == other.parent && slices.Equal(l.Columns, other.Columns)
+}
+
+// restoreChildren writes again the rows that an action changed after they had been written.
+// Each round settles one more level of references.
+func (r *reconciler) restoreChildren(ctx context.Context) error {
+	for range len(r.shifts) + 1 {
+		if disturbed, err := r.findDisturbed(ctx); err != nil || disturbed == nil {
+			return err
+		}
+		if err := r.writeAll(ctx); err != nil {
+			return err
+		}
+	}
+	disturbed, err := r.findDisturbed(ctx)
+	if err != nil || disturbed == nil {
+		return err
+	}
+	return disturbed.child.named(fmt.Errorf("the ON UPDATE action of %s keeps changing rows that the job has written; "+
+		"make it NO ACTION", describeKey(disturbed.ForeignKey)))
+}
+
+// findDisturbed returns a shift whose child has a row with another reference than its stage has, or nil.
+func (r *reconciler) findDisturbed(ctx context.Context) (*shift, error) {
+	for _, s := range r.shifts {
+		t := s.child
+		if !t.matchesRows() || t.stage == nil || !t.stage.hasRows {
+			continue
+		}
+		found, err := r.joinsAny(ctx, t.joined(t.stage.rows)+" WHERE "+t.differs(t.columnsNamed(s.Columns)))
+		if err != nil || found {
+			return &s, err
+		}
+	}
+	return nil, nil
 }
 
 func (s shift) refuseAny(ctx context.Context, children string) error {

@@ -47,7 +47,7 @@ func (s *session) reconcile(ctx context.Context) error {
 	r := &reconciler{session: s}
 	r.setPending(pending)
 	for _, step := range []func(context.Context) error{
-		r.deferChecks, r.each((*target).prepare), r.deleteChildless, r.moveKeys, r.write, r.checkStrays,
+		r.deferChecks, r.each((*target).prepare), r.deleteChildless, r.moveKeys, r.write, r.restoreChildren, r.checkStrays,
 		r.deleteChildless, r.deleteRest, r.each((*target).checkGenerated),
 		r.checkDeferred, r.each((*target).lockIdentities), r.each((*target).closeStage),
 	} {
