@@ -38,6 +38,8 @@ var Source = pipeline.SourcePlugin{
 		{Name: "skip_header_row_number", Type: abi.IntOption, Help: "how many lines to skip at the top of each file"},
 		{Name: "decimal_separator", Type: abi.StringOption, Choices: []string{".", ","}, Help: "what marks the fraction of a number; once it is given, digits may be in groups"},
 		{Name: "skip_empty_rows", Type: abi.BoolOption, Help: "whether to pass over lines that hold no value, rather than read NULLs"},
+		{Name: "reread_changed_files", Type: abi.BoolOption,
+			Help: "whether to read a file, or a grown last line, that may repeat rows which were loaded before"},
 		{Name: "target", Type: abi.AnyOption, Help: "the stored table that the rows are for, as `apply --into` describes it"},
 	}, cdc.ReadOptions, textOptions),
 	Open: openSource,

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+
+	"github.com/millrace-project/millrace/abi"
 )
 
 func TestParse(t *testing.T) {
@@ -58,6 +60,18 @@ func TestDecodeWindowsText(t *testing.T) {
 	for _, data := range []string{"a\r\n'caf\xe9'", "\xef\xbb\xbfa\n\xe9"} {
 		if _, err := Decode([]byte(data)); err == nil || !strings.HasPrefix(err.Error(), "line 2: the text is not UTF-8") {
 			t.Errorf("%q: got %v", data, err)
+		}
+	}
+}
+
+func TestNullFormatKeepsItsSpelling(t *testing.T) {
+	for _, word := range []string{"NULL", "null", "Null", "~"} {
+		doc, err := ParseYAML("{null_format: "+word+", other: "+word+"}", nil)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if options := doc.Root.(abi.Map); options.Get("null_format") != word || options.Get("other") != nil {
+			t.Errorf("%s: got %v", word, options)
 		}
 	}
 }

@@ -47,7 +47,8 @@ func decoded(t *testing.T, lines string, quick bool) (out string) {
 	}
 	d := decoder{Reader: &Reader{dialect: dialect{delimiter: ",", newline: '\n', quoting: true}, width: 5},
 		table: table, sources: []int{0, 1, 2, 3, 4}, nested: make([]*json.Plan, 5), record: make([]field, 5),
-		readings: make([]reading, 5), careful: make([]bool, 5)}
+		careful: make([]bool, 5)}
+	d.readings = func() []reading { return d.Reader.readings(table, d.sources) }
 	if quick {
 		d.quick = d.inPlace(d.sources)
 	}

@@ -17,7 +17,7 @@ import (
 // headRows is how many records tell the delimiter and the header.
 const headRows = 50
 
-// styleRows is how many tell the style of numbers.
+// styleRows is how many tell the style of numbers and dates.
 const styleRows = 1000
 
 // row is one of the first records that are not blank.
@@ -103,7 +103,9 @@ func Open(ctx context.Context, in *format.Input, o ReadOptions) (*Reader, error)
 	lines := func(end int) int { return strings.Count(head[:end], string(rune(r.newline))) }
 	at, err := r.findHeader(rows, func(i int) int { return int(in.Line) + lines(rows[i].start) })
 	if o.Schema != nil {
-		r.styles = numberStyles(r.firstRows(head, final, styleRows)[at+1:])
+		kept := strings.Clone(head)
+		r.styles = func() []style { return stylesOf(r.firstRows(kept, final, styleRows)[at+1:]) }
+		r.mayHaveCommas = r.delimiter != "," || strings.ContainsAny(head, `"\`)
 	}
 	if err != nil || at < 0 {
 		return r, err

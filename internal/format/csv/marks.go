@@ -127,13 +127,18 @@ func (r *Reader) hasPlainBackslash(head string) bool {
 	if !strings.Contains(head, `\`) {
 		return false
 	}
+	path, null := false, false
 	for text := range strings.FieldsFuncSeq(head, func(c rune) bool { return c == '\t' || c == '\r' || c == '\n' }) {
-		// pg_dump ends its rows with a line of \.
-		if strings.Contains(text, `\`) && text != `\.` && !looksEscaped(text) {
+		switch {
+		case !strings.Contains(text, `\`), text == `\.`: // pg_dump ends its rows so
+		case !onlyEscapes.MatchString(text):
 			return true
+		default:
+			path, null = path || windowsPath.MatchString(text), null || text == `\N` && text != r.options.Null
 		}
 	}
-	return false
+	// Beside a \N, what looks like a path may be such as "Plan B:\nnone".
+	return path && !null
 }
 
 // checkMarks refuses a record that other quotes or escapes would read otherwise.

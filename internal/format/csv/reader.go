@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/millrace-project/millrace/abi"
 	"github.com/millrace-project/millrace/catalog"
@@ -62,8 +63,10 @@ type Reader struct {
 	// dangling is how many delimiters end each line, with no column after them.
 	dangling   int
 	headerLine int
-	// styles has how each field of the first rows spells numbers, for a declared schema.
-	styles []numberStyle
+	// styles works out how each field of the first rows spells numbers and dates. It is nil without a schema or rows.
+	styles func() []style
+	// mayHaveCommas is false if no field of the first rows can hold a comma.
+	mayHaveCommas bool
 	// doubtsQuotes and doubtsEscapes are set while nothing shows what those mean in the file.
 	doubtsQuotes, doubtsEscapes bool
 	// emptyIsText is set if NULL has a spelling of its own and there are no quotes to spell the empty string.
@@ -237,9 +240,11 @@ func (r *Reader) Decoder(t *catalog.Table, from *format.Shape) (func(*format.Blo
 		}
 	}
 	builder, quick := format.NewBuilder(t), r.inPlace(sources)
-	readings, careful := r.readings(t, sources), make([]bool, len(sources))
+	// Most files have no ambiguous value, and never pay for this.
+	readings := sync.OnceValue(func() []reading { return r.readings(t, sources) })
+	careful := make([]bool, len(sources))
 	for c, column := range t.Columns {
-		if from == nil && r.options.Values.Point == 0 && column.Type.Kind == catalog.Double && readings[c].withPoint != '.' {
+		if r.mayHaveCommas && r.options.Values.Point == 0 && column.Type.Kind == catalog.Double && readings()[c].withPoint != '.' {
 			careful[c], quick = true, min(quick, c)
 		}
 	}
@@ -261,7 +266,7 @@ type decoder struct {
 	sources  []int
 	nested   []*json.Plan
 	inferred *format.Shape // nil with a declared schema
-	readings []reading
+	readings func() []reading
 	// careful marks the columns in which the quick ways would take 1.234 for a fraction without asking.
 	careful []bool
 	record  []field
@@ -319,12 +324,14 @@ func (d *decoder) parse(v *abi.Vector, column int, s string) error {
 		err = fmt.Errorf("%s would not keep the value as it is", v.Type)
 	case !inferred && kind.IsNumeric():
 		err = d.parseNumber(v, column, trimmed)
+	case !inferred && kind.IsTemporal():
+		err = d.parseDate(v, column, trimmed)
 	default:
 		err = d.options.Values.Parse(v, s)
 	}
 	switch {
 	case err == nil:
-	case trimmed == d.options.Null: // in quotes or spaces, and no value of the type
+	case trimmed != "" && trimmed == d.options.Null: // in quotes or spaces, and no value of the type
 		v.AppendNull()
 		return nil
 	case inferred:
