@@ -22,6 +22,9 @@ type Progress struct {
 	Share float64
 	// EventTime is when the last change that was written happened at its source, if known.
 	EventTime time.Time
+	// Lag returns the age of the oldest change that is read and not yet committed, or 0 if there is
+	// none. It may be kept and called from any goroutine, and rises while a sink is blocked.
+	Lag func() time.Duration
 }
 
 // Summary is the counts and timings of a run.

@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
-	"crypto/sha256"
-	"encoding/hex"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -14,7 +12,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/millrace-project/millrace/abi"
 	"github.com/millrace-project/millrace/catalog"
 	"github.com/millrace-project/millrace/changelog"
 	"github.com/millrace-project/millrace/internal/fault"
@@ -32,6 +29,11 @@ type checkpoint struct {
 	Sources map[string]sourceMark `json:"sources"`
 	// Kept says what the job's state holds: keptRows, keptRejected, or "" if it has none or did not say.
 	Kept string `json:"kept,omitempty"`
+	// Meaning is Plan.meaning, and Outline is Config.outline, as the job ran. Either may be missing.
+	Meaning string `json:"meaning,omitempty"`
+	Outline string `json:"outline,omitempty"`
+	// Replay is the id of the replay of dead letters that made the checkpoint, if one did.
+	Replay string `json:"replay,omitempty"`
 
 	Status
 }
@@ -233,39 +235,4 @@ func (p *Plan) restoreTables(s *Stage) (err error) {
 		}
 	}
 	return nil
-}
-
-// Code returns a hash of what the transforms compute. A built-in counts by its
-// name, since an upgrade must not cost a rebuild; a secret counts as set or not.
-func (p *Plan) Code() string {
-	hash := sha256.New()
-	for _, s := range p.Stages {
-		if s.Guest == nil {
-			continue
-		}
-		module := s.Guest.Hash
-		if s.Guest.Builtin {
-			module = s.Guest.Label
-		}
-		selection, _ := config.SplitOptions(selectionOptions[:2], s.plugin.Options)
-		options, _ := json.Marshal(config.Tree{Value: []any{redact(s.Guest.Description.Options, s.Guest.options), selection}}) // any tree can be written
-		fmt.Fprintf(hash, "%s %s %q %s\n", module, s.Guest.transform, s.plugin.Inputs, options)
-	}
-	return hex.EncodeToString(hash.Sum(nil)[:16])
-}
-
-// Updates reports whether some sink receives more than inserts.
-func (p *Plan) Updates() bool {
-	return slices.ContainsFunc(p.sinks(), func(s *Stage) bool {
-		return slices.ContainsFunc(s.Tables, func(t *StageTable) bool { return t.Mode != abi.Append })
-	})
-}
-
-// checkCode refuses to go on with other transforms where old rows must be retracted.
-func (p *Plan) checkCode() error {
-	if p.furthest.Serial == 0 || p.furthest.Code == p.Code() || !p.Updates() {
-		return nil
-	}
-	return fmt.Errorf("the transforms or their options have changed since the job last ran, and on a stream with updates they "+
-		"would retract rows that were never emitted; refill the target with `run --rebuild`, or forget the position with `millrace job reset %q`", p.job.ID())
 }

@@ -36,6 +36,7 @@ type executor struct {
 	share float64
 	// serial is that of the last checkpoint.
 	serial int64
+	lag    lagMeter
 
 	// gate is held to submit a task, and guards last and fresh.
 	gate  sync.Mutex
@@ -62,6 +63,9 @@ func (p *Plan) Run(ctx context.Context) (*pipeline.Summary, error) {
 	case ctx.Err() != nil && errors.Is(err, errStopped):
 		err = e.stop(ctx)
 	}
+	if err == nil {
+		e.lag.release()
+	}
 	e.summary.Seconds = time.Since(e.start).Seconds()
 	return e.summary, errors.Join(err, e.errors.close())
 }
@@ -80,6 +84,9 @@ func (p *Plan) start(ctx context.Context) (*executor, error) {
 		return nil, err
 	}
 	p.releases = append(p.releases, release)
+	if err := p.checkNoReplay(); err != nil {
+		return nil, err
+	}
 	if starting := p.config.Starting; starting != nil {
 		if release, err = starting(ctx, p.job, p); err != nil {
 			return nil, err
@@ -270,14 +277,20 @@ func (e *executor) alone(ctx context.Context, f func(context.Context) error) {
 // finish does the part of a task that must be in order.
 func (e *executor) finish(ctx context.Context, t *task) (err error) {
 	if t.barrier != nil {
+		commits := e.summary.Commits
 		err = t.barrier(ctx)
+		if e.summary.Commits > commits {
+			e.lag.release()
+		}
 		close(t.done)
 		e.report(time.Time{})
 		return err
 	}
+	e.lag.hold(time.Now()) // for a source that gives no times, and a transform that stalls
 	if <-t.done; ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
+	e.lag.hold(t.eventTime)
 	if t.events == nil {
 		err = e.drain(ctx, t)
 	} else if err = e.runEvents(ctx, t); err == nil {
@@ -293,13 +306,16 @@ func (e *executor) finish(ctx context.Context, t *task) (err error) {
 	if e.share = t.chunk.Progress; t.chunk.Decode != nil {
 		e.finished(r)
 	}
+	if !e.plan.periodic() { // it commits only at its end
+		e.lag.release()
+	}
 	e.report(t.eventTime)
 	return nil
 }
 
 func (e *executor) report(eventTime time.Time) {
 	if report := e.plan.config.Progress; report != nil {
-		report(pipeline.Progress{Job: e.id, Summary: e.summary, Share: e.share, EventTime: eventTime})
+		report(pipeline.Progress{Job: e.id, Summary: e.summary, Share: e.share, EventTime: eventTime, Lag: e.lag.read})
 	}
 }
 

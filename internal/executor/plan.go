@@ -166,9 +166,8 @@ type Plan struct {
 	from, furthest checkpoint
 }
 
-// Plan opens a job's sources, prepares its transforms and checks its sinks. It
-// moves no rows and changes nothing.
-func (c *Config) Plan(ctx context.Context, job *pipeline.Job) (*Plan, error) {
+// plan is Plan for a job whose name is settled.
+func (c *Config) plan(ctx context.Context, job *pipeline.Job) (*Plan, error) {
 	p := &Plan{job: job, config: *c, shared: map[string]any{}, swaps: make(chan func(context.Context, *executor) error)}
 	p.closed, p.markClosed = context.WithCancel(context.Background())
 	p.config.setDefaults()

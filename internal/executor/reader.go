@@ -56,6 +56,9 @@ func (p *Plan) newReader(ctx context.Context, s *Stage) (*reader, error) {
 	if !p.resumable {
 		return r, nil
 	}
+	if source, ok := s.source.(rereader); ok && p.sinksUpsert() {
+		source.SinksUpsert()
+	}
 	repeats, err := s.source.(pipeline.Resumable).Resume(ctx, mark.Position, p.furthest.Sources[s.Label].Position)
 	if err != nil {
 		return nil, s.named(err)
@@ -70,6 +73,22 @@ func (p *Plan) newReader(ctx context.Context, s *Stage) (*reader, error) {
 		}
 	}
 	return r, nil
+}
+
+// rereader is a Source whose input can be rewritten, so that it may have to give a row again.
+type rereader interface {
+	// SinksUpsert says, before Resume, that this does no harm.
+	SinksUpsert()
+}
+
+// upserter is a Sink that can tell whether a row that it is given twice replaces itself.
+type upserter interface{ Upserts() bool }
+
+func (p *Plan) sinksUpsert() bool {
+	return !slices.ContainsFunc(p.sinks(), func(s *Stage) bool {
+		sink, ok := s.sink.(upserter)
+		return !ok || !sink.Upserts()
+	})
 }
 
 func (r *reader) openInlet(i int, stop bool) {

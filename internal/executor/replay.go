@@ -3,11 +3,14 @@ package executor
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"context"
+	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"os"
 	"slices"
 	"time"
@@ -28,6 +31,8 @@ type replayer struct {
 	left    *errorLog
 	entry   entry
 	batch   *changelog.Batch
+	// served is as a reader's committed, for the sinks that have the rows from an attempt that was killed.
+	served map[*Stage]int64
 }
 
 // entry is where a letter goes back in.
@@ -52,6 +57,11 @@ func (p *Plan) Replay(ctx context.Context) (*pipeline.Summary, error) {
 		return nil, err
 	}
 	p.ran, p.releases = true, append(p.releases, release)
+	unfinished, err := p.recoverReplay()
+	if err != nil {
+		return nil, err
+	}
+	id := cmp.Or(unfinished, rand.Text())
 	if err := dropUncommitted(p.deadLetter(), p.from.Serial); err != nil {
 		return nil, err
 	}
@@ -60,7 +70,7 @@ func (p *Plan) Replay(ctx context.Context) (*pipeline.Summary, error) {
 		return nil, err
 	}
 	defer letters.Close()
-	rest, err := atomicfile.Create(p.deadLetter(), 0o600)
+	rest, err := atomicfile.Create(p.remainderPath(id), 0o600)
 	if err != nil {
 		return nil, err
 	}
@@ -70,6 +80,12 @@ func (p *Plan) Replay(ctx context.Context) (*pipeline.Summary, error) {
 	}
 	start := time.Now()
 	r := &replayer{plan: p, summary: newSummary(p), left: &errorLog{out: bufio.NewWriter(rest)}}
+	r.served = map[*Stage]int64{}
+	for i, s := range p.sinks() {
+		if p.loaded[i].Replay == id {
+			r.served[s] = math.MaxInt64
+		}
+	}
 	err = r.replay(ctx, bufio.NewReader(letters))
 	if err == nil {
 		err = p.settleSinks(ctx)
@@ -81,18 +97,21 @@ func (p *Plan) Replay(ctx context.Context) (*pipeline.Summary, error) {
 			return r.left.write(f)
 		})
 	}
-	if err == nil {
-		err = errors.Join(r.left.out.Flush(), rest.Sync())
-	}
-	for _, commit := range []func(pipeline.Sink, context.Context) error{pipeline.Sink.Flush, pipeline.Sink.Commit} {
-		for _, s := range p.sinks() {
-			if err == nil {
-				err = commit(s.sink, ctx)
-			}
+	for _, s := range p.sinks() {
+		if err == nil {
+			err = s.sink.Flush(ctx)
 		}
 	}
 	if err == nil {
+		err = errors.Join(r.left.out.Flush(), rest.Sync())
+	}
+	// The first attempt's remainder stays, since it also has what the sinks that are served refused.
+	if err == nil && unfinished == "" {
 		err = rest.Commit()
+	}
+	if err == nil {
+		letters.Close() // Windows cannot replace an open file
+		err = p.commitReplay(context.WithoutCancel(ctx), id)
 	}
 	r.summary.Seconds = time.Since(start).Seconds()
 	return r.summary, err
@@ -215,7 +234,7 @@ func (r *replayer) flush(ctx context.Context) error {
 	if r.batch = nil; b == nil {
 		return nil
 	}
-	t := &task{source: &reader{}, counts: make([]pipeline.StageSummary, len(plan.Stages))}
+	t := &task{source: &reader{committed: r.served}, counts: make([]pipeline.StageSummary, len(plan.Stages))}
 	p := &pass{task: t, origin: r.entry.origin, records: 1, slots: make([]*changelog.Batch, plan.slots)}
 	nodes := plan.nodes[r.entry.first:]
 	if r.entry.alone {

@@ -24,7 +24,7 @@ type Jobs struct {
 
 type figures struct {
 	summary pipeline.Summary
-	lag     time.Duration
+	lag     func() time.Duration
 }
 
 // Observe records a job's progress.
@@ -36,12 +36,13 @@ func (j *Jobs) Observe(p pipeline.Progress) {
 	}
 	f := j.jobs[p.Job]
 	if f == nil {
-		f = &figures{}
+		f = &figures{lag: func() time.Duration { return 0 }}
 		j.jobs[p.Job] = f
 	}
 	f.summary = *p.Summary
-	if f.summary.Stages = slices.Clone(p.Summary.Stages); !p.EventTime.IsZero() {
-		f.lag = max(time.Since(p.EventTime), 0)
+	f.summary.Stages = slices.Clone(p.Summary.Stages)
+	if p.Lag != nil {
+		f.lag = p.Lag
 	}
 }
 
@@ -83,7 +84,7 @@ func (j *Jobs) collect(out chan<- prometheus.Metric) {
 		counter("schema_changes", "Changes to a source's columns.", s.SchemaChanges)
 		counter("rebalances", "Assignments of partitions by a Kafka consumer group.", s.Rebalances)
 		send(prometheus.GaugeValue, "lag_messages", "Offsets of this worker's Kafka partitions that it has yet to process.", float64(s.Lag))
-		send(prometheus.GaugeValue, "lag_seconds", "How long the latest change took from its source to the sinks.", f.lag.Seconds())
+		send(prometheus.GaugeValue, "lag_seconds", "The age of the oldest change that is read and not yet committed.", f.lag().Seconds())
 		for _, stage := range s.Stages {
 			labels["stage"], labels["role"] = stage.Name, string(stage.Role)
 			counter("stage_rows", "Rows that a stage has put out.", stage.RowsOut)

@@ -1,6 +1,7 @@
 package localfile
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -71,42 +72,94 @@ func (r *reading) emit(decode decodeFunc, read int64, m *mark) error {
 
 func noParts() ([]changelog.Part, error) { return nil, nil }
 
-func (r *reading) file(ctx context.Context, index int) (err error) {
-	f := r.files[index]
-	if r.progress != nil && r.progress.loaded(index) {
-		r.warnOnce(f.name, fmt.Errorf("%s was loaded before and has not changed, so it is skipped; `millrace job reset %q` lets it load again", f.name, r.setup.Job))
-		return nil
+func (r *reading) file(ctx context.Context, index int) error {
+	if r.progress != nil {
+		return r.trackedFile(ctx, index)
 	}
-	if f.bounded = r.progress != nil; !f.once && f.format != "" {
+	f := r.files[index]
+	if !f.once && f.format != "" {
 		if err := r.open(ctx, f); err != nil {
 			return err
 		}
 	}
-	if f.format == "" {
+	return r.rows(ctx, f)
+}
+
+func (r *reading) rows(ctx context.Context, f *file) error {
+	switch {
+	case f.format == "":
 		return nil
+	case f.parquet != nil:
+		return r.parquet(ctx, f)
 	}
-	if r.progress != nil {
-		if r.tracker, err = r.track(ctx, index); err != nil {
+	return r.text(ctx, f)
+}
+
+// trackedFile reads what is left of a file, in a job that keeps positions.
+func (r *reading) trackedFile(ctx context.Context, index int) (err error) {
+	e := r.progress.entries[index]
+	if e.loaded() {
+		r.noteLoaded(e)
+	} else if e.format != "" {
+		e.bounded = true
+		err = r.open(ctx, e.file)
+		if err = cmp.Or(e.checkUnmoved(), err); err != nil {
 			return err
 		}
-		// So that a commit inside the first block says which file that was in.
-		if err := r.emit(noParts, 0, new(r.tracker.mark)); err != nil {
-			return err
-		}
 	}
-	if f.parquet != nil {
-		err = r.parquet(ctx, f)
-	} else {
-		err = r.text(ctx, f)
+	if e.loaded() || e.format == "" {
+		// The position is saved all the same, since the file may have a new path.
+		r.tracker = &tracker{index: index, mark: e.mark()}
+		r.tracker.mark.Modified = e.modified()
+		r.tracker.mark.Done = r.tracker.mark.Done || e.from == nil
+		e.ended = &r.tracker.mark
+		return r.emit(noParts, e.size, e.ended)
 	}
-	if err != nil || r.tracker == nil {
+	if r.tracker, err = r.track(ctx, index); err != nil {
+		return err
+	}
+	// So that a commit inside the first block says which file that was in.
+	if err := r.emit(noParts, 0, new(r.tracker.mark)); err != nil {
+		return err
+	}
+	if err := r.rows(ctx, e.file); err != nil {
 		return err
 	}
 	if err := r.tracker.finish(ctx); err != nil {
 		return err
 	}
-	r.progress.ended[index] = &r.tracker.mark
-	return r.emit(noParts, f.size, &r.tracker.mark)
+	e.ended = &r.tracker.mark
+	return r.emit(noParts, e.size, e.ended)
+}
+
+func (r *reading) noteLoaded(e *entry) {
+	if e.rotatedFrom != "" || e.size == 0 {
+		return
+	}
+	var as string
+	if e.from.Path != e.key {
+		as = " as " + e.from.Path
+	}
+	r.warnOnce(e.name, fmt.Errorf("%s was loaded before%s and has not changed, so it is skipped; `millrace job reset %q` lets it load again",
+		e.name, as, r.setup.Job))
+}
+
+// checkGrownLine is given a block whose first record was read in part, up to offset, as the file's last line.
+// It can be read again if that part gave no row.
+func (r *reading) checkGrownLine(f *file, block *format.Block, offset int64, decoder func(*format.Block) decodeFunc) error {
+	if !f.format.delimited() || r.rereads() { // a part of a JSON value is never a record
+		return nil
+	}
+	record := block.Records[0]
+	part := bytes.Clone(block.Data[record.Start : offset-block.NextOffset+int64(len(block.Data))])
+	if !bytes.ContainsAny(part, "\r\n") {
+		parts, err := decoder(&format.Block{Data: part, Records: []format.Record{{End: int32(len(part)), Line: record.Line}}})()
+		if err != nil || parts[0].Batch.Len == 0 {
+			return err
+		}
+	}
+	return fmt.Errorf("line %d was half written when it was loaded, so the target has a row that is cut short; delete that row, "+
+		"and to load the whole line and go on, %s", record.Line, rereadHint)
 }
 
 // decoder returns what decodes a file's blocks, and how many records one should have.
@@ -146,14 +199,17 @@ func (r *reading) text(ctx context.Context, f *file) error {
 		}
 		var m mark
 		if t := r.tracker; t != nil {
+			t.leaveUnfinished(block)
 			if block.Skip(t.mark.Offset) {
-				r.warnOnce(f.name, f.wrap(fmt.Errorf("line %d has grown since it was read, and is read again", block.Records[0].Line)))
+				if err := r.checkGrownLine(f, block, t.mark.Offset, decoder); err != nil {
+					return err
+				}
 			}
 			if len(block.Records) == 0 {
 				block.Release()
 				continue
 			}
-			if err := t.advance(ctx, block.NextOffset); err != nil {
+			if err := t.advance(ctx, block); err != nil {
 				return err
 			}
 			m = t.mark

@@ -45,6 +45,8 @@ type source struct {
 	changes *cdc.Reader
 	// progress is nil in a job that keeps no position.
 	progress *progress
+	// upserted is set if every sink replaces a row that it is given twice.
+	upserted bool
 
 	// header has the names in the first file that has any.
 	header []string

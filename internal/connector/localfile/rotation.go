@@ -1,0 +1,110 @@
+package localfile
+
+import (
+	"cmp"
+	"context"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// rotationSuffix is the number or date that rotation puts after a log's name, or before its extension.
+var rotationSuffix = regexp.MustCompile(`^(?:[._-]\d[\dT:._-]*Z?|\.old)$`)
+
+// unpackedName returns a path without the extension of its compression.
+func unpackedName(path string) string {
+	if _, _, codec := splitName(path); codec != "" {
+		return strings.TrimSuffix(path, filepath.Ext(path))
+	}
+	return path
+}
+
+// isRotatedName reports whether a path's name is one such as app.log.1, app.1.log or app-2024-05-01.log.gz, for the log app.log.
+func isRotatedName(path, log string) bool {
+	name, log := filepath.Base(unpackedName(path)), filepath.Base(unpackedName(log))
+	if suffix, ok := strings.CutPrefix(name, log); ok && rotationSuffix.MatchString(suffix) {
+		return true
+	}
+	extension := filepath.Ext(log)
+	rest, hasStem := strings.CutPrefix(name, strings.TrimSuffix(log, extension))
+	suffix, hasExtension := strings.CutSuffix(rest, extension)
+	return hasStem && hasExtension && rotationSuffix.MatchString(suffix)
+}
+
+func isRotationOf(path string, o *origin) bool {
+	return path != o.Path && isRotatedName(path, cmp.Or(o.RotatedFrom, o.Path))
+}
+
+// rotatedBeside returns the files that rotation may have made of the source's, and that its paths leave out.
+// They can hold rows that were written to a log after it was last read.
+func rotatedBeside(entries []*entry, at position) (rotated []*entry) {
+	listed, byFolder := map[string]bool{}, map[string][]*entry{}
+	for _, e := range entries {
+		listed[e.key] = true
+		if _, known := at.Files[e.key]; known && e.format != parquetFormat {
+			byFolder[filepath.Dir(e.key)] = append(byFolder[filepath.Dir(e.key)], e)
+		}
+	}
+	for folder, logs := range byFolder {
+		names, _ := os.ReadDir(folder) // a folder may allow its files to be read, and not to be listed
+		for _, name := range names {
+			path := filepath.Join(folder, name.Name())
+			if listed[path] || !name.Type().IsRegular() {
+				continue
+			}
+			i := slices.IndexFunc(logs, func(log *entry) bool { return isRotatedName(path, log.key) })
+			if i < 0 {
+				continue
+			}
+			// One that cannot be opened is not the job's to read.
+			if e, err := newEntry(&file{path: path, name: path, partition: logs[i].partition}); err == nil {
+				e.rotatedFrom = logs[i].key
+				rotated = append(rotated, e)
+			}
+		}
+	}
+	return rotated
+}
+
+// admitRotated keeps, of the files from rotatedBeside, those that the log has been since the job began to read it.
+// It puts rotated files first, since their rows are older.
+func (s *source) admitRotated(ctx context.Context, entries []*entry, found *recognition) ([]*entry, error) {
+	var rotated, others []*entry
+	for _, e := range entries {
+		switch {
+		case found.duplicates[e]:
+		case e.rotatedFrom == "" && e.mark().RotatedFrom == "":
+			others = append(others, e)
+		case e.rotatedFrom == "":
+			rotated = append(rotated, e)
+		case e.from != nil || found.rotatedUnseen(e):
+			err := s.open(ctx, e.file)
+			e.note()
+			e.close()
+			if err != nil {
+				return nil, e.wrap(err)
+			}
+			rotated = append(rotated, e)
+		default:
+			delete(found.keys, e.key)
+		}
+	}
+	slices.SortStableFunc(rotated, func(a, b *entry) int { return cmp.Compare(a.modified(), b.modified()) })
+	return append(rotated, others...), nil
+}
+
+// rotatedUnseen reports whether a file beside a log was that log between two runs, and has no mark for that reason.
+func (r *recognition) rotatedUnseen(e *entry) bool {
+	log := r.current[e.rotatedFrom]
+	if log.Modified == 0 || e.modified() <= log.Modified {
+		return false
+	}
+	if log.extent() > 0 {
+		holder := r.holders[log]
+		return holder != nil && holder.key != log.Path
+	}
+	// An empty log leaves no content to know it by. A name such as data-2.csv is then too little to go on.
+	return strings.HasPrefix(e.key, log.Path) || slices.ContainsFunc(r.origins, func(o *origin) bool { return o.RotatedFrom == log.Path })
+}
