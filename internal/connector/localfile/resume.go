@@ -77,7 +77,7 @@ type entry struct {
 	info fs.FileInfo
 	// start is the checksum of its first bytes, which shows if it is emptied and written anew during the run.
 	start string
-	// rotatedFrom is the key of the log, if the file is not one of the source's but lies beside that log under a rotated name.
+	// rotatedFrom is the key of the log, if the file lies beside one under a rotated name, and is new or not among the source's.
 	rotatedFrom string
 	// from is where reading goes on, or nil for the start; ended is its mark once this run has read it.
 	from  *match

@@ -3,6 +3,7 @@ package localfile
 import (
 	"cmp"
 	"context"
+	"maps"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -40,27 +41,25 @@ func isRotationOf(path string, o *origin) bool {
 // rotatedBeside returns the files that rotation may have made of the source's, and that its paths leave out.
 // They can hold rows that were written to a log after it was last read.
 func rotatedBeside(entries []*entry, at position) (rotated []*entry) {
-	listed, byFolder := map[string]bool{}, map[string][]*entry{}
+	listed, folders, logs := map[string]*entry{}, map[string]bool{}, logIndex{}
 	for _, e := range entries {
-		listed[e.key] = true
+		listed[e.key] = e
 		if _, known := at.Files[e.key]; known && e.format != parquetFormat {
-			byFolder[filepath.Dir(e.key)] = append(byFolder[filepath.Dir(e.key)], e)
+			folders[filepath.Dir(e.key)] = true
+			logs.add(e.key)
 		}
 	}
-	for folder, logs := range byFolder {
+	for _, folder := range slices.Sorted(maps.Keys(folders)) {
 		names, _ := os.ReadDir(folder) // a folder may allow its files to be read, and not to be listed
 		for _, name := range names {
 			path := filepath.Join(folder, name.Name())
-			if listed[path] || !name.Type().IsRegular() {
-				continue
-			}
-			i := slices.IndexFunc(logs, func(log *entry) bool { return isRotatedName(path, log.key) })
-			if i < 0 {
+			log := logs.find(path)
+			if log == "" || listed[path] != nil || !name.Type().IsRegular() {
 				continue
 			}
 			// One that cannot be opened is not the job's to read.
-			if e, err := newEntry(&file{path: path, name: path, partition: logs[i].partition}); err == nil {
-				e.rotatedFrom = logs[i].key
+			if e, err := newEntry(&file{path: path, name: path, partition: listed[log].partition}); err == nil {
+				e.rotatedFrom = log
 				rotated = append(rotated, e)
 			}
 		}
@@ -68,13 +67,45 @@ func rotatedBeside(entries []*entry, at position) (rotated []*entry) {
 	return rotated
 }
 
+// logIndex has the paths of logs, by what is left of each without its extension.
+type logIndex map[string][]string
+
+func (x logIndex) add(log string) {
+	stem, _, _ := splitName(log)
+	key := filepath.Join(filepath.Dir(log), stem)
+	if !slices.Contains(x[key], log) {
+		x[key] = append(x[key], log)
+	}
+}
+
+// find returns the log in the same folder that a path is a rotated name of, or "".
+func (x logIndex) find(path string) string {
+	for end := len(filepath.Dir(path)); end < len(path); end++ {
+		for _, log := range x[path[:end]] {
+			if isRotatedName(path, log) {
+				return log
+			}
+		}
+	}
+	return ""
+}
+
 // admitRotated keeps, of the files from rotatedBeside, those that the log has been since the job began to read it.
 // It puts rotated files first, since their rows are older.
 func (s *source) admitRotated(ctx context.Context, entries []*entry, found *recognition) ([]*entry, error) {
+	rotating := logIndex{}
+	for _, e := range entries {
+		if e.from != nil && e.mark().RotatedFrom != "" {
+			rotating.add(e.mark().RotatedFrom)
+		}
+	}
 	var rotated, others []*entry
 	for _, e := range entries {
 		switch {
 		case found.duplicates[e]:
+		case e.rotatedFrom == "" && e.from == nil && rotating.find(e.key) != "":
+			e.rotatedFrom = rotating.find(e.key)
+			rotated = append(rotated, e)
 		case e.rotatedFrom == "" && e.mark().RotatedFrom == "":
 			others = append(others, e)
 		case e.rotatedFrom == "":
