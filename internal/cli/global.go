@@ -34,7 +34,7 @@ func globalFlags() []cli.Flag {
 		flag("engine", "the Wasm `ENGINE`: auto, wasmtime or wazero", "auto"),
 		flag("workers", "work on `N` batches at once", "one for each core"),
 		flag("batch-rows", "at most `N` rows in one guest call", "4096"),
-		flag("call-timeout", "the longest `TIME` of one guest call", "2s"),
+		flag("call-timeout", "the longest `TIME` that a guest may run for one row", "2s"),
 		flag("compile-timeout", "the most processor `TIME` to compile one module", "60s"),
 		flag("compile-memory", "the most memory, a `SIZE`, to compile one module", "1GiB"),
 		flag("log-format", "the `FORMAT` of standard error: text or json", "text"),

@@ -173,9 +173,12 @@ func (t *oneFile) mend(size int64, mayCut bool) error {
 	}
 	defer file.Close()
 	st, whole := t.style, int64(0)
+	// Only a crash leaves a quote open, and only the standard quotes can be counted.
+	o := t.setup.Options
+	quoted := mayCut && (st.format == csvFormat || st.format == tsvFormat) && o.Get("quote_char") == nil && o.Get("escape_char") == nil
 	if codecExtensions[st.codec] != "" {
 		whole = format.WholeFrames(file, size, st.codec)
-	} else if whole, err = format.WholeLines(file, size, st.newline, st.format == csvFormat || st.format == tsvFormat); err != nil {
+	} else if whole, err = format.WholeLines(file, size, st.newline, quoted); err != nil {
 		return err
 	}
 	// The first commit is never torn, so this is some other file.

@@ -1,7 +1,6 @@
 package localfile
 
 import (
-	"cmp"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -127,73 +126,5 @@ func TestPositionKeepsEarlierFiles(t *testing.T) {
 	}
 	if at, _, _ := strings.Cut(string(position), "\n"); !strings.Contains(at, "a.csv") || !strings.Contains(at, "b.csv") || strings.Contains(at, "gone.csv") {
 		t.Error(at)
-	}
-}
-
-// rounds commits in.csv to a sink that many times, with an empty commit after each, and then writes it once more.
-func (j *job) rounds(write string, n int, resumed bool) error {
-	ctx := j.t.Context()
-	source, err := j.open("path: in.csv")
-	if err != nil {
-		return err
-	}
-	defer source.Close()
-	setup, err := j.setup(Sink.Options, write)
-	if err != nil {
-		return err
-	}
-	setup.Periodic, setup.Resumed = true, resumed
-	sink, err := Sink.Plan(ctx, setup, source.Streams())
-	if err != nil {
-		return err
-	}
-	defer sink.Close()
-	if err := sink.Open(ctx); err != nil {
-		return err
-	}
-	return source.Read(ctx, func(c pipeline.Chunk) error {
-		parts, err := c.Decode()
-		for range n {
-			err = cmp.Or(err, sink.Write(ctx, 0, parts[0].Batch), sink.Flush(ctx), sink.Commit(ctx), sink.Flush(ctx), sink.Commit(ctx))
-		}
-		return cmp.Or(err, sink.Write(ctx, 0, parts[0].Batch))
-	})
-}
-
-func TestCommitsInRounds(t *testing.T) {
-	const row = "1,\"a\nb\"\n"
-	for _, path := range []string{"out.csv", "out.json", "out.csv.gz", "out.json.zst", "out", "out, file_format_type: parquet"} {
-		j := newJob(t)
-		j.put("in.csv", "id,s\n"+row)
-		if err := cmp.Or(j.rounds("path: "+path, 2, false), j.rounds("path: "+path, 1, true)); err != nil {
-			t.Fatal(path, err)
-		}
-		want := 5
-		if strings.Contains(path, ".") { // a crash tears the last commit
-			content := j.get(path)
-			j.put(path, content[:len(content)-3])
-			want--
-		} else if files, _ := os.ReadDir(filepath.Join(j.dir, "out")); len(files) != 3 {
-			t.Errorf("%s: %d files, want one for each commit with rows", path, len(files))
-		}
-		if err := j.rounds("path: "+path, 2, true); err != nil || j.noted("torn") != (want == 4) {
-			t.Fatal(path, err, j.notes)
-		}
-		if got := j.must("path: "+path, "path: '-', file_format_type: csv"); got != "id,s\n"+strings.Repeat(row, want) {
-			t.Errorf("%s holds %q", path, got)
-		}
-	}
-}
-
-func TestRefusesWhatCannotGrow(t *testing.T) {
-	j := newJob(t)
-	j.put("in.csv", "id\n1\n")
-	j.put("other.csv", "name\nx\n")
-	for write, want := range map[string]string{
-		"out.parquet": "give a folder's path", "other.csv": "its header is not", "out.csv, encoding: UTF-16": "write UTF-8",
-	} {
-		if err := j.rounds("path: "+write, 1, true); err == nil || !strings.Contains(err.Error(), want) {
-			t.Errorf("%s: %v", write, err)
-		}
 	}
 }

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"slices"
-	"strings"
 	"sync"
 
 	"golang.org/x/text/encoding"
@@ -121,18 +120,11 @@ func (st *style) configureText(s *pipeline.Setup, names []string) (err error) {
 	if s.SeaTunnel && st.patterns.Timestamp == nil {
 		st.patterns.Timestamp = format.SpacedTimestamp()
 	}
-	delimiter, err := st.format.delimiter(o)
+	options, err := st.format.csvWriteOptions(o, newline)
 	if err != nil {
 		return err
 	}
-	if delimiter = cmp.Or(delimiter, ","); delimiter == newline {
-		return errors.New(`option "row_delimiter" cannot be the delimiter of fields`)
-	}
-	if null := o.String("null_format"); strings.Contains(null, delimiter) || strings.ContainsAny(null, "\"\r\n") {
-		return errors.New(`option "null_format" cannot hold the delimiter, a quote or a line break`)
-	}
-	e := csv.NewEncoder(names, csv.WriteOptions{Delimiter: delimiter, Newline: newline, Unquoted: st.format == textFormat,
-		Null: o.String("null_format"), EscapeFormulas: o.Bool("escape_formulas")})
+	e := csv.NewEncoder(names, options)
 	if st.encode = e.Append; flag(o, "enable_header_write", !s.SeaTunnel && st.format != textFormat) {
 		st.header, err = e.AppendHeader(nil)
 	}
