@@ -140,7 +140,7 @@ func (e *executor) evolve(ctx context.Context, r *reader, part changelog.Part) e
 	d := catalog.Compare(stream.Table, part.Table, part.Renames)
 	// Another source may be inside a transaction or a snapshot, which must not be committed in part.
 	// Nor may a chunk of a topic be, since its records would not come again in the same order.
-	_, unordered := r.stage.source.(groupSource)
+	topic, unordered := r.stage.source.(groupSource)
 	commits := e.mayCommit() && !slices.ContainsFunc(e.readers, func(other *reader) bool {
 		return p.resumable && (other != r || unordered) && other.finished != other.mark.AtPosition
 	})
@@ -150,6 +150,9 @@ func (e *executor) evolve(ctx context.Context, r *reader, part changelog.Part) e
 		}
 	}
 	explain := func(err error) error {
+		if unordered && topic.AvoidChange() != "" {
+			err = fmt.Errorf("%w; %s", err, topic.AvoidChange())
+		}
 		return fmt.Errorf("the columns of %s changed (%s): %w", stream.Table.ID, describeDiff(d), err)
 	}
 	if err := part.Table.Validate(); err != nil {

@@ -8,7 +8,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/millrace-project/millrace/catalog"
 	"github.com/millrace-project/millrace/internal/changes"
+	"github.com/millrace-project/millrace/internal/format/config"
 	"github.com/millrace-project/millrace/pipeline"
 )
 
@@ -16,6 +18,11 @@ import (
 
 // groupSource is a Resumable source whose input a group of workers may share.
 type groupSource interface {
+	// Planned is called once the sinks are planned. tables and position are as the job last left them. copies is set if
+	// its rows go only to sinks of its own kind, through no transform. untouched may be called while chunks are worked on.
+	Planned(tables []*catalog.Table, position []byte, copies bool, untouched func(stream int, sink pipeline.Sink, sinkStream int) []bool)
+	// AvoidChange says how to keep its columns from changing, or returns "".
+	AvoidChange() string
 	// CheckSharing says why several workers cannot feed these sinks, or returns nil.
 	CheckSharing(sinks []pipeline.Sink) error
 	// Join is called before Resume. If alone is nil, the group keeps the position, and admits workers with the
@@ -62,6 +69,9 @@ func (p *Plan) ScaleOut() error { return p.alone }
 // planGroup decides whether the job scales out, and finds where its dead letters go.
 func (p *Plan) planGroup(ctx context.Context) error {
 	for _, s := range p.Stages {
+		if err := p.tellPlanned(s); err != nil {
+			return err
+		}
 		for _, plugin := range []any{s.source, s.sink} {
 			if keeper, ok := plugin.(letterKeeper); ok && p.letterbox == nil {
 				p.letterbox, _ = keeper.DeadLetters().(letterbox)
@@ -82,6 +92,32 @@ func (p *Plan) planGroup(ctx context.Context) error {
 	err := p.planResume(ctx)
 	p.from.Sources, p.furthest.Sources = nil, nil
 	return err
+}
+
+func (p *Plan) tellPlanned(s *Stage) (err error) {
+	source, ok := s.source.(groupSource)
+	if !ok {
+		return nil
+	}
+	// These are the tables of the sink that is furthest ahead, which must not be asked to go back.
+	mark := p.furthest.Sources[s.Label]
+	tables := make([]*catalog.Table, len(s.streams))
+	for i, stream := range s.streams {
+		tables[i] = stream.Table
+		if saved, ok := mark.Tables[stream.Table.ID.String()]; ok {
+			if tables[i], err = config.DecodeTable(saved); err != nil {
+				return err
+			}
+		}
+	}
+	copies := !slices.ContainsFunc(p.Stages, func(other *Stage) bool {
+		_, keyed := other.sink.(keyedSink)
+		return other.Role != pipeline.SourceRole && !keyed
+	})
+	source.Planned(tables, mark.Position, copies, func(stream int, sink pipeline.Sink, sinkStream int) []bool {
+		return p.untouched(s.Tables[stream], sink, sinkStream)
+	})
+	return nil
 }
 
 func (p *Plan) checkSharing() error {

@@ -61,6 +61,8 @@ type encoder struct {
 	stream    changelog.Stream
 	topic     topicName
 	partition int32
+	// pinned is set if the job has chosen that partition.
+	pinned bool
 	// key has the columns of a message's key, and identity all that tell a row's messages from another's.
 	key, identity []int
 	keys          *json.Encoder
@@ -89,7 +91,7 @@ func newEncoder(setup *pipeline.Setup, s changelog.Stream) (e *encoder, err erro
 	}
 	e.keys, e.identity = json.NewEncoder(names, "\n"), slices.Concat(e.key, e.topic.columns, t.KeyIndexes())
 	if o.Get("partition") != nil {
-		e.partition = int32(min(o.Int("partition"), 1<<30))
+		e.partition, e.pinned = int32(min(o.Int("partition"), 1<<30)), true
 	} else if e.key == nil && s.Mode != abi.Append {
 		e.partition = 0 // nothing else keeps a row's retraction behind it
 	}
@@ -141,6 +143,8 @@ type encoding struct {
 	*encoder
 	batch *changelog.Batch
 	find  func(topic string) (*target, error)
+	// relay is nil unless the rows come from messages.
+	relay *relay
 	// keyLines and rowLines have each row's key and value, where those are JSON. buffer holds any other values.
 	keyLines, rowLines lines
 	buffer, name       []byte
@@ -182,8 +186,8 @@ func (l lines) at(row int) []byte {
 }
 
 // encode returns a batch's messages, and the rows that cannot be sent.
-func (e *encoder) encode(b *changelog.Batch, find func(string) (*target, error)) (parcel, []changes.Fault, error) {
-	z := &encoding{encoder: e, batch: b, find: find, targets: map[string]*target{}, records: recordPool.get(b.Len)}
+func (e *encoder) encode(b *changelog.Batch, find func(string) (*target, error), relay *relay) (parcel, []changes.Fault, error) {
+	z := &encoding{encoder: e, batch: b, find: find, relay: relay, targets: map[string]*target{}, records: recordPool.get(b.Len)}
 	if e.key != nil {
 		z.keyLines = newLines(e.keys, b.Project(e.key))
 	}
@@ -301,7 +305,11 @@ func (z *encoding) put(row int, value []byte) error {
 		return fmt.Errorf("a value holds the delimiter %q, or ends in a part of it; choose another field_delimiter, or use json", z.delimiter)
 	}
 	z.records = append(z.records, kgo.Record{Topic: z.target.name, Partition: z.partition, Key: z.keyLines.at(row), Value: value})
-	err := z.target.check(&z.records[len(z.records)-1])
+	r := &z.records[len(z.records)-1]
+	if z.relay != nil {
+		z.relay.pass(r, row, z.target)
+	}
+	err := z.target.check(r)
 	if err != nil {
 		z.records = z.records[:len(z.records)-1]
 	}

@@ -29,6 +29,8 @@ const (
 	specificOffsets = "specific_offsets"
 
 	exactlyOnce = "EXACTLY_ONCE"
+	// orRepeat ends each error that only transactions can cause.
+	orRepeat = "to do without transactions, and have a crash repeat some messages, set the sink's semantics: AT_LEAST_ONCE"
 )
 
 var commonOptions = []abi.Option{
@@ -70,15 +72,15 @@ var Source = pipeline.SourcePlugin{
 // Sink writes topics.
 var Sink = pipeline.SinkPlugin{
 	Name: "Kafka",
-	Help: "Writes Kafka topics, at least once or exactly once",
+	Help: "Writes Kafka topics, by default exactly once",
 	Options: slices.Concat([]abi.Option{
 		{Name: "topic", Type: abi.StringOption, Required: true, Help: "the topic; it may hold ${table_name}, or ${column} for a column's value"},
-		{Name: "partition_key_fields", Type: abi.ListOption, Help: "the columns of a message's key; by default the primary key"},
+		{Name: "partition_key_fields", Type: abi.ListOption, Help: "the columns of a message's key; by default the primary key, or the key it was read with"},
 		{Name: "partition", Type: abi.IntOption, Help: "one partition for every message"},
 		{Name: "changelog", Type: abi.StringOption, Choices: []string{string(abi.Upsert), string(abi.Retract)},
 			Help: "how json holds updates: as new rows and tombstones, the default with a key, or with a _change_type"},
 		{Name: "tombstones", Type: abi.BoolOption, Help: "whether a tombstone follows each CDC delete; by default only Debezium's"},
-		{Name: "semantics", Type: abi.StringOption, Default: "AT_LEAST_ONCE", Choices: []string{"NON", "AT_LEAST_ONCE", exactlyOnce},
+		{Name: "semantics", Type: abi.StringOption, Default: exactlyOnce, Choices: []string{"NON", "AT_LEAST_ONCE", exactlyOnce},
 			Help: "EXACTLY_ONCE commits the output and the job's position in one transaction"},
 		{Name: "transaction_prefix", Type: abi.StringOption, Help: "how transactional ids begin"},
 	}, commonOptions, cdc.WriteOptions),
@@ -93,14 +95,14 @@ type links struct {
 	// letters is nil if the job has no dead-letter topic.
 	letters *letters
 	// checkpoints has what each sink was found to hold, by its label.
-	checkpoints map[string][]byte
+	checkpoints map[string]lastCheckpoint
 }
 
 func linksOf(s *pipeline.Setup) *links {
 	const key = "Kafka"
 	l, ok := s.Shared[key].(*links)
 	if !ok {
-		l = &links{checkpoints: map[string][]byte{}}
+		l = &links{checkpoints: map[string]lastCheckpoint{}}
 		s.Shared[key] = l
 	}
 	return l

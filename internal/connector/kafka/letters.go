@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"sync"
 
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/millrace-project/millrace/pipeline"
@@ -84,19 +85,91 @@ func (d *letters) OpenLetters(ctx context.Context) (err error) {
 	return err
 }
 
-// original returns the message at an offset of the chunk that is being finished, or nil.
-func (l *links) original(origin string, offset int64) *kgo.Record {
+// letterID names the failures of one message at one stage.
+type letterID struct {
+	in     partition
+	offset int64
+	stage  string
+}
+
+// recallLetters finds the letters that an earlier run sent after its last commit, so that none is sent twice.
+// They may be outside the transaction that holds the position, as they are for a sink that is not Kafka.
+func (s *source) recallLetters(ctx context.Context) error {
+	d := s.links.letters
+	if d == nil || s.shared || !s.resumes {
+		s.Letters = nil
+		return nil
+	}
+	starts, err := d.list(ctx, d.admin.ListStartOffsets, d.name)
+	if err != nil {
+		return err
+	}
+	ends, err := d.list(ctx, d.admin.ListCommittedOffsets, d.name)
+	if err != nil {
+		return err
+	}
+	lettered := map[letterID]int{}
+	for p := range ends {
+		if s.Letters == nil {
+			break
+		}
+		err := d.scan(ctx, p, max(s.Letters[p], starts[p]), ends[p], func(r *kgo.Record) bool {
+			if id, job := readLetter(r); job == nameOf(s.setup) && id.offset >= s.Next[id.in] {
+				lettered[id]++
+			}
+			return true
+		})
+		if errors.Is(err, kerr.TopicAuthorizationFailed) {
+			return fmt.Errorf("%w; the job reads it in order to send no letter twice, so allow the user that", err)
+		} else if err != nil {
+			return err
+		}
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.lettered = lettered; len(lettered) == 0 {
+		s.Letters = ends
+	}
+	return nil
+}
+
+func readLetter(r *kgo.Record) (id letterID, job string) {
+	values := map[string]string{}
+	for _, h := range r.Headers { // ours come last, after any that the message had
+		values[h.Key] = string(h.Value)
+	}
+	number, _ := strconv.ParseInt(values["millrace.partition"], 10, 32)
+	offset, err := strconv.ParseInt(values["millrace.offset"], 10, 64)
+	if err != nil {
+		return id, ""
+	}
+	return letterID{partition{values["millrace.topic"], int32(number)}, offset, values["millrace.stage"]}, values["millrace.job"]
+}
+
+// original returns the message at an offset of the chunk that is being finished, and its source; or nil.
+func (l *links) original(origin string, offset int64) (*kgo.Record, *source) {
 	for _, s := range l.sources {
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		if len(s.inFlight) > 0 && s.inFlight[0].String() == origin {
 			records := s.inFlight[0].records
 			if i, ok := slices.BinarySearchFunc(records, offset, byOffset); ok {
-				return records[i]
+				return records[i], s
 			}
 		}
 	}
-	return nil
+	return nil, nil
+}
+
+// takeLettered reports whether an earlier run has sent a letter, and then forgets that one.
+func (s *source) takeLettered(id letterID) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.lettered[id] == 0 {
+		return false
+	}
+	s.lettered[id]--
+	return true
 }
 
 func byOffset(r *kgo.Record, offset int64) int { return int(r.Offset - offset) }
@@ -109,8 +182,12 @@ func (d *letters) WriteLetter(ctx context.Context, origin string, position int64
 			r.Headers = append(r.Headers, kgo.RecordHeader{Key: "millrace." + key, Value: []byte(value)})
 		}
 	}
-	if m := d.links.original(origin, position); m != nil {
+	if m, s := d.links.original(origin, position); m != nil {
+		if s.takeLettered(letterID{partition{m.Topic, m.Partition}, position, stage}) {
+			return nil
+		}
 		r.Key, r.Value, r.Headers = m.Key, m.Value, slices.Clone(m.Headers)
+		add("job", nameOf(s.setup))
 		add("topic", m.Topic)
 		add("partition", strconv.Itoa(int(m.Partition)))
 		add("offset", strconv.FormatInt(position, 10))

@@ -67,9 +67,9 @@ func (s *source) CheckSharing(sinks []pipeline.Sink) error {
 		switch {
 		case !k.transactional:
 		case len(sinks) > 1:
-			return errors.New("it has several sinks, and one transaction cannot cover them all")
+			return errors.New("it has several sinks, and one transaction cannot cover them all; " + orRepeat)
 		case k.id != s.id:
-			return errors.New("its sink is on another cluster, whose transactions cannot hold the group's offsets")
+			return errors.New("its sink is on another cluster, whose transactions cannot hold the group's offsets; " + orRepeat)
 		}
 	}
 	return nil

@@ -26,7 +26,10 @@ type position struct {
 	Topics map[string]string `json:"topics"`
 	State  cdc.State         `json:"state,omitempty"`
 	// Shared marks one worker's part, which is only for show: the group has the position.
-	Shared bool `json:"shared,omitempty"`
+	Shared bool   `json:"shared,omitempty"`
+	Group  string `json:"group,omitempty"`
+	// Letters has offsets of the dead-letter topic. Any letter for a message from Next on lies after them.
+	Letters offsets `json:"letters,omitempty"`
 }
 
 // save returns a line for people, and then the position.
@@ -37,7 +40,7 @@ func (s *source) save() []byte {
 	for _, p := range s.Next.sorted() {
 		shown = append(shown, fmt.Sprintf("%s at %d", p, s.Next[p]))
 	}
-	s.Shared = s.shared
+	s.Shared, s.Group = s.shared, s.group
 	text, _ := json.Marshal(s.position) // it holds nothing that JSON cannot
 	return append([]byte(strings.Join(shown, ", ")+"\n"), text...)
 }
@@ -65,6 +68,7 @@ func sameTopics(before, now map[string]string) error {
 // Resume promises repeats although partitions interleave in no fixed order: Read first
 // gives just the messages up to furthest, and a sink that has them skips them all.
 func (s *source) Resume(ctx context.Context, saved, savedFurthest []byte) (repeats bool, err error) {
+	s.resumes = true
 	if s.shared {
 		return false, nil
 	}
@@ -87,6 +91,7 @@ func (s *source) Resume(ctx context.Context, saved, savedFurthest []byte) (repea
 		return false, err
 	}
 	next := maps.Clone(last.Start)
+	s.Letters = cmp.Or(from, last).Letters
 	if from != nil {
 		maps.Copy(next, from.Next)
 		s.Messages, s.State = from.Messages, from.State

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -24,6 +25,10 @@ const (
 	markerWait = 5 * time.Millisecond
 )
 
+// longestLost is the age of the oldest transaction that this process has lost. The next attempt asks for
+// more time, or a job with slow transforms would never commit.
+var longestLost atomic.Int64
+
 // producer sends messages, in a transaction if it has an id. After a fault it sends nothing more.
 // Its methods are called from one goroutine, but for topic.
 type producer struct {
@@ -35,6 +40,8 @@ type producer struct {
 	// transaction is the transactional id, or "". begun is set while one is open.
 	transaction string
 	begun       bool
+	// began is when the latest began.
+	began atomic.Pointer[time.Time]
 	// sole is set if no other worker should have the id, so that being fenced ends the job.
 	sole bool
 
@@ -105,16 +112,21 @@ func (c *cluster) newProducer(ctx context.Context, transaction string, timeout t
 	if transaction == "" {
 		return p, nil
 	}
-	ctx, cancel := context.WithTimeout(ctx, c.delivery)
+	limited, cancel := context.WithTimeout(ctx, c.delivery)
 	defer cancel()
-	if _, _, err = p.client.ProducerID(ctx); errors.Is(err, kerr.InvalidTransactionTimeout) {
+	if _, _, err = p.client.ProducerID(limited); err == nil {
+		return p, nil
+	}
+	p.close()
+	switch tooLong := errors.Is(err, kerr.InvalidTransactionTimeout); {
+	case tooLong && c.transactionTimeout == 0 && timeout > time.Second: // the broker does not say how long it allows
+		return c.newProducer(ctx, transaction, timeout*2/3)
+	case tooLong:
 		err = fmt.Errorf("%w; set a lower transaction.timeout.ms in kafka.config", err)
+	case errors.Is(err, kerr.TransactionalIDAuthorizationFailed):
+		err = fmt.Errorf("%w; allow the user that id, or set transaction_prefix", err)
 	}
-	if err != nil {
-		p.close()
-		return nil, fmt.Errorf("start transactions as %s: %w", transaction, c.explain(err))
-	}
-	return p, nil
+	return nil, fmt.Errorf("start transactions as %s: %w; %s", transaction, c.explain(err), orRepeat)
 }
 
 // topic returns a topic to send to. One that is missing is made with the given settings or, with none, if the broker does that by itself.
@@ -182,10 +194,21 @@ func (p *producer) fault(err error) error {
 	}
 	switch fenced := is(kerr.ProducerFenced, kerr.InvalidProducerEpoch); {
 	case fenced && p.sole:
-		return fmt.Errorf("another process has taken over the job, or a transaction outlasted transaction.timeout.ms; what was not committed is discarded: %w", err)
+		return fmt.Errorf("another process has taken over the job, or a transaction outlasted transaction.timeout.ms; "+
+			"what was not committed is discarded: %w; %s", err, orRepeat)
 	case fenced, is(kerr.InvalidTxnState, kerr.InvalidProducerIDMapping, kerr.TransactionAbortable, kerr.OperationNotAttempted,
 		kerr.ConcurrentTransactions, kerr.UnknownProducerID, kerr.OutOfOrderSequenceNumber):
+		if began := p.began.Load(); began != nil {
+			longestLost.Store(max(longestLost.Load(), int64(time.Since(*began))))
+		}
 		return transient{fmt.Errorf("what was not committed is read again: %w", err)}
+	case p.transaction != "" && is(kerr.TopicAuthorizationFailed, kerr.GroupAuthorizationFailed, kerr.TransactionalIDAuthorizationFailed,
+		kerr.UnsupportedForMessageFormat, kerr.UnsupportedVersion):
+		return fmt.Errorf("%w; %s", err, orRepeat)
+	case is(kerr.InvalidTimestamp):
+		return fmt.Errorf("%w; messages keep their time, so raise the topic's message.timestamp.before.max.ms or .after.max.ms", err)
+	case is(kerr.InvalidRecord):
+		return fmt.Errorf("%w; if the topic is compacted, each message needs a key, which partition_key_fields gives", err)
 	case is(kerr.MessageTooLarge):
 		return fmt.Errorf("%w; its max.message.bytes has changed or cannot be read, so run the job again, or give that as max.request.size in kafka.config", err)
 	}
@@ -213,10 +236,13 @@ func (p *producer) send(ctx context.Context, sent parcel) error {
 				return err
 			}
 			p.begun = true
+			p.began.Store(new(time.Now()))
 		}
 		now := time.Now()
 		for i := range records {
-			records[i].Timestamp = now
+			if records[i].Timestamp.IsZero() {
+				records[i].Timestamp = now
+			}
 			p.client.Produce(p.life, &records[i], delivered)
 		}
 		return nil

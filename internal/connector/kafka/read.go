@@ -51,6 +51,9 @@ func (s *source) Read(ctx context.Context, emit func(pipeline.Chunk) error) erro
 			return err
 		}
 	}
+	if err := s.recallLetters(ctx); err != nil {
+		return fmt.Errorf("dead-letter topic: %w", err)
+	}
 	r := &reading{source: s, emit: emit, until: maps.Clone(s.ends), bounded: !s.setup.Streaming, surveyed: time.Now()}
 	if r.bounded {
 		r.noteOpenTransactions(ctx)
@@ -72,7 +75,7 @@ func (s *source) Read(ctx context.Context, emit func(pipeline.Chunk) error) erro
 	if err := r.send(&chunk{}); err != nil {
 		return err
 	}
-	if !r.bounded {
+	if !r.bounded || s.Letters != nil {
 		s.commit()
 	}
 	return r.runAlone(ctx)
@@ -276,6 +279,10 @@ func (r *reading) send(c *chunk) error {
 	}
 	if r.changes != nil && c.messages > 0 {
 		c.run = r.changes.Next()
+		c.run.Topic = r.topicOf(c)
+	} else if c.messages > 0 {
+		c.turn, c.passed = r.lastTurn, make(chan struct{})
+		r.lastTurn = c.passed
 	}
 	r.mu.Lock()
 	r.inFlight = append(r.inFlight, c)

@@ -1,13 +1,13 @@
 package kafka
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/millrace-project/millrace/catalog"
@@ -32,6 +32,8 @@ type sink struct {
 	// encoders has one for each stream. Evolve replaces one while no chunk is being encoded.
 	encoders []*encoder
 	letters  *letters
+	// withheld tells the user, once, that a key or a header does not pass.
+	withheld sync.Once
 
 	// These are set by Open. from is the source, if workers share its group.
 	producer *producer
@@ -109,7 +111,7 @@ func (k *sink) Open(ctx context.Context) (err error) {
 			id += "-" + rand.Text()[:12] // the group's generation fences, not the id
 		}
 		if k.from != nil {
-			timeout = min(sharedTimeout+k.from.interval, soleTimeout)
+			timeout = min(sharedTimeout+k.from.interval+2*time.Duration(longestLost.Load()), soleTimeout)
 		}
 	}
 	if k.producer, err = k.newProducer(ctx, id, timeout); err != nil {
@@ -121,15 +123,30 @@ func (k *sink) Open(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	// Now that the earlier run is fenced, its last transaction has ended one way or the other.
-	if planned, keeps := k.links.checkpoints[k.setup.Label]; keeps && k.from == nil {
-		if now, err := k.loadCheckpoint(ctx, k.setup); err != nil {
-			return err
-		} else if !bytes.Equal(now, planned) {
-			return transient{errors.New("another run of the job committed while this one was starting; run it again")}
-		}
+	switch planned, keeps := k.links.checkpoints[k.setup.Label]; {
+	case k.from != nil:
+	case keeps:
+		return k.checkPosition(ctx, planned)
+	case k.setup.Resumable:
+		return k.dropPosition(ctx)
 	}
 	return nil
+}
+
+// passesTombstones reports whether a source's tombstone means the same in the sink's topic.
+func (k *sink) passesTombstones() bool {
+	return !slices.ContainsFunc(k.encoders, func(e *encoder) bool {
+		return e.key != nil || e.topic.columns != nil || e.changes != nil || e.kinds
+	})
+}
+
+// isWritten reports whether a topic exists, and has ever had a message.
+func (k *sink) isWritten(ctx context.Context, topic string) (bool, error) {
+	if topics, err := k.topics(ctx, topic); err != nil || topics[topic].Err != nil {
+		return false, err
+	}
+	ends, err := k.list(ctx, k.admin.ListEndOffsets, topic)
+	return slices.ContainsFunc(ends.sorted(), func(p partition) bool { return ends[p] > 0 }), err
 }
 
 func (k *sink) target(topic string) (*target, error) {
@@ -150,7 +167,7 @@ func (r refused) Error() string           { return r[0].Err.Error() }
 func (r refused) Faults() []changes.Fault { return r }
 
 func (k *sink) Encode(stream int, b *changelog.Batch) (func(context.Context) error, error) {
-	encoded, faults, err := k.encoders[stream].encode(b, k.target)
+	encoded, faults, err := k.encoders[stream].encode(b, k.target, k.newRelay(stream, b))
 	if err == nil && faults != nil {
 		err = refused(faults)
 	}

@@ -15,6 +15,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/millrace-project/millrace/abi"
+	"github.com/millrace-project/millrace/catalog"
 	"github.com/millrace-project/millrace/changelog"
 	"github.com/millrace-project/millrace/internal/format/cdc"
 	"github.com/millrace-project/millrace/internal/suggest"
@@ -40,11 +41,18 @@ type source struct {
 	// These are set as the job starts. member is nil if the job has no group.
 	member     *member
 	shared     bool
+	resumes    bool
 	generation int64
 	interval   time.Duration
 	// furthest is the position of a sink that is ahead of the others, or nil.
 	furthest *position
 	commit   func()
+	// earlier is the position that the job last saved, even if its group has the one that counts; or is nil.
+	earlier []byte
+	// untouched says which columns of a stream reach a sink's stream as they are.
+	untouched func(stream int, sink pipeline.Sink, sinkStream int) []bool
+	// lastTurn is closed when the latest chunk has had its turn. It belongs to Read.
+	lastTurn chan struct{}
 
 	// mu guards the rest, which Read shares with the goroutine that finishes chunks.
 	mu sync.Mutex
@@ -53,6 +61,8 @@ type source struct {
 	inFlight []*chunk
 	// untold has the offsets that the group has yet to learn, and ends where the partitions now end.
 	untold, ends offsets
+	// lettered counts the dead letters that an earlier run has sent for messages that are read again.
+	lettered map[letterID]int
 }
 
 // chunk is consecutive messages of one partition. One that is empty only brings news to the job.
@@ -62,11 +72,14 @@ type chunk struct {
 	records  []*kgo.Record
 	messages int64
 	next     int64
-	run      *cdc.Run
+	// A CDC format has its turn in run. A plain one waits for turn, and then closes passed.
+	run          *cdc.Run
+	turn, passed chan struct{}
 }
 
 func openSource(ctx context.Context, setup *pipeline.Setup) (pipeline.Source, error) {
-	s := &source{setup: setup, links: linksOf(setup), untold: offsets{}, commit: func() {}}
+	s := &source{setup: setup, links: linksOf(setup), untold: offsets{}, commit: func() {}, lastTurn: make(chan struct{})}
+	close(s.lastTurn)
 	if s.group = setup.Options.String("consumer.group"); s.group == "" && setup.Job != "" {
 		s.group = nameOf(setup)
 	}
@@ -169,7 +182,31 @@ func (s *source) Streams() []changelog.Stream {
 }
 
 func (s *source) Traits() pipeline.Traits {
-	return pipeline.Traits{Resumable: true, Log: true, Endless: s.setup.Streaming, Evolves: s.changes != nil && s.changes.Evolves()}
+	evolves := s.changes != nil && s.changes.Evolves() || s.plain != nil && s.plain.inferred
+	return pipeline.Traits{Resumable: true, Log: true, Endless: s.setup.Streaming, Evolves: evolves}
+}
+
+// Planned takes what only the whole plan shows.
+func (s *source) Planned(tables []*catalog.Table, position []byte, copies bool, untouched func(int, pipeline.Sink, int) []bool) {
+	s.earlier, s.untouched = position, untouched
+	if s.plain == nil {
+		return
+	}
+	if s.plain.inferred {
+		s.plain.resume(tables[0])
+	}
+	stream := s.plain.stream
+	s.plain.copiesTombstones = copies && stream.Mode == abi.Append &&
+		!slices.ContainsFunc(stream.Table.Columns, func(c catalog.Column) bool { return c.NotNull }) &&
+		!slices.ContainsFunc(s.links.sinks, func(k *sink) bool { return !k.passesTombstones() })
+}
+
+// AvoidChange says how to keep the columns as they are, if they follow the messages' values.
+func (s *source) AvoidChange() string {
+	if s.plain == nil {
+		return ""
+	}
+	return `to keep the columns as they are, declare them in the source's "schema"`
 }
 
 func (s *source) SkipsBadRecords() bool {

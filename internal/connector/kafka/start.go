@@ -142,6 +142,10 @@ func (s *source) startAlone(ctx context.Context, wasShared bool) error {
 	case wasShared, named && len(st.own) > 0 && s.setup.Options.String("start_mode") == groupOffsets:
 		maps.Copy(st.foreign, st.own)
 		s.setup.Warn(fmt.Errorf("the job has no saved position here, so it starts where group %s has come to", s.group))
+	case len(st.own) > 0 && s.setup.Options.String("start_mode") == groupOffsets:
+		if err := s.checkUnsent(ctx); err != nil {
+			return err
+		}
 	}
 	if wasShared && !s.setup.Rebuild {
 		s.Next, err = s.complete(ctx, st.foreign, s.ends)
@@ -152,6 +156,37 @@ func (s *source) startAlone(ctx context.Context, wasShared bool) error {
 	return err
 }
 
+// checkUnsent stops a job that has run before, and has lost its position, from sending a topic's messages again.
+func (s *source) checkUnsent(ctx context.Context) error {
+	for _, k := range s.links.sinks {
+		if s.links.checkpoints[k.setup.Label].found { // for other topics than these
+			continue
+		}
+		for _, topic := range k.fixedTopics() {
+			written, err := k.isWritten(ctx, topic)
+			if err != nil {
+				return err
+			}
+			if written {
+				return fmt.Errorf("the job has run before and topic %s has messages, but this store has no position for it; give its --home, "+
+					"or go on from its group with consumer.group: %s, or send everything with start_mode: earliest", topic, s.group)
+			}
+		}
+	}
+	return nil
+}
+
+// checkRemembered stops a job whose group has no offsets although its workers had committed some.
+func (s *source) checkRemembered() error {
+	last, _ := parsePosition(s.earlier) // one of another kind of source says nothing of this one
+	if last == nil || !last.Shared || last.Group != s.group || last.Messages == 0 || !maps.Equal(last.Topics, s.Topics) {
+		return nil
+	}
+	shown, _, _ := strings.Cut(string(s.earlier), "\n")
+	return fmt.Errorf("group %s has lost its offsets, as after offsets.retention.minutes; the last worker here had come to %s; "+
+		"run `millrace job reset` on the job, and say where to start with start_mode", s.group, shown)
+}
+
 // seed applies the start mode to a group that the workers will share. Kafka takes
 // such a commit only while the group has no member, so none is ever set back.
 func (s *source) seed(ctx context.Context) error {
@@ -159,6 +194,11 @@ func (s *source) seed(ctx context.Context) error {
 		st, err := s.stored(ctx)
 		if s.generation = max(s.generation, st.generation); err != nil || len(st.own) > 0 {
 			return err
+		}
+		if len(st.foreign)+len(st.void) == 0 {
+			if err := s.checkRemembered(); err != nil {
+				return err
+			}
 		}
 		starts, err := s.byStartMode(ctx, st.foreign)
 		if err != nil {

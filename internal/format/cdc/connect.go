@@ -18,6 +18,7 @@ type Unwrapper struct {
 
 	converter converter
 	members   []json.Member
+	warned    bool
 	// layout is that of schema, which the next message most likely repeats.
 	schema string
 	layout *layout
@@ -35,11 +36,13 @@ type Wrapped struct {
 	wires []wire
 }
 
+// MayBeWrapped is a quick test that most plain rows fail.
+func MayBeWrapped(message []byte) bool {
+	return len(message) > 2 && (message[1] != '"' || message[2] == 's' || message[2] == 'p')
+}
+
 // split returns the parts of a wrapper. The schema is "" if it is null.
 func (u *Unwrapper) split(message []byte) (schema, payload string, wrapped bool) {
-	if len(message) > 2 && message[1] == '"' && message[2] != 's' && message[2] != 'p' { // the quick way out for plain rows
-		return "", "", false
-	}
 	first := bytes.TrimLeft(message, "{ \t\r\n")
 	if !bytes.HasPrefix(first, []byte(`"schema"`)) && !bytes.HasPrefix(first, []byte(`"payload"`)) {
 		return "", "", false
@@ -141,7 +144,7 @@ func (u *Unwrapper) Row(t *catalog.Table, columns []*abi.Vector, row int, w Wrap
 		}
 		switch {
 		case i < 0:
-			u.Warn(fmt.Errorf("keys that the schema does not name are ignored, such as %.200q", m.Key))
+			u.ignore(m.Key)
 		case columns[i].Len > row:
 			err = errTwice
 		default:
@@ -157,4 +160,11 @@ func (u *Unwrapper) Row(t *catalog.Table, columns []*abi.Vector, row int, w Wrap
 		}
 	}
 	return nil
+}
+
+func (u *Unwrapper) ignore(key string) {
+	if !u.warned {
+		u.warned = true
+		u.Warn(fmt.Errorf("keys that the schema does not name are ignored, such as %.200q", key))
+	}
 }
