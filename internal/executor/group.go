@@ -10,6 +10,7 @@ import (
 
 	"github.com/millrace-project/millrace/catalog"
 	"github.com/millrace-project/millrace/internal/changes"
+	"github.com/millrace-project/millrace/internal/connector/plugin"
 	"github.com/millrace-project/millrace/internal/format/config"
 	"github.com/millrace-project/millrace/pipeline"
 )
@@ -18,9 +19,8 @@ import (
 
 // groupSource is a Resumable source whose input a group of workers may share.
 type groupSource interface {
-	// Planned is called once the sinks are planned. tables and position are as the job last left them. copies is set if
-	// its rows go only to sinks of its own kind, through no transform. untouched may be called while chunks are worked on.
-	Planned(tables []*catalog.Table, position []byte, copies bool, untouched func(stream int, sink pipeline.Sink, sinkStream int) []bool)
+	// Planned is called once the sinks are planned.
+	Planned(plugin.Plan)
 	// AvoidChange says how to keep its columns from changing, or returns "".
 	AvoidChange() string
 	// CheckSharing says why several workers cannot feed these sinks, or returns nil.
@@ -72,8 +72,8 @@ func (p *Plan) planGroup(ctx context.Context) error {
 		if err := p.tellPlanned(s); err != nil {
 			return err
 		}
-		for _, plugin := range []any{s.source, s.sink} {
-			if keeper, ok := plugin.(letterKeeper); ok && p.letterbox == nil {
+		for _, end := range []any{s.source, s.sink} {
+			if keeper, ok := end.(letterKeeper); ok && p.letterbox == nil {
 				p.letterbox, _ = keeper.DeadLetters().(letterbox)
 			}
 		}
@@ -114,9 +114,14 @@ func (p *Plan) tellPlanned(s *Stage) (err error) {
 		_, keyed := other.sink.(keyedSink)
 		return other.Role != pipeline.SourceRole && !keyed
 	})
-	source.Planned(tables, mark.Position, copies, func(stream int, sink pipeline.Sink, sinkStream int) []bool {
-		return p.untouched(s.Tables[stream], sink, sinkStream)
+	holdsRows := slices.ContainsFunc(p.sinks(), func(sink *Stage) bool {
+		_, keyed := sink.sink.(keyedSink)
+		return !keyed && sink.sinkPlugin.Saved != nil && !sink.sinkPlugin.Replaces
 	})
+	source.Planned(plugin.Plan{Tables: tables, Position: mark.Position, Copies: copies, NeedsAll: holdsRows || len(p.memories) > 0,
+		Untouched: func(stream int, sink pipeline.Sink, sinkStream int) []bool {
+			return p.untouched(s.Tables[stream], sink, sinkStream)
+		}})
 	return nil
 }
 

@@ -105,7 +105,7 @@ func (k *sink) newRelay(stream int, b *changelog.Batch) *relay {
 		return nil
 	}
 	r := &relay{carried: c, sink: k, encoder: k.encoders[stream], batch: b}
-	if untouched := c.source.untouched(c.part.Stream, k, stream); slices.Contains(untouched, false) {
+	if untouched := c.source.plan.Untouched(c.part.Stream, k, stream); slices.Contains(untouched, false) {
 		r.mask = &mask{in: c.part, out: b, outputs: r.encoder.stream.Table, untouched: untouched}
 		r.hasher = kgo.StickyKeyPartitioner(nil).ForTopic("")
 	}

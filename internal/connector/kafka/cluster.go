@@ -51,6 +51,14 @@ func (o offsets) sorted() []partition {
 	return slices.SortedFunc(maps.Keys(o), func(a, b partition) int { return cmp.Or(cmp.Compare(a.topic, b.topic), cmp.Compare(a.id, b.id)) })
 }
 
+func (o offsets) String() string {
+	var shown []string
+	for _, p := range o.sorted() {
+		shown = append(shown, fmt.Sprintf("%s at %d", p, o[p]))
+	}
+	return strings.Join(shown, ", ")
+}
+
 func (o offsets) topics() (topics []string) {
 	for _, p := range o.sorted() {
 		topics = append(topics, p.topic)

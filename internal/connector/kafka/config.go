@@ -40,6 +40,9 @@ var idle = []string{"batch.size", "buffer.memory", "max.poll.records", "max.bloc
 	"max.in.flight.requests.per.connection", "auto.commit.interval.ms", "client.dns.lookup",
 	"key.serializer", "value.serializer", "key.deserializer", "value.deserializer"}
 
+// decisive has the settings that change which messages are read or how they are written, which not even a .conf job may pass over.
+var decisive = []string{"isolation.level", "partitioner.class", "interceptor.classes"}
+
 // settings reads a kafka.config. It notes each name that is asked for, and the first fault. No fault shows a value.
 type settings struct {
 	values map[string]string
@@ -114,7 +117,7 @@ func readConfig(setup *pipeline.Setup) (*config, error) {
 		kgo.ProducerLinger(s.millis("linger.ms", 10*time.Millisecond)),
 		kgo.ProducerBatchCompression(codecs[s.choice("compression.type", "snappy", "none", "gzip", "lz4", "zstd")]))
 	for _, name := range slices.Sorted(maps.Keys(s.values)) {
-		if err := s.checkRest(name, setup); err != nil && !setup.SeaTunnel {
+		if err := s.checkRest(name, setup); err != nil && (!setup.SeaTunnel || slices.Contains(decisive, name)) {
 			s.err = cmp.Or(s.err, err)
 		} else if err != nil {
 			setup.Warn(fmt.Errorf(`option "kafka.config": %w`, err))

@@ -22,7 +22,7 @@ const unit = "offset"
 func (s *source) sample(ctx context.Context, visit func(value []byte)) (whole bool, err error) {
 	budget := int64(math.MaxInt64)
 	if given := s.setup.Options.String("infer_bytes"); !strings.EqualFold(given, "all") {
-		if budget, err = units.Memory(given); err != nil {
+		if budget, err = units.Size(given); err != nil {
 			return false, fmt.Errorf(`option "infer_bytes" must be all or a size: %w`, err)
 		}
 	}

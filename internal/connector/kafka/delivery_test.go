@@ -70,3 +70,11 @@ func TestDeadLettersAreNotSentTwice(t *testing.T) {
 	r.equal(r.messages("@dead"), "bad 1", "bad 2", "bad 3")
 	r.equal(r.sql("SELECT id FROM t"), "0")
 }
+
+func TestATableDoesNotStartFromTheGroupOfAnotherStore(t *testing.T) {
+	r := newRig(t)
+	r.topic("@in", 1)
+	r.produce("@in", numbered(0, 2)...)
+	r.run("source: [{Kafka: {BROKER, topic: @in, consumer.group: @g}}]\nsink: [{Table: {table: t}}]", 0)
+	r.exits(r.start("run", "job.yaml", "--home", "empty"), 2, "start_mode: earliest", "@in-0 at 2")
+}

@@ -8,7 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"strings"
 
 	"github.com/millrace-project/millrace/internal/format/cdc"
 )
@@ -36,13 +35,9 @@ type position struct {
 func (s *source) save() []byte {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	var shown []string
-	for _, p := range s.Next.sorted() {
-		shown = append(shown, fmt.Sprintf("%s at %d", p, s.Next[p]))
-	}
 	s.Shared, s.Group = s.shared, s.group
 	text, _ := json.Marshal(s.position) // it holds nothing that JSON cannot
-	return append([]byte(strings.Join(shown, ", ")+"\n"), text...)
+	return append([]byte(s.Next.String()+"\n"), text...)
 }
 
 func parsePosition(saved []byte) (*position, error) {

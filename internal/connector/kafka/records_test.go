@@ -67,10 +67,13 @@ func TestWhatPassesThroughTransforms(t *testing.T) {
 		m.Headers = []kgo.RecordHeader{{Key: "n", Value: fmt.Append(nil, i+10)}, {Key: "to", Value: []byte("ann@x.org")}}
 	}
 	r.check(r.client.ProduceSync(t.Context(), sent...).FirstErr())
-	run := func(name, query, options string) []string {
+	run := func(name, transform, options string) []string {
+		if strings.HasPrefix(transform, "SELECT") {
+			transform = fmt.Sprintf("Sql: {query: %q}", transform)
+		}
 		r.topic("@"+name, 1)
-		r.run(fmt.Sprintf("env: {job.name: @%s}\nsource: [{Kafka: {BROKER, topic: @in}}]\ntransform: [{Sql: {query: %q}}]\n"+
-			"sink: [{Kafka: {BROKER, topic: @%[1]s%[3]s}}]", name, query, options), 0)
+		r.run(fmt.Sprintf("env: {job.name: @%s}\nsource: [{Kafka: {BROKER, topic: @in}}]\ntransform: [{%s}]\n"+
+			"sink: [{Kafka: {BROKER, topic: @%[1]s%[3]s}}]", name, transform, options), 0)
 		return r.described("@" + name)
 	}
 	expect := func(value, header string, keys ...string) (all []string) {
@@ -89,7 +92,8 @@ func TestWhatPassesThroughTransforms(t *testing.T) {
 	}
 	r.equal(run("renamed", "SELECT id, email AS mail FROM dual WHERE id > 0", ""), expect(`{"id":7,"mail":"ann@x.org"}`, " to=ann@x.org", keys...)...)
 	r.equal(run("declared", "SELECT id FROM dual", ", partition_key_fields: [id]")[:1], `{"id":7} {"id":7} n=10`)
-	r.equal(run("exploded", "SELECT tags FROM dual LATERAL VIEW EXPLODE(tags) AS tags", "")[:2], `k {"tags":"a"} n=10`, `k {"tags":"b"} n=10`)
+	r.equal(run("exploded", "Explode: {field: tags}", "")[:2],
+		`k {"id":7,"email":"ann@x.org","tags":"a"} n=10 to=ann@x.org`, `k {"id":7,"email":"ann@x.org","tags":"b"} n=10 to=ann@x.org`)
 }
 
 func TestAWithheldKeyStillChoosesThePartition(t *testing.T) {

@@ -17,6 +17,7 @@ import (
 	"github.com/millrace-project/millrace/abi"
 	"github.com/millrace-project/millrace/catalog"
 	"github.com/millrace-project/millrace/changelog"
+	"github.com/millrace-project/millrace/internal/connector/plugin"
 	"github.com/millrace-project/millrace/internal/format/cdc"
 	"github.com/millrace-project/millrace/internal/suggest"
 	"github.com/millrace-project/millrace/pipeline"
@@ -47,10 +48,7 @@ type source struct {
 	// furthest is the position of a sink that is ahead of the others, or nil.
 	furthest *position
 	commit   func()
-	// earlier is the position that the job last saved, even if its group has the one that counts; or is nil.
-	earlier []byte
-	// untouched says which columns of a stream reach a sink's stream as they are.
-	untouched func(stream int, sink pipeline.Sink, sinkStream int) []bool
+	plan     plugin.Plan
 	// lastTurn is closed when the latest chunk has had its turn. It belongs to Read.
 	lastTurn chan struct{}
 
@@ -187,16 +185,16 @@ func (s *source) Traits() pipeline.Traits {
 }
 
 // Planned takes what only the whole plan shows.
-func (s *source) Planned(tables []*catalog.Table, position []byte, copies bool, untouched func(int, pipeline.Sink, int) []bool) {
-	s.earlier, s.untouched = position, untouched
+func (s *source) Planned(plan plugin.Plan) {
+	s.plan = plan
 	if s.plain == nil {
 		return
 	}
 	if s.plain.inferred {
-		s.plain.resume(tables[0])
+		s.plain.resume(plan.Tables[0])
 	}
 	stream := s.plain.stream
-	s.plain.copiesTombstones = copies && stream.Mode == abi.Append &&
+	s.plain.copiesTombstones = plan.Copies && stream.Mode == abi.Append &&
 		!slices.ContainsFunc(stream.Table.Columns, func(c catalog.Column) bool { return c.NotNull }) &&
 		!slices.ContainsFunc(s.links.sinks, func(k *sink) bool { return !k.passesTombstones() })
 }

@@ -136,13 +136,17 @@ func (s *source) startAlone(ctx context.Context, wasShared bool) error {
 		return err
 	}
 	named := s.setup.Options.String("consumer.group") != ""
+	ranBefore := len(st.own) > 0 && s.setup.Options.String("start_mode") == groupOffsets
 	switch {
 	case s.setup.Rebuild:
 		clear(st.foreign)
-	case wasShared, named && len(st.own) > 0 && s.setup.Options.String("start_mode") == groupOffsets:
+	case ranBefore && named && s.plan.NeedsAll && !wasShared:
+		return fmt.Errorf("group %s has offsets from a run whose rows are not here; give that run's --home, or read everything "+
+			"with start_mode: earliest, or go on without those rows with start_mode: specific_offsets (%s)", s.group, st.own)
+	case wasShared, ranBefore && named:
 		maps.Copy(st.foreign, st.own)
 		s.setup.Warn(fmt.Errorf("the job has no saved position here, so it starts where group %s has come to", s.group))
-	case len(st.own) > 0 && s.setup.Options.String("start_mode") == groupOffsets:
+	case ranBefore:
 		if err := s.checkUnsent(ctx); err != nil {
 			return err
 		}
@@ -178,13 +182,12 @@ func (s *source) checkUnsent(ctx context.Context) error {
 
 // checkRemembered stops a job whose group has no offsets although its workers had committed some.
 func (s *source) checkRemembered() error {
-	last, _ := parsePosition(s.earlier) // one of another kind of source says nothing of this one
+	last, _ := parsePosition(s.plan.Position) // one of another kind of source says nothing of this one
 	if last == nil || !last.Shared || last.Group != s.group || last.Messages == 0 || !maps.Equal(last.Topics, s.Topics) {
 		return nil
 	}
-	shown, _, _ := strings.Cut(string(s.earlier), "\n")
 	return fmt.Errorf("group %s has lost its offsets, as after offsets.retention.minutes; the last worker here had come to %s; "+
-		"run `millrace job reset` on the job, and say where to start with start_mode", s.group, shown)
+		"run `millrace job reset` on the job, and say where to start with start_mode", s.group, last.Next)
 }
 
 // seed applies the start mode to a group that the workers will share. Kafka takes

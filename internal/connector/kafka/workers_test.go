@@ -206,7 +206,7 @@ func TestAKilledJobWritesEachRowOnce(t *testing.T) {
 	r.topic("@in", 3)
 	r.write("job.yaml", `env: {job.mode: STREAMING, checkpoint.interval: 50}
 source: [{Kafka: {BROKER, topic: @in, schema: 'id INT, n INT', consumer.group: @g}}]
-sink: [{Table: {table: t}}, {Jdbc: {url: "${URL}", table: t}}, {Kafka: {BROKER, topic: @out, semantics: EXACTLY_ONCE}}]`)
+sink: [{Table: {table: t}}, {Jdbc: {url: "${URL}", table: t}}, {Kafka: {BROKER, topic: @out}}]`)
 	stop := r.feed()
 	for range 2 {
 		p := r.start("run", "job.yaml", "-i", "URL="+url)
@@ -225,14 +225,7 @@ sink: [{Table: {table: t}}, {Jdbc: {url: "${URL}", table: t}}, {Kafka: {BROKER, 
 	got, err := pgx.CollectRows(rows, pgx.RowTo[string])
 	r.check(err)
 	r.equal(got, upTo(total)...)
-	r.equal(sorted(r.messages("@out")), sorted(values(r.messages("@in")))...)
-}
-
-func values(messages []string) []string {
-	for i, m := range messages {
-		_, messages[i], _ = strings.Cut(m, " => ")
-	}
-	return messages
+	r.equal(sorted(r.messages("@out")), sorted(r.messages("@in"))...)
 }
 
 func TestASecondWorkerIsRefused(t *testing.T) {
