@@ -111,6 +111,9 @@ func (t Type) Holds(u Type) bool {
 	case t.Kind == Timestamp:
 		return u.Kind == Date && !t.Nanos()
 	}
+	if t.Kind == Struct && u.Kind == Struct && len(t.Fields) > len(u.Fields) {
+		t.Fields = t.Fields[:len(u.Fields)] // fields that are added at the end are NULL in older values
+	}
 	return t.Kind == u.Kind && t.Kind.IsNested() && slices.EqualFunc(t.Fields, u.Fields, func(a, b Field) bool {
 		return (t.Kind != Struct || a.Name == b.Name) && a.Type.Holds(b.Type)
 	})

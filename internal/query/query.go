@@ -77,6 +77,10 @@ func Compile(scope sqleval.Scope, s *sqlsyntax.Select) (*Query, error) {
 	if s.Offset != nil {
 		q.offset = s.Offset.N
 	}
+	scope, err := scope.Explode(s.Views)
+	if err != nil {
+		return nil, err
+	}
 	items, err := q.selectList(scope, s.Items)
 	if err != nil {
 		return nil, err
@@ -118,28 +122,21 @@ func IsCount(e sqlsyntax.Expr) bool {
 
 // selectList names the result's columns, and returns their expressions.
 func (q *Query) selectList(scope sqleval.Scope, items []sqlsyntax.Item) (exprs []sqlsyntax.Expr, err error) {
+	if items, err = scope.Expand(items); err != nil {
+		return nil, err
+	}
 	taken := map[string]bool{}
-	add := func(name string, e sqlsyntax.Expr) {
+	q.counts = slices.ContainsFunc(items, func(item sqlsyntax.Item) bool { return IsCount(item.Expr) })
+	for _, item := range items {
+		if q.counts && !IsCount(item.Expr) {
+			return nil, sqlsyntax.Errorf(item, "count(*) must stand alone, since there is no GROUP BY")
+		}
+		name := item.Name()
 		for base, n := name, 1; taken[name]; n++ {
 			name = fmt.Sprintf("%s_%d", base, n)
 		}
-		taken[name], exprs = true, append(exprs, e)
+		taken[name], exprs = true, append(exprs, item.Expr)
 		q.Table.Columns = append(q.Table.Columns, catalog.Column{Name: name, Type: catalog.TypeOf(catalog.BigInt)})
-	}
-	q.counts = slices.ContainsFunc(items, func(item sqlsyntax.Item) bool { return IsCount(item.Expr) })
-	for _, item := range items {
-		switch {
-		case q.counts && !IsCount(item.Expr):
-			return nil, sqlsyntax.Errorf(item, "count(*) must stand alone, since there is no GROUP BY")
-		case item.Expr != nil:
-			add(item.Name(), item.Expr)
-		case scope.Table == nil:
-			return nil, sqlsyntax.Errorf(item, "* needs a FROM")
-		default:
-			for _, name := range scope.Table.Names() {
-				add(name, sqlsyntax.NewColumn(item, name))
-			}
-		}
 	}
 	return exprs, nil
 }

@@ -269,7 +269,7 @@ var leadingWhere = regexp.MustCompile(`(?i)^where\b`)
 func plainQuery(text string) (table []string, filters []string, err error) {
 	statement, _ := sqlsyntax.Parse(text) // what we cannot parse is not plain
 	s, ok := statement.(*sqlsyntax.Select)
-	ok = ok && s.From != nil && s.From.Alias.Text == "" && s.Join == nil && s.Limit == nil && s.Offset == nil && s.OrderBy == nil &&
+	ok = ok && s.From != nil && s.From.Alias.Text == "" && s.Join == nil && s.Views == nil && s.Limit == nil && s.Offset == nil && s.OrderBy == nil &&
 		!slices.ContainsFunc(s.Items, func(item sqlsyntax.Item) bool {
 			_, bare := item.Expr.(*sqlsyntax.Column)
 			return item.Expr != nil && (!bare || item.Alias.Text != "")

@@ -34,8 +34,10 @@ func (j *join) widen(s *sqlsyntax.Select) (wide *sqlsyntax.Select, on sqlsyntax.
 				wide.Items = append(wide.Items, sqlsyntax.Item{Span: item.Span, Expr: sqlsyntax.NewColumn(item, t.name+"."+name), Alias: sqlsyntax.Name{Text: name}})
 			}
 		}
-		if len(wide.Items) == before {
-			return nil, nil, sqlsyntax.Errorf(item, "%w", suggest.Unknown("table", item.Table.Last(), []string{j.left.name, j.right.name}))
+		if len(wide.Items) == before { // it names no table, so it must name a STRUCT
+			column := sqlsyntax.NewColumn(item.Table)
+			column.Path = item.Table
+			wide.Items = append(wide.Items, sqlsyntax.Item{Span: item.Span, Table: rewrite(column).(*sqlsyntax.Column).Path})
 		}
 	}
 	for _, o := range s.OrderBy {

@@ -10,6 +10,7 @@ import (
 	"errors"
 	"fmt"
 	"runtime"
+	"slices"
 	"time"
 
 	"github.com/millrace-project/millrace/catalog"
@@ -154,7 +155,11 @@ func (q *Query) planTable(ctx context.Context, view *store.View, s *sqlsyntax.Se
 	if q.compiled, err = query.Compile(t.scope, s); err != nil {
 		return err
 	}
-	bounds := query.BoundsOf(t.scope, s.Where)
+	where := s.Where
+	if slices.ContainsFunc(s.Views, func(view sqlsyntax.Lateral) bool { return t.Schema.Index(view.Column.Text) >= 0 }) {
+		where = nil // it may speak of an element, and not of the stored column of that name
+	}
+	bounds := query.BoundsOf(t.scope, where)
 	q.input = func(ctx context.Context, dry bool, emit func(query.Piece) error) error {
 		if t.Log {
 			q.report.Reason = "a changelog is kept only here"

@@ -1,6 +1,7 @@
 package sqleval
 
 import (
+	"fmt"
 	"math"
 	"math/big"
 
@@ -12,17 +13,34 @@ func (c *compiler) arithmetic(op byte, a, b *node) *node {
 		return c.fail(a.at, "%c on a %s needs an INTERVAL, such as INTERVAL 1 DAY; for a difference, use DATEDIFF", op, a.typ)
 	}
 	a, b = c.expect(a, 'n', string(op)), c.expect(b, 'n', string(op))
-	t, _ := commonType(a.typ, b.typ)
 	switch {
-	case t.Kind == catalog.Decimal:
-		a, b, t = c.exact(a), c.exact(b), catalog.DecimalOf(t.Precision, t.Scale)
-		return c.eachRow(t, []*node{a, b}, func(n *node, i int32) error { return n.setExact(i, op, a.column, b.column, halfUp) })
-	case isFloat(t):
-		a, b = c.widened(a), c.widened(b)
-		return c.strict(doubleType, []*node{a, b}, func(n *node, sel []int32) { floatArithmetic(op, n.floats, a.floats, b.floats, sel) })
+	case areDecimal(a, b):
+		return c.decimalArithmetic(op, a, b)
+	case isFloat(a.typ) || isFloat(b.typ):
+		return c.doubleArithmetic(op, a, b)
 	}
-	return c.strict(catalog.TypeOf(max(t.Kind, catalog.Int)), []*node{a, b}, func(n *node, sel []int32) {
+	return c.strict(catalog.TypeOf(max(a.typ.Kind, b.typ.Kind, catalog.Int)), []*node{a, b}, func(n *node, sel []int32) {
 		n.integerArithmetic(op, a.ints, b.ints, sel)
+	})
+}
+
+func (c *compiler) doubleArithmetic(op byte, a, b *node) *node {
+	if isDecimal(a) && isLongLiteral(b) || isDecimal(b) && isLongLiteral(a) {
+		return c.fail(c.at, "a number beside a DECIMAL may have up to %d digits; shorten it, or CAST it AS DOUBLE", catalog.MaxPrecision)
+	}
+	c.noteRescaled(doubleType, a, b)
+	x, y := c.widened(a), c.widened(b)
+	n := c.strict(doubleType, []*node{x, y}, func(n *node, sel []int32) { floatArithmetic(op, n.floats, x.floats, y.floats, sel) })
+	if op != '/' {
+		return c.withExact(n, []*node{a, b}, func(c *compiler, args []*node) *node { return c.decimalArithmetic(op, args[0], args[1]) })
+	}
+	// A quotient of DECIMALs is rounded, so only one that can be a product has an exact form.
+	factor, ok := reciprocal(b)
+	if !ok {
+		return n
+	}
+	return c.withExact(n, []*node{a, b}, func(c *compiler, args []*node) *node {
+		return c.decimalArithmetic('*', args[0], c.decimal(factor))
 	})
 }
 
@@ -83,23 +101,32 @@ func (n *node) integerArithmetic(op byte, xs, ys []int64, sel []int32) {
 			r = x % y
 		}
 		if out[i] = r; wrapped || narrow && int64(int32(r)) != r {
-			n.fail(i, overflow(n.typ))
+			n.fail(i, integerOverflow(n.typ))
 		}
 	}
 }
 
-// setExact sets row i to the exact result of an operator, rounded once.
-func (c *column) setExact(i int32, op byte, a, b *column, mode rounding) error {
+func integerOverflow(t catalog.Type) error {
+	if t.Kind == catalog.BigInt {
+		return fmt.Errorf("%w; cast an operand to DECIMAL(38,0)", overflow(t))
+	}
+	return fmt.Errorf("%w; cast an operand to BIGINT", overflow(t))
+}
+
+// setExact sets row i, a DECIMAL, to the exact result of an operator, rounded once.
+func (c *column) setExact(i int32, op byte, a, b *column) error {
 	d, ok := a.dec(i)
 	e, alsoOK := b.dec(i)
-	if alsoOK && e.Sign() == 0 && (op == '/' || op == '%') {
-		return catalog.ErrDivisionByZero
-	}
-	if ok && alsoOK && mode == halfUp {
+	if ok && alsoOK {
 		if r, ok := decArithmetic(op, d, e, c.typ.Scale); ok {
 			return c.setDec(i, r)
 		}
 	}
+	return c.setByFractions(i, op, a, b)
+}
+
+// setByFractions is the slow way of setExact, which takes any numbers.
+func (c *column) setByFractions(i int32, op byte, a, b *column) error {
 	x, y := a.rat(i), b.rat(i)
 	switch {
 	case x == nil || y == nil:
@@ -110,13 +137,15 @@ func (c *column) setExact(i int32, op byte, a, b *column, mode rounding) error {
 		x.Sub(x, y)
 	case op == '*':
 		x.Mul(x, y)
+	case y.Sign() == 0:
+		return catalog.ErrDivisionByZero
 	case op == '/':
 		x.Quo(x, y)
 	default:
 		times := new(big.Rat).Quo(x, y)
 		x.Sub(x, times.Mul(times.SetInt(roundRat(times, 0, towardZero)), y))
 	}
-	return c.setRat(i, x, mode)
+	return c.setRat(i, x, halfUp)
 }
 
 // decArithmetic is the quick way, for operands that are small enough.
@@ -135,7 +164,7 @@ func decArithmetic(op byte, d, e catalog.Dec, scale int) (catalog.Dec, bool) {
 		}
 		r, err := d.Add(e)
 		return r, err == nil
-	case scale >= 18 || !d.Fits(18-scale) || !e.Fits(18):
+	case e.Sign() == 0 || scale >= 18 || !d.Fits(18-scale) || !e.Fits(18):
 		return d, false
 	case op == '%':
 		return catalog.NewDec(int64(d.Lo)%int64(e.Lo), d.Scale), true
@@ -153,7 +182,7 @@ func (c *compiler) sign(op string, x *node) *node {
 
 // signed is -x or, with abs, ABS(x).
 func (c *compiler) signed(x *node, abs bool) *node {
-	return c.eachRow(x.typ, []*node{x}, func(n *node, i int32) error {
+	result := c.eachRow(x.typ, []*node{x}, func(n *node, i int32) error {
 		switch {
 		case x.floats != nil && abs:
 			n.floats[i] = math.Abs(x.floats[i])
@@ -168,4 +197,5 @@ func (c *compiler) signed(x *node, abs bool) *node {
 		}
 		return nil
 	})
+	return c.withExact(result, []*node{x}, func(c *compiler, args []*node) *node { return c.signed(args[0], abs) })
 }

@@ -57,8 +57,13 @@ func (c *compiler) addInterval(x *node, span *sqlsyntax.Interval, subtract bool)
 
 func (c *compiler) dateAdd(args []*node) *node {
 	x, u := args[0], c.unitArgument(args, 2)
-	lacks := x.typ.Kind == catalog.Time && !u.ofClock() || x.typ.Kind == catalog.Date && u.ofClock()
-	return c.shift(x, args[1], u, bit(!lacks))
+	switch {
+	case x.typ.Kind == catalog.Time && !u.ofClock():
+		return c.fail(c.at, "a TIME has no %s", u.name)
+	case x.typ.Kind == catalog.Date && u.ofClock():
+		return c.fail(c.at, "a DATE has no %s; CAST it AS TIMESTAMP", u.name)
+	}
+	return c.shift(x, args[1], u, 1)
 }
 
 // shift adds count times factor units. Days and months follow the calendar, and shorter units elapse.
@@ -69,7 +74,7 @@ func (c *compiler) shift(x, count *node, u unit, factor int64) *node {
 	} else if t.Kind != catalog.Date {
 		t = withKind(t, t.Kind)
 	}
-	if u.name == "NANOSECOND" && factor != 0 && !t.Nanos() {
+	if u.name == "NANOSECOND" && !t.Nanos() {
 		t.Precision, t.HasPrecision = 9, true
 	}
 	const most = 20000 * 366 * secondsPerDay // further than any two dates are apart
@@ -83,8 +88,6 @@ func (c *compiler) shift(x, count *node, u unit, factor int64) *node {
 			k %= int64(oneDay / u.length)
 		}
 		switch {
-		case factor == 0:
-			return n.setTime(i, from)
 		case perUnit == 0:
 			return n.setTime(i, time.Unix(from.Unix()+k/perSecond*factor, int64(from.Nanosecond())+k%perSecond*factor*int64(u.length)).UTC())
 		case k > most/perUnit || k < -most/perUnit:

@@ -30,6 +30,9 @@ func (c *compiler) castExpr(e *sqlsyntax.Cast) *node {
 		return c.null(catalog.Type{})
 	}
 	c.noteAliases(t)
+	if x.unbounded != nil && t.Kind.IsNumeric() {
+		x = x.unbounded
+	}
 	n := c.convert(x, t)
 	n.lenient = e.Try
 	return n
@@ -59,7 +62,7 @@ func (c *compiler) convert(x *node, t catalog.Type) *node {
 		return c.null(t)
 	}
 	if t.Kind == catalog.Decimal || t.Kind.IsInteger() {
-		x = c.exact(x)
+		x = c.asWritten(x)
 	}
 	if x.typ.Kind.IsInteger() && t.Kind.IsInteger() && x.typ.Kind <= t.Kind {
 		return c.strict(t, []*node{x}, func(n *node, sel []int32) { copyRows(n.ints, x.ints, sel) })
@@ -105,24 +108,20 @@ func (c *compiler) converter(from, to catalog.Type) converter {
 	}
 	keepFractions := c.keepFractions
 	return func(dst, src *column, i int32) error {
-		if err := dst.setInteger(i, src, towardZero); err != nil || !keepFractions || src.ints != nil || comparator(dst, src)(i, i) == equal {
+		if err := dst.setInteger(i, src); err != nil || !keepFractions || src.ints != nil || comparator(dst, src)(i, i) == equal {
 			return err
 		}
 		return fmt.Errorf("%s does not keep a fraction; ROUND the value", to)
 	}
 }
 
-// setInteger sets an integer from any number.
-func (c *column) setInteger(i int32, x *column, mode rounding) error {
+// setInteger sets an integer from any number, cut toward zero.
+func (c *column) setInteger(i int32, x *column) error {
 	switch {
 	case x.ints != nil:
 		return c.setInt(i, x.ints[i])
 	case x.decs != nil:
-		return c.setRounded(i, x, i, 0, mode)
-	case mode == upward:
-		return c.setWhole(i, math.Ceil(x.floats[i]))
-	case mode == downward:
-		return c.setWhole(i, math.Floor(x.floats[i]))
+		return c.setRounded(i, x, i, 0, towardZero)
 	}
 	return c.setWhole(i, math.Trunc(x.floats[i]))
 }

@@ -105,6 +105,12 @@ func compareFloats(x, y float64) order {
 // comparable brings two operands to types that compare, where there are such.
 func (c *compiler) comparable(a, b *node) (*node, *node) {
 	a, b = c.facing(a, b), c.facing(b, a)
+	if a.refs != nil && b.refs != nil && !a.typ.Equal(b.typ) {
+		if t, ok := commonType(a.typ, b.typ); ok {
+			c.revised()
+			return c.cast(a, t), c.cast(b, t)
+		}
+	}
 	if a.typ.Kind != b.typ.Kind && hasDate(a.typ) && hasDate(b.typ) {
 		kind := max(a.typ.Kind, b.typ.Kind)
 		return c.cast(a, withKind(a.typ, kind)), c.cast(b, withKind(b.typ, kind))
@@ -117,12 +123,52 @@ func (c *compiler) facing(x, other *node) *node {
 	switch t := other.typ; {
 	case x.typ.Kind == 0:
 		return c.typed(x, t)
+	case t.Kind == 0:
+		return x
 	case t.Kind.IsTemporal():
 		return c.moment(x)
-	case t.Kind == catalog.Decimal, t.Kind.IsInteger() && x.constant && isFloat(x.typ) && math.Abs(x.floats[0]) >= 1<<52:
+	case x.constant && x.typ.Kind == catalog.String && t.Kind != catalog.String && !t.Kind.IsNested():
+		return c.quotedValue(x, other)
+	case t.Kind == catalog.Decimal:
 		return c.exact(x)
+	case t.Kind.IsInteger() && x.constant && isFloat(x.typ) && math.Abs(x.floats[0]) >= 1<<52:
+		return c.asWritten(x)
+	case t.Kind == catalog.Float && x.constant && x.exact != nil:
+		return c.asFloat(x)
 	}
 	return x
+}
+
+// quotedValue reads constant text as the number, BOOLEAN or BYTES that it is compared with.
+func (c *compiler) quotedValue(x, other *node) *node {
+	if x.null[0] {
+		return c.null(other.typ)
+	}
+	c.revised()
+	t := other.typ
+	if t.Kind.IsInteger() || t.Kind == catalog.Decimal {
+		// The text keeps all its digits: '19.994' is not the DECIMAL(5,2) 19.99.
+		if d, err := catalog.ParseDec(strings.TrimSpace(x.strs[0])); err == nil {
+			return c.decimal(d)
+		}
+	} else if value := c.convert(x, t); value.constant {
+		return value
+	}
+	return c.fail(x.at, "%s is not a valid %s, so it cannot be compared with one", quoted(x.strs[0]), t)
+}
+
+// asFloat returns a constant as a FLOAT, if that prints the same: the FLOAT 0.1 is not the DOUBLE 0.1.
+func (c *compiler) asFloat(x *node) *node {
+	narrow := float64(float32(x.floats[0]))
+	if narrow == x.floats[0] || strconv.FormatFloat(narrow, 'e', -1, 32) != strconv.FormatFloat(x.floats[0], 'e', -1, 64) {
+		return x
+	}
+	c.revised()
+	return c.convert(x, catalog.TypeOf(catalog.Float))
+}
+
+func (c *compiler) incomparable(at sqlsyntax.Node, a, b *node) *node {
+	return c.fail(at, "cannot compare %s and %s; CAST one of them", typeName(a.typ), typeName(b.typ))
 }
 
 func (c *compiler) compare(op string, at sqlsyntax.Node, a, b *node) *node {
@@ -132,8 +178,8 @@ func (c *compiler) compare(op string, at sqlsyntax.Node, a, b *node) *node {
 	switch {
 	case !equality && (compare == nil || a.refs != nil):
 		return c.fail(at, "cannot order %s and %s; CAST one of them", typeName(a.typ), typeName(b.typ))
-	case compare == nil: // as in SeaTunnel, values of different types are simply unequal
-		compare = func(_, _ int32) order { return unordered }
+	case compare == nil:
+		return c.incomparable(at, a, b)
 	case a.ints != nil && b.ints != nil && a.typ.Nanos() == b.typ.Nanos():
 		return c.strict(booleanType, args, func(n *node, sel []int32) { compareAll(n.ints, a.ints, b.ints, wanted, sel) })
 	case a.floats != nil && b.floats != nil:
@@ -172,9 +218,12 @@ func compareAll[T int64 | float64](out []int64, xs, ys []T, wanted order, sel []
 func (c *compiler) notDistinct(a, b *node) *node {
 	a, b = c.comparable(a, b)
 	compare := comparator(a.column, b.column)
+	if compare == nil {
+		return c.incomparable(c.at, a, b)
+	}
 	return c.eager(booleanType, []*node{a, b}, func(n *node, sel []int32) {
 		for _, i := range sel {
-			n.setBool(i, a.null[i] == b.null[i] && (a.null[i] || compare != nil && compare(i, i) == equal))
+			n.setBool(i, a.null[i] == b.null[i] && (a.null[i] || compare(i, i) == equal))
 		}
 	})
 }
@@ -220,12 +269,12 @@ func integerLiteral(e sqlsyntax.Expr) (int64, bool) {
 
 // extreme is GREATEST or LEAST. It skips NULLs.
 func extreme(wanted order) binder {
-	return func(c *compiler, args []*node) *node {
-		t, args := c.unify(args)
+	return func(c *compiler, given []*node) *node {
+		t, args := c.unify(given)
 		if t.Kind.IsNested() {
 			return c.fail(c.at, "cannot order %s", typeName(t))
 		}
-		return c.eager(t, args, func(n *node, sel []int32) {
+		choice := c.eager(t, args, func(n *node, sel []int32) {
 			n.copyFrom(args[0].column, sel)
 			for _, x := range args[1:] {
 				compare, better := comparator(x.column, n.column), n.scratch(nil)
@@ -238,5 +287,6 @@ func extreme(wanted order) binder {
 				n.rows = better
 			}
 		})
+		return c.withExact(choice, given, extreme(wanted))
 	}
 }

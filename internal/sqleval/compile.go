@@ -232,10 +232,13 @@ func (c *compiler) let(x *node, body func(x *node) *node) *node {
 	if result.constant {
 		return result
 	}
-	return &node{column: result.column, m: c.m, at: c.at, run: func(_ *node, sel []int32) {
-		x.eval(sel)
-		result.eval(sel)
-	}}
+	after := func(result *node) *node {
+		return &node{column: result.column, m: c.m, at: c.at, run: func(_ *node, sel []int32) {
+			x.eval(sel)
+			result.eval(sel)
+		}}
+	}
+	return c.withExact(after(result), []*node{result}, func(_ *compiler, args []*node) *node { return after(args[0]) })
 }
 
 // prepared returns a function that gives parse of x's string in a row. A

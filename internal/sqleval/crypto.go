@@ -5,6 +5,7 @@ import (
 	"crypto/cipher"
 	"crypto/des" //nolint:gosec // SeaTunnel's jobs use it
 	"crypto/hmac"
+	"crypto/md5" //nolint:gosec // for matching digests that other systems made
 	cryptorand "crypto/rand"
 	"crypto/sha256"
 	"encoding/base64"
@@ -15,6 +16,11 @@ import (
 	"math/rand/v2"
 	"unicode/utf8"
 )
+
+func appendMD5(buf []byte, s string) []byte {
+	sum := md5.Sum(bytesOf(s)) //nolint:gosec // see the import
+	return hex.AppendEncode(buf, sum[:])
+}
 
 func appendSHA256(buf []byte, s string) []byte {
 	sum := sha256.Sum256(bytesOf(s))

@@ -10,6 +10,7 @@ import (
 
 // formatter returns the pattern of each row, checked against what type t has.
 func (c *compiler) formatter(pattern *node, t catalog.Type) func(i int32) (*datepattern.Pattern, error) {
+	c.noteRespelled(pattern)
 	return prepared(c, pattern, func(s string) (*datepattern.Pattern, error) {
 		p, err := datepattern.Compile(s)
 		switch {
@@ -39,10 +40,14 @@ func (c *compiler) formatDateTime(args []*node) *node {
 }
 
 func (c *compiler) toChar(args []*node) *node {
-	if len(args) == 2 && args[0].typ.Kind.IsTemporal() {
-		return c.formatDateTime(args)
+	switch x := args[0]; {
+	case len(args) == 1 || x.typ.Kind == 0:
+		return c.cast(x, stringType)
+	case !x.typ.Kind.IsTemporal():
+		return c.fail(args[1].at, "TO_CHAR takes a pattern only for a date or a time, not for %s; CAST the value, or leave the pattern out",
+			typeName(x.typ))
 	}
-	return c.cast(args[0], stringType)
+	return c.formatDateTime(args)
 }
 
 func formats(pattern string) binder {
@@ -73,7 +78,7 @@ func (c *compiler) fromUnixTime(args []*node) *node {
 
 // parsing compiles a pattern for parsing, and picks the type that it gives.
 func parsing(s string) (*datepattern.Pattern, error) {
-	p, err := datepattern.Compile(s)
+	p, err := datepattern.CompileForParsing(s)
 	if err == nil && !p.HasYear && !p.HasMinute {
 		err = fmt.Errorf("the pattern %s has neither a year (yyyy) nor minutes (mm)", quoted(s))
 	}
@@ -95,21 +100,31 @@ func (c *compiler) parseDateTime(args []*node) *node {
 	case p.FractionDigits > 6:
 		t.Precision, t.HasPrecision = 9, true
 	}
+	if t.Kind == catalog.Timestamp && p.HasOffset {
+		t.Kind = catalog.TimestampLTZ
+	}
+	if p.Respelled || t.Kind == catalog.TimestampLTZ {
+		c.revised()
+	}
 	return c.eachRow(t, args[:1], func(n *node, i int32) error {
-		clock, err := p.Parse(x.strs[i])
+		parsed, hasOffset, err := p.Parse(x.strs[i])
 		if err != nil {
-			return fmt.Errorf("%s: %w", quoted(x.strs[i]), err)
+			return fmt.Errorf("%s: %w; IS_DATE tells which texts can be read", quoted(x.strs[i]), err)
 		}
-		return n.setTime(i, clock)
+		if hasOffset {
+			return n.setTime(i, parsed)
+		}
+		return n.setWall(i, parsed, n.m.zone)
 	})
 }
 
 func (c *compiler) isDate(args []*node) *node {
+	c.revised() // it was true for 31 February
 	pattern := prepared(c, args[1], parsing)
 	parses := c.eachRow(booleanType, args, func(n *node, i int32) error {
 		p, err := pattern(i)
 		if err == nil {
-			_, fault := p.Parse(args[0].strs[i])
+			_, _, fault := p.Parse(args[0].strs[i])
 			n.setBool(i, fault == nil)
 		}
 		return err

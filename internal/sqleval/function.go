@@ -60,6 +60,7 @@ func functions() []function {
 		{"CONCAT_WS", "sa*", (*c).concatWith},
 		{"LOWER LCASE", "s", rewrites(appendLower)},
 		{"UPPER UCASE", "s", rewrites(appendUpper)},
+		{"INITCAP", "s", rewrites(appendCapitalized)},
 		{"INSERT", "siis", (*c).insert},
 		{"LPAD", "si|s", pads(true)},
 		{"RPAD", "si|s", pads(false)},
@@ -76,6 +77,7 @@ func functions() []function {
 		{"REGEXP_LIKE", "ss|s", (*c).regexpLike},
 		{"REGEXP_REPLACE", "sss|s", (*c).regexpReplace},
 		{"REGEXP_SUBSTR", "ss|iisi", (*c).regexpSubstr},
+		{"MD5", "x", rewrites(appendMD5)},
 		{"SHA256", "x", rewrites(appendSHA256)},
 		{"HMAC_SHA256", "xx", (*c).hmac},
 		{"DES_ENCRYPT", "ss", ciphers(appendEncrypted)},
@@ -168,7 +170,11 @@ func (c *compiler) expect(x *node, letter byte, user string) *node {
 	}
 	ok, words, null := class(letter, x.typ)
 	if !ok && x.typ.Kind != 0 {
-		x = c.fail(x.at, "%s needs %s, not %s", user, words, typeName(x.typ))
+		advice := ""
+		if letter == 's' || letter == 'x' {
+			advice = "; CAST it AS STRING"
+		}
+		x = c.fail(x.at, "%s needs %s, not %s%s", user, words, typeName(x.typ), advice)
 	}
 	return c.typed(x, null)
 }
@@ -244,6 +250,8 @@ func (c *compiler) unknownFunction(e *sqlsyntax.Call, name string) *node {
 	switch name {
 	case "COUNT", "SUM", "AVG", "MIN", "MAX", "ARRAY_AGG", "STRING_AGG":
 		return c.fail(e, "%s is an aggregate, which is not supported here: an expression sees one row", name)
+	case "EXPLODE", "EXPLODE_OUTER", "UNNEST":
+		return c.fail(e, "%s is not a function; write LATERAL VIEW [OUTER] EXPLODE(array) AS name before WHERE", name)
 	}
 	var names []string
 	for _, f := range c.functions {

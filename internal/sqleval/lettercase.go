@@ -74,6 +74,23 @@ func appendLower(buf []byte, s string) []byte {
 	return buf
 }
 
+// appendCapitalized gives each word a capital and then small letters. A word is a run of letters, digits and accents.
+func appendCapitalized(buf []byte, s string) []byte {
+	inWord := false
+	for at, r := range s {
+		switch {
+		case !inWord:
+			buf = utf8.AppendRune(buf, unicode.ToTitle(r))
+		case r == 'Σ' && endsWord(s[:at], s[at+len("Σ"):]):
+			buf = append(buf, "ς"...)
+		default:
+			buf = utf8.AppendRune(buf, unicode.ToLower(r))
+		}
+		inWord = unicode.IsLetter(r) || unicode.IsDigit(r) || unicode.IsMark(r)
+	}
+	return buf
+}
+
 // endsWord reports whether a letter between these two texts is the last of several.
 func endsWord(before, after string) bool {
 	ignored := func(r rune) bool { return r == '\'' || r == '.' || unicode.Is(unicode.Mn, r) }

@@ -30,11 +30,7 @@ func (c *compiler) double(f float64) *node {
 }
 
 func (c *compiler) decimal(d catalog.Dec) *node {
-	precision := max(d.Scale, 1)
-	for !d.Fits(precision) {
-		precision++
-	}
-	n := c.constant(catalog.DecimalOf(precision, d.Scale))
+	n := c.constant(typeOfDec(d))
 	n.decs[0] = d
 	return n
 }
@@ -58,7 +54,11 @@ func (c *compiler) literal(e *sqlsyntax.Literal) *node {
 		if err != nil {
 			return c.fail(e, "the number is out of range for DOUBLE")
 		}
-		return c.double(f)
+		n := c.double(f)
+		if d, err := catalog.ParseDec(e.Text); err == nil {
+			n.exact = func() *node { return c.decimal(d) }
+		}
+		return n
 	case sqlsyntax.Integer, sqlsyntax.Decimal:
 		return c.exactLiteral(e)
 	}
@@ -77,17 +77,6 @@ func (c *compiler) exactLiteral(e *sqlsyntax.Literal) *node {
 		return c.fail(e, "expected a number of up to %d digits", catalog.MaxPrecision)
 	}
 	return c.decimal(d)
-}
-
-// exact returns a literal such as 0.1 as the DECIMAL that was written, with
-// the digits that its DOUBLE may lack, and any other node as it is.
-func (c *compiler) exact(x *node) *node {
-	if e, ok := x.at.(*sqlsyntax.Literal); ok && e.Kind == sqlsyntax.Float {
-		if d, err := catalog.ParseDec(e.Text); err == nil {
-			return c.decimal(d)
-		}
-	}
-	return x
 }
 
 func (c *compiler) temporalLiteral(e *sqlsyntax.Literal) *node {

@@ -1,6 +1,7 @@
 package sqleval
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/millrace-project/millrace/catalog"
@@ -80,13 +81,13 @@ func (c *compiler) caseExpr(e *sqlsyntax.Case) *node {
 }
 
 // branch gives each row the result of its first true test, or else the last result.
-func (c *compiler) branch(tests, results []*node) *node {
-	t, results := c.unify(results)
+func (c *compiler) branch(tests, given []*node) *node {
+	t, results := c.unify(given)
 	if t.Kind == 0 {
 		return c.null(t)
 	}
 	var hits []int32
-	return c.lazy(t, slices.Concat(tests, results), func(n *node, sel []int32) {
+	choice := c.lazy(t, slices.Concat(tests, results), func(n *node, sel []int32) {
 		open := n.scratch(sel)
 		for k, test := range tests {
 			test.eval(open)
@@ -106,14 +107,15 @@ func (c *compiler) branch(tests, results []*node) *node {
 		results[len(tests)].eval(open)
 		n.copyFrom(results[len(tests)].column, open)
 	})
+	return c.withExact(choice, given, func(c *compiler, results []*node) *node { return c.branch(tests, results) })
 }
 
-func (c *compiler) coalesce(args []*node) *node {
-	t, args := c.unify(args)
+func (c *compiler) coalesce(given []*node) *node {
+	t, args := c.unify(given)
 	if t.Kind == 0 {
 		return c.null(t)
 	}
-	return c.lazy(t, args, func(n *node, sel []int32) {
+	choice := c.lazy(t, args, func(n *node, sel []int32) {
 		open := n.scratch(sel)
 		for _, x := range args {
 			x.eval(open)
@@ -127,6 +129,7 @@ func (c *compiler) coalesce(args []*node) *node {
 			open = rest
 		}
 	})
+	return c.withExact(choice, given, (*compiler).coalesce)
 }
 
 func (c *compiler) nullIf(args []*node) *node {
@@ -136,25 +139,62 @@ func (c *compiler) nullIf(args []*node) *node {
 }
 
 // unify casts values to their common type, which has Kind 0 if all are bare NULLs.
-func (c *compiler) unify(values []*node) (catalog.Type, []*node) {
-	values = slices.Clone(values)
+func (c *compiler) unify(given []*node) (catalog.Type, []*node) {
+	values := slices.Clone(given)
 	temporal := slices.ContainsFunc(values, func(x *node) bool { return x.typ.Kind.IsTemporal() })
+	decimal := areDecimal(values...)
 	var t catalog.Type
 	for k, x := range values {
-		if temporal {
+		own := x.typ
+		switch {
+		case temporal:
 			x = c.moment(x)
-			values[k] = x
+			own = x.typ
+		case decimal:
+			x = c.exact(x)
+			own = typeBesideDecimal(x)
 		}
-		common, ok := commonType(t, x.typ)
+		common, ok := commonType(t, own)
 		if !ok {
 			c.fail(x.at, "%s and %s have no common type; CAST one of them", typeName(t), typeName(x.typ))
 		}
-		t = common
+		t, values[k] = common, x
 	}
+	c.noteRescaled(t, given...)
 	for k, x := range values {
-		values[k] = c.cast(x, t)
+		values[k] = c.promote(x, t)
 	}
 	return t, values
+}
+
+// promote is a cast that nobody wrote, so it fails a row whose number a float would round.
+func (c *compiler) promote(x *node, t catalog.Type) *node {
+	mayRound := isFloat(t) && x.typ.Kind.IsNumeric() && !t.Holds(x.typ)
+	if !mayRound {
+		return c.cast(x, t)
+	}
+	rounded := newColumn(t)
+	compare := numberComparator(rounded, x.column)
+	return c.eachRow(t, []*node{x}, func(n *node, i int32) error {
+		if err := rounded.setFloat(0, x.float(i)); err != nil {
+			return err
+		}
+		if compare(0, i) != equal {
+			return fmt.Errorf("the %s has more digits than %s holds; CAST the values to one type", x.typ, t)
+		}
+		n.floats[i] = rounded.floats[0]
+		return nil
+	})
+}
+
+func commonNumber(a, b catalog.Type) catalog.Type {
+	switch kind := max(a.Kind, b.Kind); {
+	case kind != catalog.Decimal:
+		return catalog.TypeOf(kind)
+	case isFloat(a) || isFloat(b):
+		return doubleType
+	}
+	return decimalWith(max(wholeDigits(a), wholeDigits(b)), max(a.Scale, b.Scale))
 }
 
 func commonType(a, b catalog.Type) (catalog.Type, bool) {
@@ -164,7 +204,7 @@ func commonType(a, b catalog.Type) (catalog.Type, bool) {
 	case b.Kind == 0 || a.Equal(b) && a.Precision >= b.Precision && a.HasPrecision == b.HasPrecision:
 		return a, true
 	case a.Kind.IsNumeric() && b.Kind.IsNumeric():
-		return catalog.Type{Kind: max(a.Kind, b.Kind), Precision: max(a.Precision, b.Precision), Scale: max(a.Scale, b.Scale)}, true
+		return commonNumber(a, b), true
 	case hasDate(a) && hasDate(b):
 		if b.Nanos() {
 			a, b = b, a

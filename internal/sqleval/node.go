@@ -79,6 +79,10 @@ type node struct {
 	// run computes the column. It is nil for a constant, and for a second use of another node's column.
 	run      func(n *node, sel []int32)
 	constant bool
+	// exact builds the DECIMAL form of a DOUBLE that has one; see compiler.exact.
+	exact func() *node
+	// unbounded is FLOOR or CEIL of a float as a DOUBLE, for a cast to take in place of the INT.
+	unbounded *node
 	// lenient turns its own errors into NULLs.
 	lenient bool
 	label   string

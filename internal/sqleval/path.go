@@ -45,21 +45,55 @@ func (s Scope) resolve(path sqlsyntax.Path) (int, sqlsyntax.Path, error) {
 	if s.Table == nil {
 		return 0, nil, sqlsyntax.Errorf(path, "there is no column %q here; text goes in single quotes", path.String())
 	}
-	name := path[0]
-	first := s.position(name.Text)
-	if len(path) > 1 {
-		qualifies := first < 0 || name.Text == s.Name && !hasField(s.Table.Columns[first].Type, path[1].Text)
-		if second := s.position(path[1].Text); qualifies && second >= 0 {
-			return second, path[2:], nil
-		}
-		if first < 0 && name.Text == s.Name {
-			name = path[1]
-		}
+	position, at := s.find(path)
+	if position < 0 {
+		return 0, nil, sqlsyntax.Errorf(path[at], "%w", suggest.Unknown("column", path[at].Text, s.Table.Names()))
 	}
-	if first < 0 {
-		return 0, nil, sqlsyntax.Errorf(name, "%w", suggest.Unknown("column", name.Text, s.Table.Names()))
+	return position, path[at+1:], nil
+}
+
+// find returns the position of a path's column, or -1, and which part of the path names it.
+func (s Scope) find(path sqlsyntax.Path) (position, at int) {
+	first := s.position(path[0].Text)
+	if len(path) == 1 {
+		return first, 0
 	}
-	return first, path[1:], nil
+	isTable := path[0].Text == s.Name
+	qualifies := first < 0 || isTable && !hasField(s.Table.Columns[first].Type, path[1].Text)
+	if second := s.position(path[1].Text); qualifies && second >= 0 {
+		return second, 1
+	}
+	if first < 0 && isTable {
+		return -1, 1
+	}
+	return first, 0
+}
+
+// unknownColumns returns an error with every name in exprs that is no column, or nil.
+func (s Scope) unknownColumns(exprs []sqlsyntax.Expr) error {
+	if s.Table == nil {
+		return nil
+	}
+	var names []string
+	var first sqlsyntax.Node
+	for _, e := range exprs {
+		sqlsyntax.Walk(e, func(e sqlsyntax.Expr) bool {
+			c, ok := e.(*sqlsyntax.Column)
+			if !ok {
+				return true
+			}
+			if position, at := s.find(c.Path); position < 0 {
+				if names = append(names, c.Path[at].Text); first == nil {
+					first = c.Path[at]
+				}
+			}
+			return false
+		})
+	}
+	if names == nil {
+		return nil
+	}
+	return sqlsyntax.Errorf(first, "%w", suggest.UnknownAll("column", names, s.Table.Names()))
 }
 
 func hasField(t catalog.Type, name string) bool {

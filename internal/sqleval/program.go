@@ -38,6 +38,7 @@ type Scope struct {
 	TimeZone string
 
 	positions map[string]int
+	view      *lateral // the last, if there are any
 }
 
 // Program is a compiled list of expressions and a condition. It holds its
@@ -58,11 +59,14 @@ type Program struct {
 	conditions, items []*node
 	every, kept       []int32
 	last              Result
+	explosion         *explosion
+	revised           sqlsyntax.Node
 }
 
 // Result is what a Program makes of a batch.
 type Result struct {
 	// Rows are the input rows that met the condition and did not fail, in order.
+	// With a LATERAL VIEW, a row is there once for each of its results.
 	Rows []int32
 	// Vectors has one for each expression, with a value for each of Rows.
 	Vectors []*abi.Vector
@@ -79,7 +83,8 @@ type RowError struct {
 // Compile checks expressions and a condition, which may be nil. A fault in them
 // is a *sqlsyntax.Error, to which sqlsyntax.Locate adds the caret.
 func (s Scope) Compile(items []sqlsyntax.Expr, where sqlsyntax.Expr) (*Program, error) {
-	c, err := newCompiler(s.Indexed())
+	s = s.Indexed()
+	c, err := newCompiler(s)
 	if err != nil {
 		return nil, err
 	}
@@ -89,7 +94,14 @@ func (s Scope) Compile(items []sqlsyntax.Expr, where sqlsyntax.Expr) (*Program, 
 	for _, e := range sqlsyntax.Conjuncts(where) {
 		c.program.conditions = append(c.program.conditions, c.condition(e))
 	}
-	return c.finish()
+	p, err := c.finish()
+	if err != nil {
+		return nil, cmp.Or(s.unknownColumns(append(slices.Clip(items), where)), err)
+	}
+	if s.view != nil {
+		err = p.readThrough(s.view)
+	}
+	return p, err
 }
 
 // Append evaluates an expression that names no column, and appends it to v as
@@ -118,6 +130,13 @@ func (s Scope) Append(v *abi.Vector, e sqlsyntax.Expr) error {
 // Eval runs the program over a batch. The columns are in table order; those
 // that are not in Reads may be nil.
 func (p *Program) Eval(columns []*abi.Vector, rows int) Result {
+	if p.explosion != nil {
+		return p.evalExploded(columns, rows)
+	}
+	return p.evalRows(columns, rows)
+}
+
+func (p *Program) evalRows(columns []*abi.Vector, rows int) Result {
 	m, r := p.m, p.emptyResult(rows)
 	if m.input = columns; p.Clock {
 		m.now = time.Now().In(m.zone)

@@ -3,6 +3,7 @@ package sqleval
 import (
 	"fmt"
 	"math/rand/v2"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -41,11 +42,12 @@ func variedRows(t testing.TB, rows int) (Scope, []*abi.Vector) {
 }
 
 // checkAlone fails unless every step-th row gives alone what it gives in the batch.
-func checkAlone(t *testing.T, scope Scope, src string, columns []*abi.Vector, step int) {
+// It reports false, having checked nothing, if src does not compile or does not repeat itself.
+func checkAlone(t *testing.T, scope Scope, src string, columns []*abi.Vector, step int) bool {
 	t.Helper()
 	p, err := compileText(scope, src)
 	if err != nil || p.Clock || p.Random {
-		return
+		return false
 	}
 	p.Reuse = true
 	together := outcomes(p, columns, columns[0].Len)
@@ -58,12 +60,24 @@ func checkAlone(t *testing.T, scope Scope, src string, columns []*abi.Vector, st
 			t.Fatalf("%s, row %d: %.200s alone, but %.200s in a batch", src, i, alone, together[i])
 		}
 	}
+	return true
 }
+
+// unrepeatable matches the calls that read the clock or random numbers.
+var unrepeatable = regexp.MustCompile(`CURRENT_|NOW\(|UUID\(|RAND\(\)`)
 
 func TestARowDoesNotDependOnItsBatch(t *testing.T) {
 	scope, columns := variedRows(t, 2*maxChunk+50)
+	checked := 0
 	for _, pair := range slices.Concat(documented(t), examples(read(t, "testdata/edges.txt"))) {
-		checkAlone(t, scope, pair[0], columns, 13)
+		if checkAlone(t, scope, pair[0], columns, 13) {
+			checked++
+		} else if !strings.HasPrefix(pair[1], "error: ") && !unrepeatable.MatchString(pair[0]) {
+			t.Errorf("%s was not checked", pair[0])
+		}
+	}
+	if checked < 300 {
+		t.Errorf("only %d examples were checked", checked)
 	}
 }
 
@@ -73,10 +87,14 @@ func TestEveryFunctionTakesOrRefusesAnyArguments(t *testing.T) {
 	byClass := map[byte][]string{'s': {"name", "note", "'DAY'", "'yyyy-MM-dd'", "''"}, 'i': {"qty", "-2", "0"},
 		'n': {"price", "qty", "qty / 0.0", "1e300"}, 't': {"ts", "ts::date", "ts::time", "ts::timestamptz(9)"}}
 	byClass['d'], byClass['c'], byClass['x'] = byClass['t'], byClass['t'], byClass['s']
+	byClass['b'], byClass['l'] = []string{"qty > 1", "note = 'x'"}, []string{"tags", "attrs"}
 	all := slices.Concat(byClass['s'], byClass['n'], byClass['t'], []string{"NULL", "tags", "attrs", "addr", "qty > 1", "name::bytes"})
 	for _, f := range functions() {
 		params := strings.NewReplacer("|", "", "*", "aa").Replace(f.params)
-		for range 60 {
+		name, checked := strings.Fields(f.names)[0], 0
+		// Some functions take few of the arguments that are drawn, so draw until enough have compiled.
+		const wanted = 20
+		for tries := 0; tries < 60 || checked < wanted && tries < 5000; tries++ {
 			var args []string
 			for _, class := range []byte(params[:len(params)-r.IntN(1+len(params))/2]) {
 				from := byClass[class]
@@ -85,7 +103,12 @@ func TestEveryFunctionTakesOrRefusesAnyArguments(t *testing.T) {
 				}
 				args = append(args, from[r.IntN(len(from))])
 			}
-			checkAlone(t, scope, strings.Fields(f.names)[0]+"("+strings.Join(args, ", ")+")", columns, 1)
+			if checkAlone(t, scope, name+"("+strings.Join(args, ", ")+")", columns, 1) {
+				checked++
+			}
+		}
+		if checked < wanted && (f.params != "" || !unrepeatable.MatchString(name+"(")) {
+			t.Errorf("only %d calls of %s were checked", checked, name)
 		}
 	}
 }
@@ -194,5 +217,63 @@ func FuzzEval(f *testing.F) {
 	for _, pair := range slices.Concat(documented(f), examples(read(f, "testdata/edges.txt"))) {
 		f.Add(pair[0])
 	}
-	f.Fuzz(func(t *testing.T, src string) { checkAlone(t, scope, src, columns, 1) })
+	f.Fuzz(func(t *testing.T, src string) {
+		if !checkAlone(t, scope, src, columns, 1) {
+			t.Skip("the text does not compile, or does not repeat itself")
+		}
+	})
+}
+
+func TestWhatTheLastRevisionChanged(t *testing.T) {
+	scope, _ := sampleRow(t)
+	scope.Table.PrimaryKey.Columns = []string{"qty"}
+	for query, want := range map[string]string{
+		"select t.*, price * qty, price + 1, price / 3, round(price, 1), floor(price), coalesce(price, 0) from t":    "",
+		"select cast(qty / 100.0 as decimal(9,2)), mod(qty, 5.4), to_char(ts, 'yyyy-MM-dd HH:mm') where price > 1.5": "",
+		"select qty, cast(qty as string) as s": "",
+		"select cast(qty as bigint) as k":      "cast(qty as bigint) as k",
+		"select addr.*":                        "addr.*",
+		"select 1 + price * 1.1":               "price * 1.1",
+		"select price * sqrt(qty)":             "price * sqrt(qty)",
+		"select coalesce(price, 0.125)":        "coalesce(price, 0.125)",
+		"select trunc(price)":                  "trunc(price)",
+		"select mod(price, 3)":                 "mod(price, 3)",
+		"select to_char(ts, 'YYYY')":           "to_char(ts, 'YYYY')",
+		"select name where price = '10'":       "price = '10'",
+		"select is_date(name, 'yyyyMMdd')":     "is_date(name, 'yyyyMMdd')",
+	} {
+		s, err := sqlsyntax.Parse(query)
+		if err != nil {
+			t.Fatal(err)
+		}
+		part, err := scope.Revised(s.(*sqlsyntax.Select))
+		got := ""
+		if part != nil {
+			got = query[part.Place().Pos:part.Place().End]
+		}
+		if err != nil || got != want {
+			t.Errorf("%s: got %q, %v; want %q", query, got, err, want)
+		}
+	}
+}
+
+func TestAnElementThatFailsTakesItsWholeRow(t *testing.T) {
+	scope, columns := numbers(1, 2, 3, 0)
+	s, err := sqlsyntax.Parse("select 6 / (e - 2) + n lateral view explode(array[n, 12 / n]) as e")
+	if err != nil {
+		t.Fatal(err)
+	}
+	scope, items, err := scope.Select(s.(*sqlsyntax.Select))
+	if err != nil {
+		t.Fatal(err)
+	}
+	p, err := scope.Compile([]sqlsyntax.Expr{items[0].Expr}, nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	r := p.Eval(columns, 4)
+	got := fmt.Sprint(p.Reads, r.Rows, r.Vectors[0].Len, r.Vectors[0].Int(3), r.Errors)
+	if want := "[1] [0 0 2 2] 4 6 [{1 6 / (e - 2): division by zero} {3 12 / n: division by zero}]"; got != want {
+		t.Errorf("got %s", got)
+	}
 }

@@ -18,6 +18,15 @@ func (p *parser) query() *Select {
 			p.fail(p.tok, "a list of tables is not supported; write JOIN ... ON")
 		}
 	}
+	for p.tok.is("LATERAL") {
+		if s.Join != nil {
+			p.fail(p.tok, "LATERAL VIEW is not supported together with JOIN")
+		}
+		if len(s.Views) == maxViews {
+			p.fail(p.tok, "the query has more than %d LATERAL VIEWs", maxViews)
+		}
+		s.Views = append(s.Views, p.lateral())
+	}
 	s.Where = p.where()
 	if p.accept("ORDER") {
 		p.expect("BY")
@@ -94,6 +103,24 @@ func (p *parser) join() *Join {
 		}
 	}
 	return j
+}
+
+const maxViews = 16
+
+func (p *parser) lateral() Lateral {
+	view := Lateral{Span: p.tok.Span}
+	p.expect("LATERAL", "VIEW")
+	view.Outer = p.accept("OUTER")
+	p.expect("EXPLODE", "(")
+	view.Array = p.expr()
+	p.expect(")")
+	if p.tok.isName() && !p.tok.in(clauseWords) {
+		view.Alias = p.name("a name")
+	}
+	p.expect("AS")
+	view.Column = p.name("a name for the element")
+	view.End = p.end
+	return view
 }
 
 func (p *parser) where() Expr {

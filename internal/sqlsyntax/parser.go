@@ -147,7 +147,7 @@ func (p *parser) expected(what string) {
 	switch t := p.tok; {
 	case t.is("GROUP") && p.peek().is("BY"):
 		p.fail(t, "GROUP BY is not supported")
-	case t.in(" HAVING UNION INTERSECT EXCEPT DISTINCT OVER WINDOW QUALIFY LATERAL USING FETCH RETURNING COLLATE "):
+	case t.in(" HAVING UNION INTERSECT EXCEPT DISTINCT OVER WINDOW QUALIFY USING FETCH RETURNING COLLATE "):
 		p.fail(t, "%s is not supported", strings.ToUpper(t.text))
 	case t.is("SELECT") && strings.HasSuffix(p.src[:p.end], "("):
 		p.fail(t, "subqueries are not supported")

@@ -24,6 +24,7 @@ type (
 		Items   []Item
 		From    *Table
 		Join    *Join
+		Views   []Lateral
 		Where   Expr
 		OrderBy []Order
 		Limit   *Count
@@ -145,6 +146,14 @@ const (
 	RetypeColumn                   // Column; Definition is a type
 	SetOptions                     // Options
 )
+
+// Lateral is LATERAL VIEW [OUTER] EXPLODE(Array) [Alias] AS Column.
+type Lateral struct {
+	Span
+	Outer         bool
+	Array         Expr
+	Alias, Column Name
+}
 
 // Item is one entry of a select list. Without an Expr it is *, or Table.*.
 type Item struct {

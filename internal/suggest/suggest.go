@@ -20,6 +20,36 @@ func Unknown(what, name string, known []string) error {
 	return fmt.Errorf("unknown %s %q; choose from %s", what, name, List(known))
 }
 
+// UnknownAll is Unknown for each of several names, in one error. It returns nil for none.
+func UnknownAll(what string, names, known []string) error {
+	var distinct []string
+	seen := map[string]bool{}
+	for _, name := range names {
+		if !seen[name] {
+			seen[name], distinct = true, append(distinct, name)
+		}
+	}
+	switch len(distinct) {
+	case 0:
+		return nil
+	case 1:
+		return Unknown(what, names[0], known)
+	}
+	choices := ""
+	for i, name := range distinct {
+		hint := ""
+		if i < maxListed { // a hint compares the name with every known one
+			hint = Hint(name, known)
+		}
+		if distinct[i] = fmt.Sprintf("%q", name); hint != "" {
+			distinct[i] += " (" + strings.TrimPrefix(hint, "; ") + ")"
+		} else if choices == "" && len(known) > 0 {
+			choices = "; choose from " + List(known)
+		}
+	}
+	return fmt.Errorf("unknown %ss %s%s", what, strings.Join(distinct, ", "), choices)
+}
+
 // List joins names with commas, cutting a long list short.
 func List(names []string) string {
 	if len(names) > maxListed {

@@ -21,8 +21,11 @@ func FuzzPattern(f *testing.F) {
 		if err != nil {
 			return
 		}
-		if got, err := p.Parse(s); err == nil && (got.Year() < 0 || got.Year() > 10000) {
+		if got, _, err := p.Parse(s); err == nil && (got.Year() < 0 || got.Year() > 10000) {
 			t.Fatalf("%q by %q is %v", s, pattern, got)
+		}
+		if p.Respelled {
+			return
 		}
 		moment := time.Unix(seconds%6e10, 0).UTC() // the years 68 to 3871
 		written, want, has := string(p.Append(nil, moment, all)), "", map[string]bool{}
@@ -42,7 +45,7 @@ func FuzzPattern(f *testing.F) {
 			t.Fatalf("%v by %q is %q, not %q", moment, pattern, written, want)
 		}
 		if has["yyyy"] && strings.Contains(pattern, "MM") && has["dd"] && has["HH"] && has["mm"] && has["ss"] {
-			if got, err := p.Parse(written); err != nil || !got.Equal(moment) {
+			if got, _, err := p.Parse(written); err != nil || !got.Equal(moment) {
 				t.Fatalf("%q by %q is %v, %v; want %v", written, pattern, got, err, moment)
 			}
 		}

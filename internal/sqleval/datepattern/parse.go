@@ -12,21 +12,41 @@ type fields ['z' - 'A' + 1]int32
 
 func (f *fields) get(letter byte) (int, bool) { return int(f[letter-'A']) - 1, f[letter-'A'] != 0 }
 
-// Parse reads all of s, as a time in UTC; an offset in the text is checked, and
-// not applied. Without a year the date is 1970-01-01.
-func (p *Pattern) Parse(s string) (time.Time, error) {
+const (
+	// offsetBias keeps an offset west of UTC above zero, as a field must be.
+	offsetBias    = 26 * 3600
+	unknownOffset = -offsetBias
+)
+
+var errZoneName = errors.New("a zone's short name may mean several zones; " +
+	"put the name in the pattern as quoted text, and give the zone with AT TIME ZONE")
+
+// Parse reads all of s, as a time at the offset that it has, or else in UTC.
+// Without a year the date is 1970-01-01.
+func (p *Pattern) Parse(s string) (t time.Time, hasOffset bool, err error) {
 	var f fields
 	if rest, ok := p.match(s, &f); !ok || rest != "" {
-		return time.Time{}, fmt.Errorf("the text does not match the pattern at character %d", len([]rune(s[:len(s)-len(rest)]))+1)
+		return t, false, fmt.Errorf("the text does not match the pattern at character %d", len([]rune(s[:len(s)-len(rest)]))+1)
 	}
-	t, err := time.Unix(0, 0).UTC(), error(nil)
+	t = time.Unix(0, 0).UTC()
 	if p.HasYear {
-		if t, err = f.date(); err != nil {
-			return t, err
-		}
+		t, err = f.date()
+	} else {
+		err = f.checkDayOfSomeYear()
+	}
+	if err != nil {
+		return t, false, err
 	}
 	clock, err := f.clock(p.HasMinute && p.HasClock)
-	return t.Add(clock), err
+	t = t.Add(clock)
+	offset, hasOffset := f.get('X')
+	if hasOffset {
+		if offset -= offsetBias; offset == unknownOffset {
+			return t, false, errZoneName
+		}
+		t = t.Add(-time.Duration(offset) * time.Second).In(time.FixedZone("", offset))
+	}
+	return t, hasOffset, err
 }
 
 func (p *Pattern) match(s string, f *fields) (string, bool) {
@@ -41,7 +61,8 @@ func (p *Pattern) match(s string, f *fields) (string, bool) {
 		case it.letter == 0:
 			rest, ok = strings.CutPrefix(s, it.text)
 		case it.isZone():
-			rest, ok = it.cutZone(s)
+			rest, n, ok = it.cutZone(s)
+			n += offsetBias
 		case it.isName():
 			rest, n, ok = it.cutName(s)
 		default:
@@ -49,8 +70,8 @@ func (p *Pattern) match(s string, f *fields) (string, bool) {
 		}
 		if ok && it.letter != 0 {
 			letter := it.letter
-			if at := strings.IndexByte("uLq", letter); at >= 0 {
-				letter = "yMQ"[at]
+			if at := strings.IndexByte("uLqxZz", letter); at >= 0 {
+				letter = "yMQXXX"[at]
 			}
 			old, seen := f.get(letter)
 			f[letter-'A'], ok = int32(n+1), !seen || old == n
@@ -72,24 +93,29 @@ func (it item) cutName(s string) (string, int, bool) {
 	return s, 0, false
 }
 
-func (it item) cutZone(s string) (string, bool) {
+// cutZone reads an offset, in seconds. Of the short names only UTC has one: CST and IST each name several zones.
+func (it item) cutZone(s string) (string, int, bool) {
 	if it.letter == 'z' {
 		rest := strings.TrimLeft(s, "ABCDEFGHIJKLMNOPQRSTUVWXYZ")
-		return rest, len(rest) < len(s)
+		if name := s[:len(s)-len(rest)]; name != "UTC" && name != "GMT" && name != "Z" {
+			return rest, unknownOffset, name != ""
+		}
+		return rest, 0, true
 	}
 	if it.letter == 'X' && strings.HasPrefix(s, "Z") {
-		return s[1:], true
+		return s[1:], 0, true
 	}
 	layouts := [...][]string{{"-0700", "-07"}, {"-0700"}, {"-07:00"}}[it.count-1]
 	if it.letter == 'Z' {
 		layouts = []string{"-0700"}
 	}
 	for _, layout := range layouts {
-		if _, err := time.Parse(layout, s[:min(len(s), len(layout))]); err == nil {
-			return s[len(layout):], true
+		if t, err := time.Parse(layout, s[:min(len(s), len(layout))]); err == nil {
+			_, offset := t.Zone()
+			return s[len(layout):], offset, true
 		}
 	}
-	return s, false
+	return s, 0, false
 }
 
 // cutNumber reads a field's digits. One of no fixed width leaves enough for the numbers right after it.
@@ -130,21 +156,40 @@ func (f *fields) date() (time.Time, error) {
 	year, hasYear := f.get('y')
 	month, hasMonth := f.get('M')
 	day, hasDay := f.get('d')
-	t, checked := time.Time{}, "yMDEQ"
-	switch yearDay, hasYearDay := f.get('D'); {
-	case hasYear && hasMonth && hasDay && day >= 1 && day <= 31:
-		// A day beyond the month's end is its last, as in Java.
-		last := time.Date(year, time.Month(month)+1, 0, 0, 0, 0, 0, time.UTC)
-		t = last.Add(time.Duration(min(day-last.Day(), 0)) * 24 * time.Hour)
+	yearDay, hasYearDay := f.get('D')
+	var t time.Time
+	switch {
+	case hasYear && hasMonth && hasDay:
+		t = time.Date(year, time.Month(month), day, 0, 0, 0, 0, time.UTC)
 	case hasYear && hasYearDay:
-		t, checked = time.Date(year, 1, yearDay, 0, 0, 0, 0, time.UTC), checked+"d"
-	case !hasYear || !hasMonth || !hasDay:
+		t = time.Date(year, 1, yearDay, 0, 0, 0, 0, time.UTC)
+	default:
 		return t, errors.New("a date needs a year, a month and a day")
 	}
-	if t.IsZero() && day != 1 || year > 9999 || !f.agree(checked, t) {
-		return t, errors.New("there is no such date")
+	// time.Date carries 31 February over into March, which then disagrees with the text.
+	if year > 9999 || !f.agree("yMdDEQYw", t) {
+		return t, errNoSuchDate
 	}
 	return t, nil
+}
+
+var errNoSuchDate = errors.New("there is no such date")
+
+// checkDayOfSomeYear refuses a month and a day that no year has.
+func (f *fields) checkDayOfSomeYear() error {
+	month, hasMonth := f.get('M')
+	if !hasMonth {
+		month = 1
+	}
+	day, hasDay := f.get('d')
+	if !hasDay {
+		day = 1
+	}
+	const leapYear = 2000
+	if !f.agree("Md", time.Date(leapYear, time.Month(month), day, 0, 0, 0, 0, time.UTC)) {
+		return errNoSuchDate
+	}
+	return nil
 }
 
 // agree reports whether t has the values that were read for these letters.

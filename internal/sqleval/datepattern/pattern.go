@@ -1,5 +1,6 @@
 // Package datepattern writes and reads dates by the patterns of Java's
-// DateTimeFormatter, in American English.
+// DateTimeFormatter, in American English. It also takes the spellings of SQL and
+// of ISO 8601 where they have one meaning, as in YYYY-MM-DD HH24:MI:SS.
 package datepattern
 
 import (
@@ -23,8 +24,12 @@ type Pattern struct {
 	Parts
 	// HasYear and HasMinute say whether Parse gives a date, and a time of day.
 	HasYear, HasMinute bool
-	FractionDigits     int
-	items              []item
+	// HasOffset says whether Parse may find an offset from UTC.
+	HasOffset      bool
+	FractionDigits int
+	// Respelled is set if some letter does not mean what it does in Java.
+	Respelled bool
+	items     []item
 }
 
 // item is a run of one letter or, with no letter, text or an optional section.
@@ -33,32 +38,41 @@ type item struct {
 	count   int
 	text    string
 	section *Pattern
+	// explicit marks a field such as HH12, whose meaning does not depend on its neighbours.
+	explicit bool
 }
 
 const maxSections = 16
 
-// Compile parses a pattern.
-func Compile(pattern string) (*Pattern, error) {
+// Compile parses a pattern for Append.
+func Compile(pattern string) (*Pattern, error) { return compile(pattern, false) }
+
+// CompileForParsing parses a pattern for Parse.
+func CompileForParsing(pattern string) (*Pattern, error) { return compile(pattern, true) }
+
+func compile(pattern string, parsing bool) (*Pattern, error) {
 	p := &Pattern{}
-	_, err := p.read(pattern, 0)
-	return p, err
+	if _, err := p.read(pattern, 0); err != nil {
+		return nil, err
+	}
+	if err := p.respell(parsing); err != nil {
+		return nil, err
+	}
+	return p, p.summarize()
 }
 
 // read takes items up to the end of a section, and returns what follows it.
 func (p *Pattern) read(s string, depth int) (rest string, err error) {
 	for s != "" && err == nil {
 		switch c := s[0]; {
-		case c|0x20 >= 'a' && c|0x20 <= 'z':
-			rest := strings.TrimLeft(s, s[:1])
-			s, err = rest, p.addField(c, len(s)-len(rest))
+		case isLetter(c):
+			s, err = p.addWord(s)
 		case c == '\'':
 			s, err = p.addQuoted(s[1:])
 		case c == '[' && depth < maxSections:
 			section := &Pattern{}
 			s, err = section.read(s[1:], depth+1)
 			p.items = append(p.items, item{section: section})
-			p.HasYear, p.HasMinute = p.HasYear || section.HasYear, p.HasMinute || section.HasMinute
-			p.FractionDigits = max(p.FractionDigits, section.FractionDigits)
 		case c == ']' && depth > 0:
 			return s[1:], nil
 		case strings.IndexByte("[]{}#", c) >= 0:
@@ -87,7 +101,25 @@ func (p *Pattern) addQuoted(s string) (string, error) {
 	}
 }
 
-func (p *Pattern) addField(letter byte, count int) error {
+// summarize checks the fields, and records what they need and give.
+func (p *Pattern) summarize() error {
+	for _, it := range p.items {
+		var err error
+		if s := it.section; s != nil {
+			err = s.summarize()
+			p.HasYear, p.HasMinute, p.HasOffset = p.HasYear || s.HasYear, p.HasMinute || s.HasMinute, p.HasOffset || s.HasOffset
+			p.FractionDigits = max(p.FractionDigits, s.FractionDigits)
+		} else if it.letter != 0 {
+			err = p.noteField(it.letter, it.count)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (p *Pattern) noteField(letter byte, count int) error {
 	most := 2
 	switch letter {
 	case 'y', 'u', 'Y':
@@ -105,14 +137,13 @@ func (p *Pattern) addField(letter byte, count int) error {
 	case 'S':
 		p.HasClock, p.FractionDigits, most = true, max(p.FractionDigits, count), 9
 	case 'X', 'x', 'Z', 'z':
-		p.HasZone, most = true, 3
+		p.HasZone, p.HasOffset, most = true, true, 3
 	default:
 		return fmt.Errorf("the pattern has the unknown letter %q; put text in single quotes", letter)
 	}
 	if count > most {
 		return fmt.Errorf("the pattern has too many of the letter %q in a row", letter)
 	}
-	p.items = append(p.items, item{letter: letter, count: count})
 	return nil
 }
 

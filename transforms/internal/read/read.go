@@ -8,6 +8,7 @@ import (
 	"github.com/millrace-project/millrace/catalog"
 	guest "github.com/millrace-project/millrace/guest-sdk/go"
 	"github.com/millrace-project/millrace/internal/javatext"
+	"github.com/millrace-project/millrace/internal/suggest"
 )
 
 // Records checks the option of that name as a list of maps of the declared
@@ -31,15 +32,28 @@ func Records(t *guest.Table, name string, value any, declared []abi.Option) ([]a
 	return records, nil
 }
 
-// Finder returns the input table's Find, without a search for each name.
-func Finder(t *guest.Table) func(name string) (int, error) {
+// Columns returns the positions of input columns, or an error with every name that is unknown.
+func Columns(t *guest.Table, names []string) ([]int, error) {
 	positions := t.Input().Positions()
-	return func(name string) (int, error) {
+	var found []int
+	var unknown []string
+	for _, name := range names {
 		if i, ok := positions[name]; ok {
-			return i, nil
+			found = append(found, i)
+		} else {
+			unknown = append(unknown, name)
 		}
-		return t.Input().Find(name)
 	}
+	return found, suggest.UnknownAll("column", unknown, t.Input().Names())
+}
+
+// Named is Columns for the names that records have under a key.
+func Named(t *guest.Table, records []abi.Map, key string) ([]int, error) {
+	names := make([]string, len(records))
+	for i, record := range records {
+		names[i] = record.String(key)
+	}
+	return Columns(t, names)
 }
 
 // Text returns a handle on a column of any type, and a way to get a value as

@@ -8,6 +8,7 @@ import (
 
 	"github.com/millrace-project/millrace/abi"
 	guest "github.com/millrace-project/millrace/guest-sdk/go"
+	"github.com/millrace-project/millrace/transforms/internal/read"
 )
 
 var (
@@ -33,11 +34,18 @@ func schema(t *guest.Table) (guest.RowFunc, error) {
 		return nil, errors.New("give fields, such as {new: source}, or both src_field and dest_field")
 	}
 	names := copies.Keys()
+	var sources []string
+	for _, name := range names {
+		sources = append(sources, copies.String(name))
+	}
+	if _, err := read.Columns(t, sources); err != nil {
+		return nil, err
+	}
 	for i, name := range names {
 		if slices.Index(names, name) < i {
 			return nil, fmt.Errorf("fields names %q twice", name)
 		}
-		t.Copy(copies.String(name), name)
+		t.Copy(sources[i], name)
 	}
 	return nil, nil
 }

@@ -55,12 +55,12 @@ func readRules(t *guest.Table) (rules []*rule, err error) {
 	} else if len(fields) == 0 {
 		return nil, errors.New("field_rules is empty; list a rule, such as {field_name: id, rule_type: NOT_NULL}")
 	}
-	for _, field := range fields {
-		i, err := t.Input().Find(field.String("field_name"))
-		if err != nil {
-			return nil, err
-		}
-		column := t.Input().Columns[i]
+	positions, err := read.Named(t, fields, "field_name")
+	if err != nil {
+		return nil, err
+	}
+	for k, field := range fields {
+		column := t.Input().Columns[positions[k]]
 		specs, err := read.Records(t, "rules", field.Get("rules"), ruleOptions)
 		if err != nil {
 			return nil, fmt.Errorf("column %q: %w", column.Name, err)

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/millrace-project/millrace/abi"
 	"github.com/millrace-project/millrace/catalog"
 	guest "github.com/millrace-project/millrace/guest-sdk/go"
 )
@@ -12,13 +13,14 @@ import (
 var (
 	field      = guest.StringOption("field", "The ARRAY column; each element takes its place").Required()
 	indexField = guest.StringOption("index_field", "A new column for the element's index, from 0; it extends the primary key")
+	outer      = guest.BoolOption("outer", "Keep a row whose array is NULL or empty, with a NULL element and the index -1")
 )
 
 // Transform gives a row for each element of an array.
 var Transform = guest.Transform{
 	Name:    "Explode",
 	Help:    "Gives a row for each element of an array.",
-	Options: []guest.Declared{field, indexField},
+	Options: []guest.Declared{field, indexField, outer},
 	Schema:  schema,
 }
 
@@ -39,27 +41,48 @@ func schema(t *guest.Table) (guest.RowFunc, error) {
 	if err != nil {
 		return nil, err
 	}
-	var items []int32
+	keepsEmpty := outer.Get(t)
 	t.EachBatch(func(b *guest.Batch) {
 		arrays := source.Vector()
-		b.Sources, items = make([]int32, 0, arrays.Children[0].Len), items[:0]
-		for row := range b.Len {
-			if arrays.IsNull(row) {
-				continue
-			}
-			start, end := arrays.Range(row)
-			for item := start; item < end; item++ {
-				b.Sources, items = append(b.Sources, int32(row)), append(items, int32(item))
-				if index != nil {
-					index.Vector().AppendInt(int64(item - start))
-				}
+		items := arrays.Children[0]
+		b.Sources = make([]int32, 0, items.Len)
+		add := func(row, position int) {
+			if b.Sources = append(b.Sources, int32(row)); index != nil {
+				index.Vector().AppendInt(int64(position))
 			}
 		}
-		if *element.Vector() = *arrays.Children[0]; len(items) < arrays.Children[0].Len {
-			*element.Vector() = *arrays.Children[0].Take(items) // some lay under a NULL
+		// The elements go out as they came in, unless some lie under a NULL or one must be added.
+		asGiven := true
+		for row := range b.Len {
+			start, end := elementsOf(arrays, row)
+			for item := start; item < end; item++ {
+				add(row, item-start)
+			}
+			if start == end && keepsEmpty {
+				add(row, -1)
+				asGiven = false
+			}
+		}
+		if asGiven && len(b.Sources) == items.Len {
+			*element.Vector() = *items
+			return
+		}
+		for row := range b.Len {
+			if start, end := elementsOf(arrays, row); start < end {
+				element.Vector().AppendRange(items, start, end)
+			} else if keepsEmpty {
+				element.Vector().AppendNull()
+			}
 		}
 	})
 	return nil, nil
+}
+
+func elementsOf(arrays *abi.Vector, row int) (start, end int) {
+	if arrays.IsNull(row) {
+		return 0, 0
+	}
+	return arrays.Range(row)
 }
 
 // addIndex adds the index column, if there is one, and the key that it completes.

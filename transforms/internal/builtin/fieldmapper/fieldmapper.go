@@ -23,15 +23,14 @@ func schema(t *guest.Table) (guest.RowFunc, error) {
 	if len(mapping.Get(t)) == 0 {
 		return nil, errors.New("field_mapper is empty; list the columns to keep, as {old: new}")
 	}
+	sources, err := read.Columns(t, mapping.Get(t).Keys())
+	if err != nil {
+		return nil, err
+	}
 	t.Output.Columns = nil
-	find := read.Finder(t)
-	for _, e := range mapping.Get(t) {
-		from, err := find(e.Key)
-		if err != nil {
-			return nil, err
-		}
+	for i, e := range mapping.Get(t) {
 		name, _ := e.Value.(string)
-		t.Output.Columns = append(t.Output.Columns, catalog.DraftColumn{Column: catalog.Column{Name: name}, From: from})
+		t.Output.Columns = append(t.Output.Columns, catalog.DraftColumn{Column: catalog.Column{Name: name}, From: sources[i]})
 	}
 	return nil, nil
 }

@@ -41,12 +41,14 @@ func schema(t *guest.Table) (guest.RowFunc, error) {
 			return nil, err
 		}
 	}
-	find, named := read.Finder(t), map[int]bool{}
-	for _, record := range records {
-		i, err := find(record.String("field_name"))
-		if err != nil {
-			return nil, fmt.Errorf("specific: %w", err)
-		} else if named[i] {
+	positions, err := read.Named(t, records, "field_name")
+	if err != nil {
+		return nil, fmt.Errorf("specific: %w", err)
+	}
+	named := map[int]bool{}
+	for k, record := range records {
+		i := positions[k]
+		if named[i] {
 			return nil, fmt.Errorf("specific names %q twice", record.String("field_name"))
 		}
 		named[i], t.Output.Columns[i].Name = true, record.String("target_name")

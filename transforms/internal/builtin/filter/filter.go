@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	guest "github.com/millrace-project/millrace/guest-sdk/go"
+	"github.com/millrace-project/millrace/transforms/internal/read"
 )
 
 var (
@@ -21,14 +22,17 @@ var Transform = guest.Transform{
 }
 
 func schema(t *guest.Table) (guest.RowFunc, error) {
-	switch {
-	case include.IsSet(t) == exclude.IsSet(t):
+	if include.IsSet(t) == exclude.IsSet(t) {
 		return nil, errors.New("give exactly one of include_fields and exclude_fields")
-	case include.IsSet(t):
-		t.Select(include.Get(t)...)
-	default:
-		t.Remove(exclude.Get(t)...)
 	}
+	names, apply := include.Get(t), t.Select
+	if exclude.IsSet(t) {
+		names, apply = exclude.Get(t), t.Remove
+	}
+	if _, err := read.Columns(t, names); err != nil {
+		return nil, err
+	}
+	apply(names...)
 	if len(t.Output.Columns) == 0 {
 		return nil, errors.New("no column would be left; keep at least one")
 	}

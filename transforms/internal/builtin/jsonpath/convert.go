@@ -125,9 +125,6 @@ func convertStruct(v *abi.Vector, value *jayway.Value) error {
 func convertScalar(v *abi.Vector, value *jayway.Value) error {
 	s := value.Text
 	switch k := v.Type.Kind; {
-	case k == catalog.Boolean:
-		v.AppendBool(strings.EqualFold(s, "true"))
-		return nil
 	case k.IsInteger() && value.Kind == jayway.Number:
 		s = cutFraction(s, 0)
 	case k.IsTemporal() && len(s) == len("yyyyMMddHHmmss") && strings.Trim(s, "0123456789") == "":

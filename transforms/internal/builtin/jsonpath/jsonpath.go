@@ -75,6 +75,10 @@ func schema(t *guest.Table) (guest.RowFunc, error) {
 	} else if len(specs) == 0 {
 		return nil, errors.New("columns is empty; list one, such as {src_field: doc, path: $.id, dest_field: id}")
 	}
+	positions, err := read.Named(t, specs, "src_field")
+	if err != nil {
+		return nil, err
+	}
 	var sources []*source
 	outputs := make([]*column, len(specs))
 	for i, spec := range specs {
@@ -84,7 +88,7 @@ func schema(t *guest.Table) (guest.RowFunc, error) {
 		name := spec.String("src_field")
 		at := slices.IndexFunc(sources, func(s *source) bool { return s.name == name })
 		if at < 0 {
-			if err := checkSource(t.Input(), name); err != nil {
+			if err := checkSource(t.Input().Columns[positions[i]]); err != nil {
 				return nil, err
 			}
 			at, sources = len(sources), append(sources, &source{name: name, in: t.Value(name)})
@@ -108,13 +112,9 @@ func schema(t *guest.Table) (guest.RowFunc, error) {
 	}, nil
 }
 
-func checkSource(table *catalog.Table, name string) error {
-	i, err := table.Find(name)
-	if err != nil {
-		return err
-	}
-	if t := table.Columns[i].Type; t.Kind != catalog.String && t.Kind != catalog.Bytes && !t.Kind.IsNested() {
-		return fmt.Errorf("column %q is %s, but src_field must be STRING, BYTES, ARRAY, MAP or STRUCT", name, t)
+func checkSource(c catalog.Column) error {
+	if t := c.Type; t.Kind != catalog.String && t.Kind != catalog.Bytes && !t.Kind.IsNested() {
+		return fmt.Errorf("column %q is %s, but src_field must be STRING, BYTES, ARRAY, MAP or STRUCT", c.Name, t)
 	}
 	return nil
 }

@@ -10,7 +10,7 @@ import (
 )
 
 var (
-	query  = guest.StringOption("query", "SELECT item, ... [FROM name] [WHERE condition]").Required()
+	query  = guest.StringOption("query", "SELECT item, ... [FROM name] [LATERAL VIEW ...] [WHERE condition]").Required()
 	engine = guest.StringOption("engine", "Accepted for SeaTunnel's jobs; there is one engine").Choices("ZETA", "INTERNAL").Default("ZETA")
 )
 
@@ -58,11 +58,11 @@ func plan(t *guest.Table) error {
 	if err != nil {
 		return err
 	}
-	scope := sqleval.Scope{Table: t.Input(), Types: t.Types(), TimeZone: t.TimeZone()}
-	if q.From != nil {
-		scope.Name = q.From.Name.Last()
+	scope, items, err := sqleval.Scope{Table: t.Input(), Types: t.Types(), TimeZone: t.TimeZone()}.Select(q)
+	if err != nil {
+		return err
 	}
-	columns, computed, err := expand(scope.Indexed(), q.Items)
+	columns, computed, err := draft(scope, items)
 	if err != nil {
 		return err
 	}
@@ -81,43 +81,35 @@ func plan(t *guest.Table) error {
 	if t.Output.Columns = columns; q.Where != nil {
 		t.DropsRows()
 	}
-	if q.Where != nil || outs != nil {
-		run(t, program, outs)
+	if q.Views != nil {
+		t.MultipliesRows()
+	} else if key := scope.CastKey(items); key != nil {
+		t.Output.PrimaryKey = &catalog.Key{Name: t.Input().PrimaryKey.Name, Columns: key}
+	}
+	if q.Where != nil || q.Views != nil || outs != nil {
+		run(t, program, outs, q.Views != nil)
 	}
 	return nil
 }
 
-// expand returns the produced columns, and the expressions of those that are not bare columns.
-func expand(scope sqleval.Scope, items []sqlsyntax.Item) (columns []catalog.DraftColumn, computed []sqlsyntax.Expr, err error) {
+// draft returns the produced columns, and the expressions of those that are not bare input columns.
+func draft(scope sqleval.Scope, items []sqlsyntax.Item) (columns []catalog.DraftColumn, computed []sqlsyntax.Expr, err error) {
 	taken := map[string]bool{}
 	for _, item := range items {
-		first := len(columns)
-		add := func(name string, from int) {
-			columns = append(columns, catalog.DraftColumn{Column: catalog.Column{Name: name}, From: from})
+		c := catalog.DraftColumn{Column: catalog.Column{Name: item.Name()}, From: scope.Column(item.Expr)}
+		if taken[c.Name] {
+			return nil, nil, sqlsyntax.Errorf(item, "duplicate column name %q; give one another name with AS", c.Name)
 		}
-		switch from := scope.Column(item.Expr); {
-		case item.Expr == nil:
-			for i, name := range scope.Table.Names() {
-				add(name, i)
-			}
-		case from >= 0:
-			add(item.Name(), from)
-		default:
-			add(item.Name(), catalog.Computed)
-			computed = append(computed, item.Expr)
+		if c.From < 0 || scope.IsElement(c.From) {
+			c.From, computed = catalog.Computed, append(computed, item.Expr)
 		}
-		for _, c := range columns[first:] {
-			if taken[c.Name] {
-				return nil, nil, sqlsyntax.Errorf(item, "duplicate column name %q; give one another name with AS", c.Name)
-			}
-			taken[c.Name] = true
-		}
+		taken[c.Name], columns = true, append(columns, c)
 	}
 	return columns, computed, nil
 }
 
 // run declares what the program needs, and has it called for each batch.
-func run(t *guest.Table, program *sqleval.Program, outs []*guest.ValueOut) {
+func run(t *guest.Table, program *sqleval.Program, outs []*guest.ValueOut, multiplies bool) {
 	if program.Clock {
 		t.Needs(abi.Clock)
 	}
@@ -141,7 +133,7 @@ func run(t *guest.Table, program *sqleval.Program, outs []*guest.ValueOut) {
 		for k, out := range outs {
 			*out.Vector() = *result.Vectors[k]
 		}
-		if len(result.Rows) < b.Len {
+		if multiplies || len(result.Rows) < b.Len {
 			b.Sources = result.Rows
 		}
 		for _, e := range result.Errors {
