@@ -3,36 +3,7 @@ package e2e
 import (
 	"fmt"
 	"slices"
-	"strings"
 )
-
-// A hazard is something that the test did after which the job cannot always know the right result.
-// It allows a stop whose error has one of its words, or names its column. Most DDL is no hazard, and must be followed.
-type hazard struct {
-	cause  string
-	words  []string
-	column *column
-	// lasts says that it may strike in any later run, until a rebuild. Others pass once the job has caught up.
-	lasts bool
-	// remedy, if not nil, is what a user must do before the rebuild.
-	remedy func()
-}
-
-func (r *trial) allowStop(cause string, words ...string) {
-	r.hazards = append(r.hazards, hazard{cause: cause, words: words})
-}
-
-func (r *trial) allowStopAt(cause string, c *column) {
-	r.hazards = append(r.hazards, hazard{cause: cause, column: c})
-}
-
-func (h hazard) explains(stop error) bool {
-	words := h.words
-	if h.column != nil {
-		words = append([]string{h.column.name}, h.column.formerNames...)
-	}
-	return slices.ContainsFunc(words, func(word string) bool { return strings.Contains(strings.ToLower(stop.Error()), word) })
-}
 
 // randomDDL makes one change to the source's schema. Each kind reports whether it could be done to the table.
 func (r *trial) randomDDL() {

@@ -20,7 +20,7 @@ import (
 )
 
 var (
-	seeds     = flag.Int("seeds", 8, "how many random databases to copy to each kind of target")
+	seeds     = flag.Int("seeds", 16, "how many random databases to copy to each kind of target")
 	firstSeed = flag.Int("first-seed", 1, "the seed of the first random database")
 )
 
@@ -191,25 +191,7 @@ func (r *trial) watchBystanders() (verify func(rebuilt bool)) {
 
 // causeOf finds what the test did that a stop is about, and fails if there is nothing.
 func (r *trial) causeOf(stop error) string {
-	hazards := slices.Clone(r.hazards)
-	if r.target.dialect != onPostgres {
-		for _, c := range r.source.oddColumns {
-			hazards = append(hazards, hazard{cause: "a value that the target cannot hold", column: c})
-		}
-	}
-	for _, t := range r.source.tables {
-		if !r.source.changedKeysOf(t) {
-			continue
-		}
-		if t.keyPinned {
-			hazards = append(hazards, hazard{cause: "a change of key that the target forbids", words: []string{t.name + "_notes"}})
-		}
-		if r.premade && len(r.source.deletedKeys(t)) > 0 {
-			// The sink finds no order for these writes that meets the foreign keys and fires no needless delete.
-			hazards = append(hazards, hazard{cause: "a row moved to the key of a deleted parent", words: []string{"still has children"}})
-		}
-	}
-	for _, h := range hazards {
+	for _, h := range slices.Concat(r.hazards, r.hazardsOfValues(), r.hazardsOfKeys()) {
 		if h.explains(stop) {
 			return h.cause
 		}
