@@ -39,7 +39,8 @@ func quoted(values ...string) []string {
 const largeText = "(SELECT string_agg(md5(n::text), '') FROM generate_series(1, 300) n)"
 
 // words has values that differ only in letter case or by an accent.
-var words = quoted("a", "A", "b", "B", "e", "é", "E", "ss", "ß", "ann", "Ann", "ANN", "o'x", `b\s`, "", "0", "00", "1", "-1", "x y", "😀", "😁")
+var words = quoted("a", "A", "b", "B", "e", "é", "E", "ss", "ß", "ann", "Ann", "ANN",
+	"o'x", `b\s`, "", "0", "00", "1", "-1", "x y", "😀", "😁")
 
 var (
 	intType      = &columnType{postgres: "int", mysql: "int", sqlite: "INT", form: asNumber, values: series("%d", -1)}
@@ -75,7 +76,8 @@ var uniqueTypes = []*columnType{intType, smallintType, bigintType, wordType, tex
 var plainTypes = []*columnType{
 	smallintType, intType, intType, bigintType, wordType, priceType, uuidType, levelType, levelType,
 	{postgres: "boolean", mysql: "boolean", sqlite: "BOOLEAN", form: asBoolean, values: []string{"true", "false"}},
-	{postgres: "text", mysql: "longtext", sqlite: "TEXT", values: quoted("", " ", "NULL", `\N`, "tab\tand\nline", `"q" \ 'q'`, "日本語")},
+	{postgres: "text", mysql: "longtext", sqlite: "TEXT",
+		values: quoted("", " ", "NULL", `\N`, "tab\tand\nline", `"q" \ 'q'`, "日本語")},
 	{postgres: "text", mysql: "longtext", sqlite: "TEXT", values: []string{"'small'", largeText, largeText + " || '!'"}},
 	{postgres: "bytea", mysql: "longblob", sqlite: "BLOB", form: asBytes,
 		values: []string{`'\x'`, `'\x00ff5c27'`, "convert_to(" + largeText + ", 'UTF8')"}},
