@@ -30,11 +30,11 @@ type Options struct {
 	Workers int
 	// BatchRows caps the rows of one guest call. The default is 4096.
 	BatchRows int
-	// CallTimeout caps one guest call. The default is 2 s.
+	// CallTimeout caps the time that a guest runs for one row. The default is 2 s.
 	CallTimeout time.Duration
 	// Memory caps one guest instance, in bytes. The default is 128 MiB.
 	Memory int64
-	// Allow grants capabilities, "clock" and "random", to every guest that asks.
+	// Allow grants capabilities, "clock" and "random", to every guest that asks for them or uses them.
 	Allow []string
 
 	// Sources and Sinks are the program's own connectors, beside Millrace's. One replaces ours of the same name.

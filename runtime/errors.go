@@ -15,7 +15,7 @@ var (
 	ErrInvalidModule = errors.New("invalid module")
 	// ErrNotAllowed marks a guest that needs a capability which the job does not grant.
 	ErrNotAllowed = errors.New("capability not allowed")
-	// ErrTimeout marks a call that ran past Options.CallTimeout.
+	// ErrTimeout marks a guest that ran past Options.CallTimeout or Options.SpareTime.
 	ErrTimeout = errors.New("timed out")
 	// ErrBadOutput marks a reply that breaks the ABI, or a row with a value that its column cannot hold.
 	ErrBadOutput = errors.New("bad output")

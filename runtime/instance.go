@@ -12,6 +12,7 @@ import (
 	"github.com/millrace-project/millrace/runtime/internal/guestlog"
 	"github.com/millrace-project/millrace/runtime/internal/message"
 	"github.com/millrace-project/millrace/runtime/internal/rewrite"
+	"github.com/millrace-project/millrace/runtime/internal/stopwatch"
 	"github.com/millrace-project/millrace/runtime/internal/wasi"
 	"github.com/millrace-project/millrace/runtime/internal/wasm"
 )
@@ -26,15 +27,23 @@ type instance struct {
 	described string
 	// used says that it has seen rows.
 	used bool
+	// lifetime is the time that it has run in all.
+	lifetime time.Duration
+
+	// ungranted is what the guest has used beyond its grants, and excused what it may read once without that counting.
+	grants, ungranted, excused wasi.Grants
 
 	output guestlog.Buffer
 	log    string // what it has written since the last flush
 
 	// The state of the running call.
-	ctx      context.Context
-	deadline time.Time
-	timeout  time.Duration
-	refused  bool // memory.grow has failed
+	ctx     context.Context
+	watch   stopwatch.Watch
+	timeout time.Duration
+	ran     time.Duration // once it has ended
+	refused bool          // memory.grow has failed
+	// strict stops the guest as soon as it uses what it was not granted.
+	strict bool
 }
 
 // start returns an initialised instance. Its log is left for the caller to flush.
@@ -44,8 +53,11 @@ func (s *session) start(ctx context.Context, grants wasi.Grants) (*instance, err
 		return nil, s.fail(ErrOutOfMemory, "out of memory: it needs %s to start, limit %s; raise --memory",
 			sizeText(int64(p.Memory.Min)*wasm.PageSize), sizeText(s.memory))
 	}
-	i := &instance{session: s}
+	i := &instance{session: s, grants: grants}
 	i.shim = wasi.New(&i.output, grants)
+	if !p.ReportsUses {
+		i.shim.OnRead = i.noteUse
+	}
 	var err error
 	if i.guest, err = p.code.Instantiate(i, s.pages); err != nil {
 		return nil, s.fail(ErrInvalidModule, "it cannot be instantiated: %v", err)
@@ -56,9 +68,10 @@ func (s *session) start(ctx context.Context, grants wasi.Grants) (*instance, err
 	r.mu.Unlock()
 
 	i.begin(ctx, max(s.timeout, minSetupTimeout))
+	defer i.end()
 	for _, export := range p.Setup {
 		if _, err := i.guest.Call(export); err != nil {
-			return nil, i.abandon(i.explain("initialisation", err))
+			return nil, i.abandon(i.blameUse(i.explain("initialisation", err)))
 		}
 	}
 	i.collectLog(false)
@@ -102,8 +115,28 @@ func (i *instance) flush() {
 }
 
 func (i *instance) begin(ctx context.Context, timeout time.Duration) {
-	i.ctx, i.timeout, i.deadline, i.refused = ctx, timeout, time.Now().Add(timeout), false
-	i.shim.BeginCall()
+	i.ctx, i.timeout, i.refused = ctx, timeout, false
+	i.watch.Start()
+}
+
+func (i *instance) end() {
+	i.ran = i.watch.Stop()
+	i.lifetime += i.ran
+}
+
+func (i *instance) noteUse(resource wasi.Grants) {
+	i.ungranted |= resource &^ i.grants &^ i.excused
+	i.excused &^= resource
+}
+
+// blameUse returns err, which may be nil, unless the guest has had false values.
+// Then its outcome means nothing, and nor does its log.
+func (i *instance) blameUse(err error) error {
+	if i.ungranted == 0 || errors.Is(err, ErrClosed) || i.ctx.Err() != nil {
+		return err
+	}
+	i.log = ""
+	return &ungrantedUse{needs: i.ungranted}
 }
 
 // interruption returns the reason to stop the guest, if there is one.
@@ -113,7 +146,9 @@ func (i *instance) interruption() error {
 		return i.ctx.Err()
 	case i.module.runtime.closed.Load():
 		return ErrClosed
-	case time.Until(i.deadline) < 0:
+	case i.strict && i.ungranted != 0:
+		return ErrNotAllowed
+	case i.watch.Elapsed() > i.timeout:
 		return ErrTimeout
 	}
 	return nil
@@ -124,27 +159,43 @@ func (i *instance) Call(f *wasi.Func, mem []byte, args []uint64) (uint32, error)
 	if err := i.interruption(); err != nil {
 		return 0, err
 	}
-	return i.shim.Call(f, mem, args)
+	result, err := i.shim.Call(f, mem, args)
+	if i.strict && i.ungranted != 0 {
+		return 0, ErrNotAllowed
+	}
+	return result, err
 }
 
 // Event implements engine.Host.
 func (i *instance) Event(event uint32) error {
-	if event == rewrite.EventGrowthRefused {
+	switch event {
+	case rewrite.EventGrowthRefused:
 		i.refused = true
+	case rewrite.EventClock:
+		i.noteUse(wasi.Clock)
+	case rewrite.EventRandom:
+		i.noteUse(wasi.Random)
+	case rewrite.EventExcuseClock:
+		i.excused |= wasi.Clock
+	case rewrite.EventExcuseRandom:
+		i.excused |= wasi.Random
 	}
 	return i.interruption()
 }
 
 // call makes one of the ABI's three calls, with an argument of size bytes that
 // write fills in. The reply is a view of guest memory.
-func (i *instance) call(ctx context.Context, export string, size int, write func(buf []byte, base uint32)) ([]byte, error) {
+func (i *instance) call(ctx context.Context, export string, timeout time.Duration, size int, write func(buf []byte, base uint32)) ([]byte, error) {
+	i.ran = 0
 	if err := ctx.Err(); err != nil {
 		return nil, i.fail(err, "%v", err)
 	}
 	if int64(size) > int64(i.pages)*wasm.PageSize {
 		return nil, i.failAt(ErrOutOfMemory, during(export, i.outOfMemory()), nil)
 	}
-	i.begin(ctx, i.session.timeout)
+	i.strict = export == abi.ExportMapRows
+	i.begin(ctx, timeout)
+	defer i.end()
 	address, err := i.guest.Call(abi.ExportAlloc, uint32(size))
 	if err != nil {
 		return nil, i.explain(export, err)
@@ -175,7 +226,7 @@ func (i *instance) call(ctx context.Context, export string, size int, write func
 
 // ask sends a control message and decodes the answer.
 func (i *instance) ask(ctx context.Context, export string, request []byte) (abi.Map, error) {
-	reply, err := i.call(ctx, export, len(request), func(buf []byte, _ uint32) { copy(buf, request) })
+	reply, err := i.call(ctx, export, i.session.timeout, len(request), func(buf []byte, _ uint32) { copy(buf, request) })
 	if err != nil {
 		return nil, err
 	}
@@ -191,9 +242,16 @@ func (i *instance) explain(phase string, err error) error {
 	trap := &engine.Trap{Cause: err}
 	_ = errors.As(err, &trap) // an engine's own has the frames
 	frames := i.module.program.frameNames(trap.Frames)
+	if errors.Is(err, ErrNotAllowed) {
+		return &ungrantedUse{needs: i.ungranted, frames: frames}
+	}
 	if errors.Is(err, ErrTimeout) {
 		i.collectLog(false)
-		return i.failAt(ErrTimeout, fmt.Sprintf("%s did not finish within %v; if it is slow rather than stuck, raise --call-timeout", phase, i.timeout), frames)
+		if phase == abi.ExportMapRows {
+			phase = "the row"
+		}
+		return i.failAt(ErrTimeout,
+			fmt.Sprintf("%s did not finish within %v; if it is slow rather than stuck, raise --call-timeout", phase, i.timeout), frames)
 	}
 	if errors.Is(err, ErrClosed) || i.ctx.Err() != nil && errors.Is(err, i.ctx.Err()) {
 		i.collectLog(false)

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"time"
 
 	"github.com/millrace-project/millrace/abi"
 	"github.com/millrace-project/millrace/runtime/internal/batch"
@@ -50,10 +51,21 @@ type RowError struct {
 	Err error
 }
 
+// SlowRow is the error of a Map in which one row ran out of time. It is an ErrTimeout.
+type SlowRow struct {
+	// Start and End bound the row in the Input. A guest that works on kinds is timed on both rows of an update.
+	Start, End int
+	err        error
+}
+
+func (e *SlowRow) Error() string { return e.err.Error() }
+func (e *SlowRow) Unwrap() error { return e.err }
+
 // Map runs the guest over a batch, on an instance that no other caller is
 // using. A trap costs only the row that causes it, and a batch that is too big
-// for the memory limit is mapped in parts. A timeout or a reply that breaks the
-// ABI is an error of the whole batch. The Transform stays usable after either.
+// for the memory limit or the time limit is mapped in parts. A *SlowRow, a
+// capability that is not allowed and a reply that breaks the ABI are errors of the
+// whole batch. The Transform stays usable after each.
 func (t *Transform) Map(ctx context.Context, in Input) (*Output, error) {
 	r := t.session.module.runtime
 	if !r.enter() {
@@ -81,14 +93,7 @@ func (t *Transform) Map(ctx context.Context, in Input) (*Output, error) {
 			t.release(m.instance)
 		}
 	}()
-	reply, trap, err := m.attempt(ctx, arg)
-	switch {
-	case err != nil:
-		return nil, err
-	case trap != nil:
-		return m.inParts(ctx, arg, trap, in.StopAtError)
-	}
-	return newOutput(reply, m.rowErrors(nil, reply, 0)), nil
+	return m.inParts(ctx, arg, in.StopAtError)
 }
 
 func (t *Transform) checkInput(in Input) error {
@@ -120,83 +125,144 @@ type mapper struct {
 	instance *instance // nil until it is needed, and after a failure
 }
 
-// attempt maps some rows. It gives a reply, or a trap, or an error that ends
-// the batch. A trap is held against a single row only on a fresh instance,
-// where the rows before it cannot be to blame.
-func (m *mapper) attempt(ctx context.Context, arg *batch.Argument) (reply *batch.Reply, trap, err error) {
-	if m.instance == nil {
-		if m.instance, err = m.acquire(ctx); err != nil {
-			return nil, nil, err
+// attempt maps some rows, which may take the time in budget. Without a reply it
+// gives a setback, which is a trap or a timeout in those rows; or an error that ends
+// the batch. last says that the rows will not be tried again after a timeout.
+func (m *mapper) attempt(ctx context.Context, arg *batch.Argument, budget time.Duration, last bool) (
+	reply *batch.Reply, setback, err error,
+) {
+	for mustBeFresh := false; ; {
+		var i *instance
+		var fresh bool
+		i, err = m.take(ctx, mustBeFresh)
+		if err == nil {
+			fresh, i.used = !i.used, true
+			reply, err = m.call(ctx, i, arg, budget)
 		}
-	}
-	i, fresh := m.instance, !m.instance.used
-	i.used, m.instance = true, nil
-	header, err := i.call(ctx, abi.ExportMapRows, arg.Size(), arg.Write)
-	if err == nil {
-		if reply, err = m.shape.Read(i.guest.Memory(), header, arg); err == nil {
+		use, used := errors.AsType[*ungrantedUse](err)
+		switch {
+		case err == nil:
 			i.flush()
 			m.instance = i
 			return reply, nil, nil
+		case used:
+			i.close()
+			if err = m.grantLate(use); err != nil {
+				return nil, nil, err
+			}
+			continue
+		case i == nil:
+			return nil, nil, err
+		case !errors.Is(err, ErrTrap) && !errors.Is(err, ErrTimeout):
+			return nil, nil, i.abandon(err)
+		case errors.Is(err, ErrTimeout) && last, arg.Rows == 1 && fresh:
+			return nil, i.abandon(err), nil
 		}
-		err = m.session.badReply(abi.ExportMapRows, err)
+		// These rows will be tried again, and would repeat their log.
+		i.close()
+		if arg.Rows > 1 {
+			return nil, err, nil
+		}
+		// A trap is held against a row only on a fresh instance, where the rows before it cannot be to blame.
+		mustBeFresh = true
 	}
-	switch {
-	case !errors.Is(err, ErrTrap):
-		return nil, nil, i.abandon(err)
-	case arg.Rows == 1 && fresh:
-		return nil, i.abandon(err), nil
-	}
-	// These rows will be tried again, and would repeat their log.
-	if i.close(); arg.Rows > 1 {
-		return nil, err, nil
-	}
-	if m.instance, err = m.newInstance(ctx); err != nil {
-		return nil, nil, err
-	}
-	return m.attempt(ctx, arg)
 }
 
-// A trap costs a new instance, and a call that succeeds costs a hundredth of
-// that. So parts shrink fast after a trap, and grow only after a calm run.
-const (
-	splitFactor = 16
-	calmCalls   = 2 * splitFactor
-)
+// take returns the instance for the next call.
+func (m *mapper) take(ctx context.Context, mustBeFresh bool) (*instance, error) {
+	i := m.instance
+	m.instance = nil
+	switch {
+	case i != nil:
+		return i, nil
+	case mustBeFresh:
+		return m.newInstance(ctx)
+	}
+	return m.acquire(ctx)
+}
+
+// call gives the rows to an instance, and accounts for the time that they took.
+func (m *mapper) call(ctx context.Context, i *instance, arg *batch.Argument, budget time.Duration) (*batch.Reply, error) {
+	header, err := i.call(ctx, abi.ExportMapRows, budget, arg.Size(), arg.Write)
+	m.spent.Add(int64(i.ran))
+	if err != nil {
+		return nil, err
+	}
+	reply, err := m.shape.Read(i.guest.Memory(), header, arg)
+	if err != nil {
+		return nil, m.session.badReply(abi.ExportMapRows, err)
+	}
+	m.pace(arg.Rows, i.ran)
+	return reply, nil
+}
 
 // maxJoinedBytes bounds the output of all the parts, each of which may fill the
 // guest's memory. Beyond 2 GiB, offsets would overflow.
 func maxJoinedBytes(memory, input int64) int64 { return min(8*max(memory, input), math.MaxInt32) }
 
-// inParts maps a batch that has trapped, from left to right.
-func (m *mapper) inParts(ctx context.Context, arg *batch.Argument, trap error, stopAtError bool) (*Output, error) {
-	whole, failed := m.shape.Empty(), []RowError(nil)
-	maxBytes := maxJoinedBytes(m.session.memory, int64(arg.Size()))
-	var reply *batch.Reply
-	for start, rows, step, calm := 0, arg.Rows, arg.Rows, 0; ; {
+// inParts maps a batch from left to right, in one call if that is safe.
+func (m *mapper) inParts(ctx context.Context, arg *batch.Argument, stopAtError bool) (*Output, error) {
+	var whole *batch.Reply
+	var failed []RowError
+	var maxBytes int64
+	limit := m.session.timeout
+	cut := cutter{rows: arg.Rows, kinds: arg.Kinds, trapRows: arg.Rows}
+	for start := 0; start < arg.Rows && (!stopAtError || len(failed) == 0); {
+		end, part := cut.next(start, int(min(m.callRows.Load(), int64(arg.Rows)))), arg
+		if end-start < arg.Rows {
+			part = arg.Slice(start, end)
+		}
+		if err := m.checkSpent(); err != nil {
+			return nil, err
+		}
+		last := cut.indivisible(start, end)
+		reply, setback, err := m.attempt(ctx, part, cut.budget(start, end, limit), last)
+		if err != nil {
+			return nil, err
+		}
+		if setback == nil {
+			m.earn(part.Rows)
+			if part == arg {
+				return newOutput(reply, m.rowErrors(nil, reply, 0)), nil
+			}
+		}
+		if whole == nil {
+			whole, maxBytes = m.shape.Empty(), maxJoinedBytes(m.session.memory, int64(arg.Size()))
+		}
 		switch {
-		case trap == nil:
+		case setback == nil:
 			if whole.Bytes+reply.Bytes > maxBytes {
 				return nil, m.session.fail(ErrBadOutput, "one batch gives more than %s of output; lower --batch-rows", sizeText(maxBytes))
 			}
 			whole.Append(reply, arg, start)
-			failed, start = m.rowErrors(failed, reply, start), start+rows
-			if calm++; calm == calmCalls {
-				step, calm = min(step*splitFactor, arg.Rows), 0
-			}
-		case rows == 1:
-			failed, start, calm = append(failed, RowError{start, trap}), start+1, 0
+			failed, start = m.rowErrors(failed, reply, start), end
+			cut.succeeded()
+		case errors.Is(setback, ErrTimeout) && last:
+			return nil, &SlowRow{start, end, setback}
+		case errors.Is(setback, ErrTimeout):
+			cut.timedOut(start, end, m.startup > limit/retryShare)
+			m.callRows.Store(int64(cut.retryRows))
+		case part.Rows == 1:
+			failed, start, cut.calm = append(failed, RowError{start, setback}), end, 0
 		default:
-			step, calm = max(rows/splitFactor, 1), 0
-		}
-		if start == arg.Rows || stopAtError && len(failed) > 0 {
-			return newOutput(whole, failed), nil
-		}
-		rows = min(step, arg.Rows-start)
-		var err error
-		if reply, trap, err = m.attempt(ctx, arg.Slice(start, start+rows)); err != nil {
-			return nil, err
+			cut.trapped(start, end)
 		}
 	}
+	return newOutput(whole, failed), nil
+}
+
+// earn credits the guest with the time that some finished rows may take under Options.SpareTime.
+func (t *Transform) earn(rows int) {
+	const rowsPerLimit = 4096
+	t.spent.Add(-int64(min(t.session.timeout, time.Hour) / rowsPerLimit * time.Duration(rows)))
+}
+
+func (t *Transform) checkSpent() error {
+	if t.spareTime == 0 || time.Duration(t.spent.Load()) <= t.spareTime {
+		return nil
+	}
+	return t.session.fail(ErrTimeout, "its rows are slow, and have used up the %v that one request may add to their usual time; "+
+		"send fewer at once, or raise --query-timeout", t.spareTime)
 }
 
 // rowErrors appends the errors in the reply to the rows from start on.

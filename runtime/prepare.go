@@ -5,16 +5,15 @@ import (
 	"errors"
 	"maps"
 	"reflect"
-	"slices"
-	"strings"
 	"sync"
+	"sync/atomic"
+	"time"
 
 	"github.com/millrace-project/millrace/abi"
 	"github.com/millrace-project/millrace/catalog"
 	"github.com/millrace-project/millrace/runtime/internal/batch"
 	"github.com/millrace-project/millrace/runtime/internal/control"
 	"github.com/millrace-project/millrace/runtime/internal/message"
-	"github.com/millrace-project/millrace/runtime/internal/wasi"
 )
 
 // Transform is a guest that is ready for the rows of one input table. Its
@@ -30,7 +29,7 @@ type Transform struct {
 	SideTables []*catalog.Table
 	// Mode is the output's changelog mode.
 	Mode abi.Mode
-	// Capabilities are all that the guest asks for, and has been granted.
+	// Capabilities are all that the guest asks for or has used before its rows, and has been granted.
 	Capabilities []string
 
 	session *session
@@ -39,6 +38,15 @@ type Transform struct {
 	first   *abi.TableReply // as it was read, to compare with later instances'
 	inputs  []catalog.Type
 	shape   batch.Shape
+
+	granted atomic.Uint32 // a wasi.Grants
+	// callRows is how many rows should be in a call.
+	callRows atomic.Int64
+	// startup is the time that the first instance took to be ready for rows.
+	startup time.Duration
+	// spent is the time that the guest has run beyond what its rows have earned it, and spareTime the limit on that.
+	spent     atomic.Int64
+	spareTime time.Duration
 
 	mu     sync.Mutex
 	idle   []*instance
@@ -65,33 +73,51 @@ func (m *Module) Prepare(ctx context.Context, q *abi.TableRequest, o Options) (*
 	if err != nil {
 		return nil, err
 	}
-	t := &Transform{session: s, request: request, aliases: maps.Clone(q.Types)}
-	if err := t.grant(d.Capabilities, o.Allow); err != nil {
+	t := &Transform{session: s, request: request, aliases: maps.Clone(q.Types), spareTime: o.SpareTime}
+	t.callRows.Store(firstCallRows)
+	if err := t.grant(grantsOf(d.Capabilities), s.startUse); err != nil {
 		return nil, err
 	}
+	for {
+		err := t.askForTable(ctx, q)
+		use, used := errors.AsType[*ungrantedUse](err)
+		if used {
+			err = t.grant(use.needs, use)
+		}
+		if err != nil {
+			return nil, err
+		}
+		if !used {
+			t.Capabilities = namesOf(t.grants())
+			return t, nil
+		}
+	}
+}
 
-	grants := t.grants()
+// askForTable plans with the guest's answer, and keeps the instance if it can map rows.
+func (t *Transform) askForTable(ctx context.Context, q *abi.TableRequest) error {
 	i, err := t.firstInstance(ctx, q.Transform)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	tree, err := i.ask(ctx, abi.ExportTable, request)
-	if err != nil {
-		return nil, i.abandon(err)
+	tree, err := i.ask(ctx, abi.ExportTable, t.request)
+	if err := i.blameUse(err); err != nil {
+		return i.abandon(err)
 	}
+	t.startup = i.lifetime
 	if err := t.plan(q, tree); err != nil {
-		return nil, i.abandon(s.badReply(abi.ExportTable, err))
+		return i.abandon(t.session.badReply(abi.ExportTable, err))
 	}
-	if err := t.grant(t.Reply.Capabilities, o.Allow); err != nil {
-		return nil, i.abandon(err)
+	if err := t.grant(grantsOf(t.Reply.Capabilities), nil); err != nil {
+		return i.abandon(err)
 	}
 	// A guest seeds its generator as it starts, so new grants need a new instance.
-	if i.flush(); t.NeedsRows() && t.grants() == grants {
+	if i.flush(); t.NeedsRows() && t.grants() == i.grants {
 		t.release(i)
 	} else {
 		i.close()
 	}
-	return t, nil
+	return nil
 }
 
 // firstInstance takes over the instance that answered describe, which has seen
@@ -99,27 +125,12 @@ func (m *Module) Prepare(ctx context.Context, q *abi.TableRequest, o Options) (*
 func (t *Transform) firstInstance(ctx context.Context, transform string) (*instance, error) {
 	s := t.session
 	i := s.module.runtime.swapSpare(nil)
-	if i != nil && i.module.program == s.module.program && i.described == transform && i.pages == s.pages && len(t.Capabilities) == 0 {
+	if i != nil && i.module.program == s.module.program && i.described == transform && i.pages == s.pages && t.grants() == 0 {
 		i.session = s
 		return i, nil
 	}
 	i.close()
 	return s.start(ctx, t.grants())
-}
-
-func (t *Transform) grant(needed, allowed []string) error {
-	t.Capabilities = slices.Compact(slices.Sorted(slices.Values(slices.Concat(t.Capabilities, needed))))
-	for _, c := range t.Capabilities {
-		if !slices.Contains(allowed, c) {
-			return t.session.fail(ErrNotAllowed, "it needs the capability %q; to grant that, give the transform `allow: [%s]`",
-				c, strings.Join(t.Capabilities, ", "))
-		}
-	}
-	return nil
-}
-
-func (t *Transform) grants() wasi.Grants {
-	return wasi.Grants{Clock: slices.Contains(t.Capabilities, abi.Clock), Random: slices.Contains(t.Capabilities, abi.Random)}
 }
 
 // plan checks the guest's reply, and works out what follows from it.
@@ -179,7 +190,7 @@ func (t *Transform) newInstance(ctx context.Context) (*instance, error) {
 		return nil, err
 	}
 	tree, err := i.ask(ctx, abi.ExportTable, t.request)
-	if err != nil {
+	if err := i.blameUse(err); err != nil {
 		return nil, i.abandon(err)
 	}
 	reply, err := abi.ReadTableReply(tree, t.aliases)

@@ -33,6 +33,8 @@ type facts struct {
 	Memory wasm.Limits
 	// Setup lists the exports that a new instance starts with.
 	Setup []string
+	// ReportsUses is as in the rewrite.
+	ReportsUses bool
 }
 
 // target names all that compiled code depends on, apart from the module.
@@ -77,6 +79,7 @@ func compile(e engine.Engine, file []byte, save bool) (p *program, image []byte,
 	if err := m.Validate(); err != nil {
 		return nil, nil, err
 	}
+	reportsUses := rewrite.ReportsUses(m)
 	if m, err = rewrite.Module(m, e.Needs()); err != nil {
 		return nil, nil, err
 	}
@@ -86,7 +89,7 @@ func compile(e engine.Engine, file []byte, save bool) (p *program, image []byte,
 	}
 
 	const growth = 4 // of a module into machine code
-	p = &program{code: code, facts: facts{Memory: *m.Memory}, size: max(len(saved), growth*len(file))}
+	p = &program{code: code, facts: facts{Memory: *m.Memory, ReportsUses: reportsUses}, size: max(len(saved), growth*len(file))}
 	for _, name := range []string{rewrite.ExportStart, wasm.ExportInitialize} {
 		if _, ok := m.Export(name); ok {
 			p.Setup = append(p.Setup, name)

@@ -15,7 +15,7 @@ import (
 
 // guestCase is one file of the corpus. doc.go describes its keys.
 type guestCase struct {
-	want, kind, output, shows, host          string
+	want, kind, output, shows, host, allow   string
 	describe, table, declares, column, input string
 	edits                                    []string
 	fields                                   string
@@ -51,7 +51,7 @@ func readCase(t *testing.T, file string) *guestCase {
 	}
 	text := strings.ReplaceAll(string(must(os.ReadFile(file))(t)), "\r\n", "\n")
 	c := &guestCase{fields: expand(keyLine.ReplaceAllString(text, ""))}
-	keys := map[string]*string{"want": &c.want, "error": &c.kind, "output": &c.output, "shows": &c.shows, "host": &c.host,
+	keys := map[string]*string{"want": &c.want, "error": &c.kind, "output": &c.output, "shows": &c.shows, "host": &c.host, "allow": &c.allow,
 		"describe": &c.describe, "table": &c.table, "declares": &c.declares, "column": &c.column, "input": &c.input}
 	for _, line := range keyLine.FindAllStringSubmatch(text, -1) {
 		key, value := line[1], expand(line[2])

@@ -110,6 +110,7 @@ func (c *guestCase) run(t *testing.T, r *runtime.Runtime, wasm []byte, p phase) 
 	}
 	var shown logLines
 	ctx, o := t.Context(), runtime.Options{CallTimeout: time.Minute, Memory: 64 << 20, Secrets: []string{"swordfish"}, Log: shown.add}
+	o.Allow = strings.Fields(c.allow)
 	if c.kind == "timeout" {
 		if o.CallTimeout = shortTimeout; p.says == inStart.says {
 			// Starting gets five seconds, so here it is the caller's deadline that stops the guest.
@@ -170,7 +171,7 @@ func (c *guestCase) checkError(t *testing.T, err error, p phase) {
 	case c.kind == "timeout" && p.says == inStart.says:
 		kind, want = context.DeadlineExceeded, "deadline exceeded"
 	case c.kind == "timeout":
-		want = p.says + " did not finish within 5ms; if it is slow rather than stuck, raise --call-timeout"
+		want = strings.Replace(p.says, abi.ExportMapRows, "the row", 1) + " did not finish within 5ms; if it is slow rather than stuck, raise --call-timeout"
 	case c.kind == "trap" && p.says != abi.ExportMapRows:
 		wantError(t, err, kind, "guest.wasm: "+p.says+": ")
 	case c.kind == "refusal" && refused, c.kind == "row" && !errors.Is(err, runtime.ErrTrap):

@@ -30,6 +30,7 @@
 //	declares  keys to add to the usual reply
 //	column    the type of a second computed column, whose values start as zeros
 //	input     the schema of the input, whose first column is a BIGINT
+//	allow     the capabilities that the job grants
 //	edit      "old => new", in the text of double.wat
 //
 // A case that starts with "(module" stands alone. {{repeat 3 "a# "}} gives

@@ -48,7 +48,7 @@ func TestGoGuest(t *testing.T) {
 }
 
 func testGoResults(t *testing.T, tr *runtime.Transform) {
-	wantOutput(t, tr, texts(t, "resume", "date", "b a"), "0:4500 1:2000-01-01 2:a b")
+	wantOutput(t, tr, texts(t, "resume", "sleep", "b a"), "0:4500 1:sleep 2:a b")
 	rng := rand.New(rand.NewPCG(1, 2))
 	rows := make([]string, 2000)
 	for i := range rows {

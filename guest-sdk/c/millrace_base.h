@@ -106,7 +106,7 @@ MR__COLD _Noreturn void mr__die(const char *why) {
   __builtin_trap();
 }
 
-// mr_random returns 64 random bits. They are fixed unless the transform needs "random".
+// mr_random returns 64 random bits. It needs the capability "random"; without that the job stops.
 MR__FN uint64_t mr_random(void) {
   uint64_t bits = 0;
   mr__random_get(&bits, sizeof bits);

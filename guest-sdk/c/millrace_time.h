@@ -59,7 +59,7 @@ MR__FN mr_civil mr_civil_of(mr_time t) {
   };
 }
 
-// mr_now reads the clock, which is virtual unless the transform needs "clock".
+// mr_now reads the clock. It needs the capability "clock"; without that the job stops.
 MR__FN mr_time mr_now(void) {
   uint64_t nanos = 0;
   mr__clock_time_get(0, 1, &nanos);

@@ -72,7 +72,7 @@ func limitFlags(l *server.Limits) []cli.Flag {
 		amount("max-memory", &l.Memory, "the `SIZE` of the memory of all requests; one token may use half"),
 		amount("request-memory", &l.RequestMemory, "the `SIZE` of one request's memory, beside that of its guests"),
 		amount("queue-timeout", &l.QueueTime, "the `TIME` that a request waits for room before a 429"),
-		amount("query-timeout", &l.QueryTime, "the `TIME` of one request's statements"),
+		amount("query-timeout", &l.QueryTime, "the `TIME` of one request's statements, or of its slow rows"),
 		amount("stall-timeout", &l.StallTime, "the `TIME` that a client may neither send nor receive"),
 	}
 }

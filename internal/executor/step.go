@@ -2,6 +2,7 @@ package executor
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -57,6 +58,9 @@ func (s *step) run(ctx context.Context, p *pass) error {
 	}
 	given := in
 	result, err := s.call(ctx, in, p.stop)
+	if slow, ok := errors.AsType[*runtime.SlowRow](err); ok {
+		in = in.Slice(slow.Start, slow.End)
+	}
 	if err != nil {
 		return p.locate(in, s.stage.named(err))
 	}

@@ -61,6 +61,7 @@ func (g *target) open(ctx context.Context, runners []*runner.Runner) error {
 		if _, err := config.Find(ctx, g.Transform, ""); err != nil {
 			return err
 		}
+		config.Sandbox.Repeatable = true
 		g.engines = append(g.engines, config)
 	}
 	err := g.findModes(ctx)

@@ -207,6 +207,7 @@ type chain struct {
 }
 
 func (c *chain) plan(ctx context.Context, config executor.Config) (*executor.Plan, error) {
+	config.Sandbox.Repeatable = true // a column that is derived again must be what the table holds
 	config.Sources = []pipeline.SourcePlugin{{Name: "Lookup", Open: func(context.Context, *pipeline.Setup) (pipeline.Source, error) { return c, nil }}}
 	config.Sinks = []pipeline.SinkPlugin{{Name: "Result", Plan: func(_ context.Context, _ *pipeline.Setup, streams []changelog.Stream) (pipeline.Sink, error) {
 		c.outputs = streams

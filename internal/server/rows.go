@@ -59,7 +59,8 @@ func (s *Server) applyTask(c *call) (*worker.Task, *pipeline.Job, error) {
 		}
 	}
 	task := &worker.Task{Workers: share.workers, Memory: int64(share.memory), Apply: &worker.Apply{
-		Query: []byte(c.r.URL.RawQuery), Owner: s.modules(c).Owner, Allow: slices.Concat(s.Allow, asked), MaxBytes: int64(s.Limits.BodyBytes)}}
+		Query: []byte(c.r.URL.RawQuery), Owner: s.modules(c).Owner, Allow: slices.Concat(s.Allow, asked),
+		MaxBytes: int64(s.Limits.BodyBytes), SpareTime: time.Duration(s.Limits.QueryTime)}}
 	return task, job, nil
 }
 

@@ -8,14 +8,13 @@ pub fn log_line(line: fmt::Arguments) {
     system::write(&format!("{line}\n"));
 }
 
-/// Fills `bytes` at random. Without [`Capability::Random`](crate::Capability), every instance gets the same bytes.
+/// Fills `bytes` at random. It needs [`Capability::Random`](crate::Capability); without that the job stops.
 pub fn fill_random(bytes: &mut [u8]) {
     system::random(bytes);
 }
 
 impl Timestamp {
-    /// Returns the time in UTC. Without [`Capability::Clock`](crate::Capability), every call of the
-    /// guest starts at 2000-01-01.
+    /// Returns the time in UTC. It needs [`Capability::Clock`](crate::Capability); without that the job stops.
     pub fn now() -> Timestamp {
         Timestamp::from_nanos(system::nanos())
     }

@@ -9,6 +9,7 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/dustin/go-humanize"
 
@@ -31,7 +32,9 @@ type Apply struct {
 	Allow []string
 	// MaxBytes caps the input once it is decompressed.
 	MaxBytes int64
-	Preview  *Preview
+	// SpareTime is as in runtime.Options.
+	SpareTime time.Duration
+	Preview   *Preview
 }
 
 // The options of LocalFile that only say how bytes become rows, or rows bytes.
@@ -134,6 +137,7 @@ func (w *worker) confine(r *runner.Runner, a *Apply, input io.Reader) (*runner.R
 	source.Options = source.Options.Without("encoding")
 	return r.With(func(c *executor.Config) {
 		Confine(c, registry.Registry{Home: w.types.Home, Owner: a.Owner}, a.Allow)
+		c.Sandbox.SpareTime = a.SpareTime
 		c.Stdin = &expanded{Reader: bufio.NewReader(format.Plain(input, encoding)), limit: a.MaxBytes}
 		c.Warn = func(err error) { w.note(Warning, inRequest.Replace(err.Error())) }
 		c.Log = func(stage, line string) { w.note(Log, "["+stage+"] "+line) }

@@ -24,14 +24,18 @@ type body struct {
 	scratch uint32 // the first of the added locals: two i32, then an i64
 }
 
-// meter returns f with the counter in it, and with functions renumbered.
-func (w *rewriter) meter(f wasm.Func, code []wasm.Instr) wasm.Func {
+// meter returns f with the counter in it, and with functions renumbered. It
+// reports onEntry as it is entered, unless that is EventTick.
+func (w *rewriter) meter(f wasm.Func, code []wasm.Instr, onEntry int32) wasm.Func {
 	typ := w.types[f.Type]
 	b := w.newBody(len(typ.Params), f.Locals)
 	calls := slices.ContainsFunc(code, func(in wasm.Instr) bool { return in.Op == wasm.Call || in.Op == wasm.CallIndirect })
 	sizes := loopSizes(code)
 	if calls || len(sizes) > 0 || len(f.Code) > freeLeafBytes {
 		b.charge(len(f.Code))
+	}
+	if onEntry != EventTick {
+		b.report(onEntry)
 	}
 	// A function that calls none is on the stack once at most.
 	watched, frame := w.WatchStack && calls, int32(0)

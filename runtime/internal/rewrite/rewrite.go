@@ -14,7 +14,7 @@ import (
 
 // Version is part of the compile cache's key. It must rise whenever admission
 // or the rewrite changes.
-const Version = 7
+const Version = 8
 
 // A rewritten module imports one more function, (event i32) -> (), after its
 // own imports; and exports its start function instead of running it.
@@ -29,6 +29,10 @@ const (
 	EventTick          = iota // it has done some work; the host may stop it
 	EventGrowthRefused        // memory.grow failed
 	EventStackMoved           // its stack may have grown by some megabytes; the engine must look
+	EventClock                // the author's code reads the clock
+	EventRandom               // the author's code uses randomness
+	EventExcuseClock          // the next reading of the clock is a library's, and reaches no row
+	EventExcuseRandom         // likewise, the next request for random bytes
 )
 
 // Options fit the rewrite to an engine.
@@ -46,16 +50,20 @@ type rewriter struct {
 	types []wasm.FuncType
 
 	event, refuel, copy, grow uint32 // functions
-	fuel, stack               uint32 // globals
+	fuel, stack, drawn        uint32 // globals
 }
 
 // Module rewrites m.
 func Module(m *wasm.Module, opts Options) (*wasm.Module, error) {
+	m, events, err := markUses(m)
+	if err != nil {
+		return nil, err
+	}
 	next, globals := uint32(m.NumFuncs())+1, uint32(len(m.Globals))
 	w := &rewriter{
 		Options: opts, in: m, types: slices.Clone(m.Types),
 		event: uint32(len(m.Imports)), refuel: next, copy: next + 1, grow: next + 2,
-		fuel: globals, stack: globals + 1,
+		fuel: globals, stack: globals + 1, drawn: globals + 2,
 	}
 	out := &wasm.Module{Memory: m.Memory, DataCount: m.DataCount, Data: joinData(m)}
 	out.Imports = append(slices.Clone(m.Imports), wasm.Import{Module: HostModule, Name: HostFunc, Type: w.signature(1, 0)})
@@ -77,7 +85,7 @@ func Module(m *wasm.Module, opts Options) (*wasm.Module, error) {
 		if err != nil {
 			return nil, fmt.Errorf("rewrite function %d: %w", len(m.Imports)+i, err)
 		}
-		out.Funcs = append(out.Funcs, w.meter(f, code))
+		out.Funcs = append(out.Funcs, w.meter(f, code, events[i]))
 	}
 	out.Funcs = append(out.Funcs, w.refuelFunc())
 	if m.Memory != nil {
@@ -95,6 +103,7 @@ func Module(m *wasm.Module, opts Options) (*wasm.Module, error) {
 	}
 	out.Globals = append(out.Globals,
 		wasm.Global{Type: wasm.I64, Mutable: 1, Init: wasm.Const{Code: new(asm).i64(fuelPerTick).end().buf}},
+		wasm.Global{Type: wasm.I32, Mutable: 1, Init: wasm.Const{Code: new(asm).i32(0).end().buf}},
 		wasm.Global{Type: wasm.I32, Mutable: 1, Init: wasm.Const{Code: new(asm).i32(0).end().buf}})
 	for _, e := range m.Exports {
 		if e.Kind == wasm.KindFunc {

@@ -42,27 +42,31 @@ type Exit uint32
 
 func (e Exit) Error() string { return fmt.Sprintf("exited with status %d", uint32(e)) }
 
-// Grants name the real resources that a guest may use.
-type Grants struct{ Clock, Random bool }
+// Grants is a set of the real resources that a guest may use.
+type Grants uint32
+
+// The resources. Without one, the guest gets values that are the same in every instance.
+const (
+	Clock Grants = 1 << iota
+	Random
+)
 
 // Shim is one instance's view of the world.
 type Shim struct {
+	// OnRead, if it is set, is told each time that the guest has read a resource.
+	OnRead func(Grants)
+
 	log     io.Writer
 	grants  Grants
 	started time.Time
 	fixed   *rand.ChaCha8
 	elapsed uint64 // what the monotonic clock shows beyond real time, if it has that
-	slept   uint64 // in this call
 }
 
 // New returns a shim whose descriptors 1 and 2 go to log.
 func New(log io.Writer, grants Grants) *Shim {
 	return &Shim{log: log, grants: grants, started: time.Now(), fixed: rand.NewChaCha8([32]byte{})}
 }
-
-// BeginCall turns the virtual date back, so that what a row sees does not
-// depend on the calls before it.
-func (s *Shim) BeginCall() { s.slept = 0 }
 
 // Call runs f for a guest with the given memory. Its error is an Exit.
 func (s *Shim) Call(f *Func, mem []byte, args []uint64) (uint32, error) {
@@ -110,16 +114,26 @@ func (s *Shim) clockTime(mem memory, args []uint64) errno {
 	if uint32(args[0]) > lastClock {
 		return invalid
 	}
-	return mem.put(args[2], 8, s.now(uint32(args[0])))
+	result := mem.put(args[2], 8, s.now(uint32(args[0])))
+	if result == success {
+		s.read(Clock)
+	}
+	return result
+}
+
+func (s *Shim) read(resource Grants) {
+	if s.OnRead != nil {
+		s.OnRead(resource)
+	}
 }
 
 func (s *Shim) now(clock uint32) uint64 {
 	switch {
-	case clock == wallClock && s.grants.Clock:
+	case clock == wallClock && s.grants&Clock != 0:
 		return uint64(time.Now().UnixNano())
 	case clock == wallClock:
-		return virtualDate + s.slept
-	case s.grants.Clock:
+		return virtualDate + s.elapsed
+	case s.grants&Clock != 0:
 		return virtualStep + s.elapsed + uint64(time.Since(s.started))
 	}
 	s.elapsed += virtualStep
@@ -133,11 +147,12 @@ func (s *Shim) random(mem memory, args []uint64) errno {
 		return badAddress
 	case len(b) > maxRequestBytes:
 		return invalid
-	case s.grants.Random:
+	case s.grants&Random != 0:
 		_, _ = cryptorand.Read(b) // it never fails
 	default:
 		_, _ = s.fixed.Read(b)
 	}
+	s.read(Random)
 	return success
 }
 
@@ -193,7 +208,6 @@ func (s *Shim) poll(mem memory, args []uint64) errno {
 		}
 	}
 	s.elapsed += min(wait, maxSleep)
-	s.slept += min(wait, maxSleep)
 	copy(out, event[:])
 	return mem.put(args[3], 4, 1)
 }

@@ -15,7 +15,7 @@ func call(s *Shim, name string, mem []byte, args ...uint64) errno {
 
 func TestRequestsAreBounded(t *testing.T) {
 	var log bytes.Buffer
-	s, mem := New(&log, Grants{}), make([]byte, 2*maxRequestBytes)
+	s, mem := New(&log, 0), make([]byte, 2*maxRequestBytes)
 	end := uint64(len(mem))
 	binary.LittleEndian.PutUint32(mem[4:], uint32(end))
 	for _, c := range []struct {
@@ -43,7 +43,7 @@ func TestRequestsAreBounded(t *testing.T) {
 
 func TestSameCallsGiveTheSameMemory(t *testing.T) {
 	run := func() []byte {
-		s, mem, rng := New(&bytes.Buffer{}, Grants{}), make([]byte, 256), rand.New(rand.NewPCG(1, 1))
+		s, mem, rng := New(&bytes.Buffer{}, 0), make([]byte, 256), rand.New(rand.NewPCG(1, 1))
 		for range 100_000 {
 			f := Funcs[rng.IntN(len(Funcs))]
 			args := make([]uint64, len(f.Type.Params))
@@ -60,7 +60,7 @@ func TestSameCallsGiveTheSameMemory(t *testing.T) {
 }
 
 func TestLongestSleepDoesNotTurnTheClocksBack(t *testing.T) {
-	s, mem := New(&bytes.Buffer{}, Grants{}), make([]byte, 128)
+	s, mem := New(&bytes.Buffer{}, 0), make([]byte, 128)
 	binary.LittleEndian.PutUint64(mem[24:], 1<<64-1)
 	call(s, "poll_oneoff", mem, 0, 64, 1, 96)
 	if wall, steady := s.now(wallClock), s.now(1); wall != virtualDate+maxSleep || steady != maxSleep+virtualStep {

@@ -52,6 +52,7 @@ const (
 	I32Eq         Op = 0x46
 	I32LtU        Op = 0x49
 	I32GtU        Op = 0x4b
+	I64Eqz        Op = 0x50
 	I64LtS        Op = 0x53
 	I32Ctz        Op = 0x68
 	I32Add        Op = 0x6a

@@ -48,9 +48,8 @@ func obey(s string) string {
 		panic("after the flood")
 	case "log":
 		fmt.Println("hello, swordfish\x1b[2J")
-	case "date":
+	case "sleep":
 		time.Sleep(time.Hour)
-		return time.Now().UTC().Format(time.DateOnly)
 	case "resume":
 		// Stack growth, goroutines and the collector all resume functions midway.
 		results := make(chan int)
