@@ -34,6 +34,8 @@ type checkpoint struct {
 	Outline string `json:"outline,omitempty"`
 	// Replay is the id of the replay of dead letters that made the checkpoint, if one did.
 	Replay string `json:"replay,omitempty"`
+	// Earlier has where an Additive job stood with other transforms, the latest first.
+	Earlier []earlierLoad `json:"earlier,omitempty"`
 
 	Status
 }
@@ -151,7 +153,7 @@ func (p *Plan) planResume(ctx context.Context) error {
 	}
 	p.loaded, p.from, p.furthest = all, slices.MinFunc(all, compareCheckpoints), slices.MaxFunc(all, compareCheckpoints)
 	if p.afresh = p.job.Rebuild || p.job.Additive && p.from.Finished && p.from.Code != p.Code(); p.afresh {
-		p.from, p.furthest = checkpoint{Generation: generation, Lineage: rand.Text()}, checkpoint{}
+		p.from, p.furthest = checkpoint{Generation: generation, Lineage: rand.Text(), Earlier: p.earlierLoads()}, checkpoint{}
 		return nil
 	}
 	p.from.Generation, p.from.Lineage = generation, cmp.Or(p.furthest.Lineage, rand.Text())

@@ -59,7 +59,11 @@ func (p *Plan) newReader(ctx context.Context, s *Stage) (*reader, error) {
 	if source, ok := s.source.(rereader); ok && p.sinksUpsert() {
 		source.SinksUpsert()
 	}
-	repeats, err := s.source.(pipeline.Resumable).Resume(ctx, mark.Position, p.furthest.Sources[s.Label].Position)
+	furthest := p.furthest.Sources[s.Label].Position
+	if earlier := p.takeEarlierPosition(s); earlier != nil {
+		r.mark.Position, furthest = earlier, earlier
+	}
+	repeats, err := s.source.(pipeline.Resumable).Resume(ctx, r.mark.Position, furthest)
 	if err != nil {
 		return nil, s.named(err)
 	}
