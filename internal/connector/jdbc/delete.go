@@ -88,8 +88,11 @@ func (t *target) deleteChildlessOf(ctx context.Context, keys string) (deleted bo
 	s := t.session
 	conditions := []string{"1 = 1"}
 	for _, l := range t.children() {
-		conditions = append(conditions, "NOT EXISTS (SELECT 1 FROM "+t.own()+" t JOIN "+l.child.own()+" c ON "+refersTo(s.DB, l.ForeignKey)+
-			" WHERE "+t.sameKey("t", "x")+")")
+		children := t.own() + " t JOIN " + l.child.own() + " c ON " + refersTo(s.DB, l.ForeignKey) + " WHERE " + t.sameKey("t", "x")
+		if l.child == t && s.Dialect() == database.PostgreSQL { // there a row that refers only to itself can go
+			children += " AND NOT (" + t.sameKey("t", "c") + ")"
+		}
+		conditions = append(conditions, "NOT EXISTS (SELECT 1 FROM "+children+")")
 	}
 	if len(t.stage.moves) > 0 { // a key that a row is yet to leave is not a row that is gone
 		conditions = append(conditions, t.lacks("x", t.stage.moving))
