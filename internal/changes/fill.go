@@ -101,7 +101,7 @@ func (f *filling) fill(i, old int) (row int, err error) {
 	var encoded []byte
 	for c := range f.in.Columns {
 		from := i
-		if slices.Contains(f.unsent[i], c) {
+		if slices.Contains(f.unsent[i], c) && !f.Memory.isUnread(c) {
 			from = old
 		}
 		if slices.Contains(f.unsent[from], c) {

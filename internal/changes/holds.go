@@ -9,6 +9,7 @@ import (
 )
 
 // Holds reports whether a row is kept for each key in b, with b's values in the given columns.
+// A column that nothing reads cannot make a result wrong, and is not compared.
 func (n *Normalizer) Holds(b *changelog.Batch, columns []int) (bool, error) {
 	sameType := func(v *abi.Vector, c catalog.Column) bool { return v.Type.Equal(c.Type) }
 	if n.Memory == nil || !slices.EqualFunc(b.Columns, n.Stream.Table.Columns, sameType) {
@@ -21,7 +22,8 @@ func (n *Normalizer) Holds(b *changelog.Batch, columns []int) (bool, error) {
 			return false, err
 		}
 		kept, j := z.locate(row)
-		if slices.ContainsFunc(columns, func(c int) bool { return !b.Columns[c].Same(i, kept.Columns[c], j) }) {
+		differs := func(c int) bool { return !n.Memory.isUnread(c) && !b.Columns[c].Same(i, kept.Columns[c], j) }
+		if slices.ContainsFunc(columns, differs) {
 			return false, nil
 		}
 	}

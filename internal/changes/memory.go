@@ -2,6 +2,7 @@ package changes
 
 import (
 	"crypto/sha256"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -21,12 +22,16 @@ type State interface {
 	Put(key, value []byte) error
 	// Scan visits the keys with a prefix, in order. visit may Put the key that it is given.
 	Scan(prefix []byte, visit func(key, value []byte) error) error
+	// Purge leaves no value on the disk that was replaced, once the state has been committed.
+	Purge() error
 }
 
 // The keys of a Memory are a hash of its name, and one of these.
 const (
 	// tagSchema's value is the table that the rows were encoded with.
 	tagSchema = 's'
+	// tagUnread's value is a JSON array of that table's columns whose values were not kept.
+	tagUnread = 'x'
 	// tagComplete is there after a truncate: from then on, a key with no entry has no rows.
 	tagComplete = 'c'
 	// tagRows is followed by a row key. Its value is a 1, then any number of encoded rows.
@@ -35,6 +40,11 @@ const (
 
 // Memory is the rows that a stage last emitted for each key.
 type Memory struct {
+	// EveryUpdate passes on an update that may have changed only unread columns.
+	EveryUpdate bool
+
+	// unread are the columns that nothing reads, in order. They are kept as NULL, so their values never reach the disk.
+	unread   []int
 	state    State
 	name     string
 	table    *catalog.Table
@@ -48,30 +58,50 @@ type Memory struct {
 
 // OpenMemory returns the part of a state that has this name. If its rows were
 // kept under other columns, they are brought to t's; renames maps new names to old.
-func OpenMemory(state State, name string, t *catalog.Table, renames map[string]string) (*Memory, error) {
+// unread are the columns, in order, whose values it must not keep.
+func OpenMemory(state State, name string, t *catalog.Table, unread []int, renames map[string]string) (*Memory, error) {
 	hash := sha256.Sum256([]byte(name)) // it starts every key, so it is kept short
-	m := &Memory{state: state, name: string(hash[:8]), table: t}
+	m := &Memory{state: state, name: string(hash[:8]), table: t, unread: unread}
 	complete, err := state.Get(m.tagged(tagComplete))
 	if err != nil {
 		return nil, err
 	}
 	m.complete = complete != nil
 	was, err := state.Get(m.tagged(tagSchema))
+	if err != nil {
+		return nil, err
+	}
+	wasUnread, err := m.loadUnread()
+	if err != nil {
+		return nil, err
+	}
 	is := spell(t)
-	if err != nil || string(was) == is {
-		return m, err
+	if string(was) == is && slices.Equal(wasUnread, unread) {
+		return m, nil
 	}
 	if was != nil {
 		old, err := catalog.Aliases(nil).ParseSchema(string(was))
 		if err == nil {
-			err = m.evolve(catalog.Compare(old, t, renames))
+			err = m.evolve(catalog.Compare(old, t, renames), wasUnread)
 		}
 		if err != nil {
-			return nil, fmt.Errorf("the rows kept for %s do not fit its new columns: %w", t.ID, err)
+			return nil, fmt.Errorf("the rows kept for %s do not fit the job as it is now: %w", t.ID, err)
 		}
 	}
-	return m, state.Put(m.tagged(tagSchema), []byte(is))
+	list, _ := json.Marshal(unread) // integers always can
+	return m, errors.Join(state.Put(m.tagged(tagSchema), []byte(is)), state.Put(m.tagged(tagUnread), list))
 }
+
+func (m *Memory) loadUnread() (columns []int, err error) {
+	list, err := m.state.Get(m.tagged(tagUnread))
+	if list != nil {
+		err = json.Unmarshal(list, &columns)
+	}
+	return columns, err
+}
+
+// isUnread reports whether a column's values are not kept. A nil Memory has no such column.
+func (m *Memory) isUnread(column int) bool { return m != nil && slices.Contains(m.unread, column) }
 
 func spell(t *catalog.Table) string {
 	columns := make([]string, len(t.Columns))
@@ -83,8 +113,19 @@ func spell(t *catalog.Table) string {
 
 func (m *Memory) tagged(tag byte) []byte { return append([]byte(m.name), tag) }
 
-func (m *Memory) evolve(d catalog.Diff) error {
-	return m.state.Scan(m.tagged(tagRows), func(key, value []byte) error {
+// evolve writes each row again in the present columns, and has the state forget the values that it left out.
+func (m *Memory) evolve(d catalog.Diff, wasUnread []int) error {
+	var lacking error
+	for c, source := range d.Sources {
+		if slices.Contains(wasUnread, source) && !m.isUnread(c) {
+			lacking = fmt.Errorf("it reads column %q, whose values were not kept while nothing read them; "+
+				"refill the target with `run --rebuild`", d.To.Columns[c].Name)
+		}
+	}
+	err := m.state.Scan(m.tagged(tagRows), func(key, value []byte) error {
+		if lacking != nil && len(value) > len(noRows) {
+			return lacking
+		}
 		old := changelog.NewBatch(d.From, 1)
 		if err := decodeAll(old, value); err != nil {
 			return err
@@ -95,6 +136,10 @@ func (m *Memory) evolve(d catalog.Diff) error {
 		}
 		return m.state.Put(key, m.encode(rows, span{0, rows.Len}))
 	})
+	if err != nil {
+		return err
+	}
+	return m.state.Purge()
 }
 
 func decodeAll(b *changelog.Batch, value []byte) (err error) {
@@ -108,7 +153,7 @@ func decodeAll(b *changelog.Batch, value []byte) (err error) {
 func (m *Memory) encode(b *changelog.Batch, rows span) []byte {
 	m.value = append(m.value[:0], 1)
 	for i := rows.start; i < rows.end; i++ {
-		m.value = rowcodec.Encode(m.value, b, i)
+		m.value = rowcodec.EncodeWithout(m.value, b, i, m.unread)
 	}
 	return m.value
 }

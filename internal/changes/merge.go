@@ -41,7 +41,7 @@ func Merge(batches []*changelog.Batch) *changelog.Batch {
 
 // concat joins batches that all have positions, or none.
 func concat(batches ...*changelog.Batch) *changelog.Batch {
-	out := &changelog.Batch{}
+	out := &changelog.Batch{Carried: batches[0].Carried}
 	for _, c := range batches[0].Columns {
 		out.Columns = append(out.Columns, abi.NewVector(c.Type, 0))
 	}

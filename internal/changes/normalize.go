@@ -114,8 +114,9 @@ func (z *normalization) fail(old int, err error) {
 
 func (z *normalization) check(row int) error {
 	b, i := z.locate(row)
+	completed := b == z.extra // then it has NULL for the unread values that were not sent
 	for c, v := range b.Columns {
-		if v.IsNull(i) && z.Stream.Table.Columns[c].NotNull {
+		if v.IsNull(i) && z.Stream.Table.Columns[c].NotNull && (!completed || !z.Memory.isUnread(c)) {
 			return fault.Null(z.Stream.Table.Columns[c].Name)
 		}
 		if _, opaque := v.OpaqueAt(i); opaque && z.NoOpaque {
@@ -125,9 +126,13 @@ func (z *normalization) check(row int) error {
 	return nil
 }
 
-// partial reports whether a row of the input lacks a value that its source has.
+// partial reports whether a row of the input lacks a value that its source has, and that something reads.
 func (z *normalization) partial(row int) bool {
-	return slices.ContainsFunc(z.unsent[row], func(c int) bool { return !slices.Contains(z.lacking, c) })
+	return slices.ContainsFunc(z.unsent[row], func(c int) bool { return !z.mayLack(c) })
+}
+
+func (z *normalization) mayLack(column int) bool {
+	return slices.Contains(z.lacking, column) || z.Memory.isUnread(column)
 }
 
 func (z *normalization) whole(row int) bool {
@@ -207,10 +212,30 @@ func (z *normalization) change(before, after int) error {
 	}
 	value := z.Memory.encode(b, span{i, i + 1})
 	if bytes.Equal(value, was) {
+		if z.Memory.EveryUpdate && z.mayChangeUnread(before, after, old) {
+			z.replace(old, row)
+		}
 		return nil
 	}
 	z.replace(old, row)
 	return z.Memory.state.Put(z.Memory.keyOf(b, z.key, i), value)
+}
+
+// mayChangeUnread reports whether a change that leaves the kept values as they
+// are is an update of unread columns, as far as it tells, and not one that has come before.
+func (z *normalization) mayChangeUnread(before, after, old int) bool {
+	if z.in.Kind(after) == abi.Insert && z.Stream.Mode != abi.Upsert {
+		return false
+	}
+	if z.whole(before) && before != old {
+		return false
+	}
+	return slices.ContainsFunc(z.Memory.unread, func(c int) bool {
+		if slices.Contains(z.unsent[after], c) {
+			return false
+		}
+		return before != old || slices.Contains(z.unsent[before], c) || !z.in.Columns[c].Same(before, z.in.Columns[c], after)
+	})
 }
 
 func (z *normalization) forget(row int) error {
@@ -261,7 +286,7 @@ func (z *normalization) complete(after, old, before int) (row int, err error) {
 				from = before
 			}
 		}
-		if from < 0 && slices.Contains(z.lacking, c) {
+		if from < 0 && z.mayLack(c) {
 			from = after
 		}
 		if from < 0 {

@@ -18,6 +18,8 @@ type mapState map[string][]byte
 func (m mapState) Get(key []byte) ([]byte, error) { return m[string(key)], nil }
 func (m mapState) Put(key, value []byte) error    { m[string(key)] = slices.Clone(value); return nil }
 
+func (m mapState) Purge() error { return nil }
+
 func (m mapState) Scan(prefix []byte, visit func(key, value []byte) error) error {
 	for _, key := range slices.Sorted(maps.Keys(m)) {
 		if strings.HasPrefix(key, string(prefix)) && m[key] != nil {
@@ -40,7 +42,7 @@ func TestNormalize(t *testing.T) {
 	eachCase(t, "normalize.txt", func(mode string, input [][]string, want string) {
 		n := Normalizer{Stream: changelog.Stream{Table: table, Mode: abi.Mode(mode)}}
 		if mode != "keyless" {
-			n.Memory = must(OpenMemory(mapState{}, "m", table, nil))
+			n.Memory = must(OpenMemory(mapState{}, "m", table, nil, nil))
 			if err := n.Memory.KeepRejected(mapState{}, nil); err != nil {
 				t.Fatal(err)
 			}
@@ -74,7 +76,7 @@ func TestMemoryFollowsASchemaChange(t *testing.T) {
 	if err := old.AppendRow(abi.Insert, -1, "x", 0.5, []any{[]any{1, nil}, true}); err != nil {
 		t.Fatal(err)
 	}
-	n := Normalizer{Stream: changelog.Stream{Table: from}, Memory: must(OpenMemory(state, "m", from, nil))}
+	n := Normalizer{Stream: changelog.Stream{Table: from}, Memory: must(OpenMemory(state, "m", from, nil, nil))}
 	must(n.Normalize(changelog.Part{Batch: old}))
 
 	renames := map[string]string{"g": "f"}
@@ -82,7 +84,7 @@ func TestMemoryFollowsASchemaChange(t *testing.T) {
 		t.Errorf("changes %v", d.Changes())
 	}
 	var got []any
-	err := must(OpenMemory(state, "m", to, renames)).Clear(10, func(b *changelog.Batch) error {
+	err := must(OpenMemory(state, "m", to, nil, renames)).Clear(10, func(b *changelog.Batch) error {
 		got = append(b.Row(0), b.Kind(0), b.Len)
 		return nil
 	})

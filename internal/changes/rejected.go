@@ -11,7 +11,7 @@ const tagUsed = 'u'
 
 // KeepRejected has m keep rejected rows in a state, which may outlast m's own.
 func (m *Memory) KeepRejected(state State, renames map[string]string) error {
-	rejected, err := OpenMemory(state, m.name+" rejected", m.table, renames)
+	rejected, err := OpenMemory(state, m.name+" rejected", m.table, m.unread, renames)
 	if err != nil {
 		return err
 	}

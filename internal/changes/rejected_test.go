@@ -51,7 +51,7 @@ func spellOut(b *changelog.Batch, faults []Fault) string {
 
 func papersNormalizer(t *testing.T) *Normalizer {
 	state := mapState{}
-	memory := must(OpenMemory(state, "m", papers, nil))
+	memory := must(OpenMemory(state, "m", papers, nil, nil))
 	if err := memory.KeepRejected(state, nil); err != nil {
 		t.Fatal(err)
 	}

@@ -21,8 +21,9 @@ type RowFinder interface {
 
 // memoryUser is a part of a plan that remembers rows of a table per key.
 type memoryUser struct {
-	table *StageTable
-	use   func(*changes.Memory)
+	table   *StageTable
+	use     func(*changes.Memory)
+	derived derivation
 }
 
 // remember asks for a memory when the job runs. Its name must be the same in every run.
@@ -34,7 +35,7 @@ func (p *Plan) remember(s *Stage, purpose string, table *StageTable, use func(*c
 	for p.memories[name].table != nil {
 		name += "'"
 	}
-	p.memories[name] = memoryUser{table, use}
+	p.memories[name] = memoryUser{table: table, use: use}
 	return nil
 }
 
@@ -53,6 +54,14 @@ func (e *executor) openState(ctx context.Context, before map[string]memoryUser) 
 			e.finder = sink.Finder(ctx, 0)
 		}
 		normalizer.Find, normalizer.NoOpaque = e.finder, true
+	}
+	for name, user := range p.memories {
+		// A source can be asked only before it reads.
+		user.derived = before[name].derived
+		if before == nil {
+			user.derived = p.derivationOf(user.table)
+		}
+		p.memories[name] = user
 	}
 	if e.state == nil {
 		if err := e.openStates(ctx); err != nil {
@@ -115,12 +124,16 @@ func (e *executor) closeStates() (err error) {
 }
 
 func (e *executor) openMemories(before map[string]memoryUser) error {
+	demands := e.plan.demands()
 	for name, user := range e.plan.memories {
+		wanted, table := demands[user.table.slot], user.table.Table
+		user.derived.addDemand(user.table, &wanted)
 		renamed := renames(before[name].table, user.table)
-		memory, err := changes.OpenMemory(e.state, name, user.table.Table, renamed)
+		memory, err := changes.OpenMemory(e.state, name, table, wanted.unread(table), renamed)
 		if err != nil {
 			return err
 		}
+		memory.EveryUpdate = wanted.everyUpdate
 		if err := memory.KeepRejected(cmp.Or(e.rejected, e.state), renamed); err != nil {
 			return err
 		}

@@ -140,14 +140,14 @@ func findCatalog(ctx context.Context, view *store.View, name string) (*externalC
 	return nil, suggest.Unknown("catalog", name, names)
 }
 
-func createCatalog(ctx context.Context, tx *store.Tx, st *sqlsyntax.CreateCatalog) (string, error) {
-	switch old, err := catalogs.Get(ctx, tx.View, st.Name.Text); {
+func createCatalog(ctx context.Context, view *store.View, st *sqlsyntax.CreateCatalog) (Definition, error) {
+	switch old, err := catalogs.Get(ctx, view, st.Name.Text); {
 	case err != nil:
-		return "", err
+		return nil, err
 	case old != nil && st.IfNotExists:
-		return fmt.Sprintf("Catalog %s already exists; it is unchanged.", old.Name), nil
+		return unchanged("Catalog %s already exists; it is unchanged.", old.Name), nil
 	case old != nil:
-		return "", fmt.Errorf("catalog %s already exists; change it with ALTER CATALOG %[1]s SET (...)", old.Name)
+		return nil, fmt.Errorf("catalog %s already exists; change it with ALTER CATALOG %[1]s SET (...)", old.Name)
 	}
 	dir, err := os.Getwd()
 	c := &externalCatalog{Name: st.Name.Text, Properties: map[string]string{}, Dir: dir}
@@ -155,17 +155,27 @@ func createCatalog(ctx context.Context, tx *store.Tx, st *sqlsyntax.CreateCatalo
 		err = c.probe(ctx)
 	}
 	if err != nil {
-		return "", fmt.Errorf("catalog %s: %w", c.Name, err)
+		return nil, fmt.Errorf("catalog %s: %w", c.Name, err)
 	}
-	return fmt.Sprintf("Created catalog %s (%s, read-only).", c.Name, c.Dialect), catalogs.Put(ctx, tx, c.Name, nil, c)
+	return func(tx *store.Tx) (string, error) {
+		if other, err := catalogs.Get(ctx, tx.View, c.Name); err != nil {
+			return "", err
+		} else if other != nil && st.IfNotExists {
+			return fmt.Sprintf("Catalog %s already exists; it is unchanged.", other.Name), nil
+		} else if other != nil {
+			return "", errChangedMeanwhile("catalog", c.Name)
+		}
+		return fmt.Sprintf("Created catalog %s (%s, read-only).", c.Name, c.Dialect), catalogs.Put(ctx, tx, c.Name, nil, c)
+	}, nil
 }
 
 // alterCatalog reaches the source only if its address changes, so that one that is down can be switched off.
-func alterCatalog(ctx context.Context, tx *store.Tx, st *sqlsyntax.AlterCatalog) (string, error) {
-	c, err := findCatalog(ctx, tx.View, st.Name.Text)
+func alterCatalog(ctx context.Context, view *store.View, st *sqlsyntax.AlterCatalog) (Definition, error) {
+	c, err := findCatalog(ctx, view, st.Name.Text)
 	if err != nil {
-		return "", err
+		return nil, err
 	}
+	before := maps.Clone(c.Properties)
 	address := c.Properties["jdbc_uri"]
 	if err = c.set(st.Options); err == nil && c.Properties["jdbc_uri"] != address {
 		if c.Dir, err = os.Getwd(); err == nil {
@@ -173,9 +183,18 @@ func alterCatalog(ctx context.Context, tx *store.Tx, st *sqlsyntax.AlterCatalog)
 		}
 	}
 	if err != nil {
-		return "", fmt.Errorf("catalog %s: %w", c.Name, err)
+		return nil, fmt.Errorf("catalog %s: %w", c.Name, err)
 	}
-	return fmt.Sprintf("Changed catalog %s.", c.Name), catalogs.Put(ctx, tx, c.Name, nil, c)
+	return func(tx *store.Tx) (string, error) {
+		now, err := findCatalog(ctx, tx.View, c.Name)
+		if err != nil {
+			return "", err
+		}
+		if !maps.Equal(now.Properties, before) {
+			return "", errChangedMeanwhile("catalog", c.Name)
+		}
+		return fmt.Sprintf("Changed catalog %s.", c.Name), catalogs.Put(ctx, tx, c.Name, nil, c)
+	}, nil
 }
 
 func dropCatalog(ctx context.Context, tx *store.Tx, st *sqlsyntax.Drop) (string, error) {

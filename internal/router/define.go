@@ -15,22 +15,36 @@ import (
 // definitionTimeout is the least time that a source gets to answer while something is defined.
 const definitionTimeout = 10 * time.Second
 
-// Define runs a statement that creates, changes or drops a catalog or a mapping, and returns its message.
-func (r *Router) Define(ctx context.Context, tx *store.Tx, statement sqlsyntax.Statement) (string, error) {
+// Definition makes a change to a catalog or a mapping, and returns its message. It contacts no source.
+type Definition func(*store.Tx) (message string, err error)
+
+func unchanged(format, name string) Definition {
+	return func(*store.Tx) (string, error) { return fmt.Sprintf(format, name), nil }
+}
+
+func errChangedMeanwhile(what, name string) error {
+	return fmt.Errorf("another process changed %s %s meanwhile; run this again", what, name)
+}
+
+// Define prepares a statement that creates, changes or drops a catalog or a mapping.
+// It asks the source what it must, which may be slow, before any writer has to wait.
+func (r *Router) Define(ctx context.Context, view *store.View, statement sqlsyntax.Statement) (Definition, error) {
 	switch st := statement.(type) {
 	case *sqlsyntax.CreateCatalog:
-		return createCatalog(ctx, tx, st)
+		return createCatalog(ctx, view, st)
 	case *sqlsyntax.AlterCatalog:
-		return alterCatalog(ctx, tx, st)
+		return alterCatalog(ctx, view, st)
 	case *sqlsyntax.CreateMapping:
-		return r.createMapping(ctx, tx, st)
+		return r.createMapping(ctx, view, st)
 	case *sqlsyntax.Drop:
-		if st.Object == sqlsyntax.CatalogObject {
-			return dropCatalog(ctx, tx, st)
-		}
-		return dropMapping(ctx, tx, st)
+		return func(tx *store.Tx) (string, error) {
+			if st.Object == sqlsyntax.CatalogObject {
+				return dropCatalog(ctx, tx, st)
+			}
+			return dropMapping(ctx, tx, st)
+		}, nil
 	}
-	return "", sqlsyntax.Errorf(statement, "this statement is not supported")
+	return nil, sqlsyntax.Errorf(statement, "this statement is not supported")
 }
 
 // Show returns the columns, as a schema's text, and the rows of SHOW CATALOGS or SHOW MAPPINGS.

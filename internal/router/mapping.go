@@ -138,37 +138,55 @@ func (m *mapping) mergesRows(native *catalog.Table, columns map[string]*mappedCo
 	})
 }
 
-func (r *Router) createMapping(ctx context.Context, tx *store.Tx, st *sqlsyntax.CreateMapping) (string, error) {
-	stored, err := query.Find(ctx, tx.View, st.Table)
+func (r *Router) createMapping(ctx context.Context, view *store.View, st *sqlsyntax.CreateMapping) (Definition, error) {
+	stored, err := query.Find(ctx, view, st.Table)
 	if err != nil {
-		return "", err
+		return nil, err
 	}
 	t := stored.Table
-	switch old, err := mappings.Get(ctx, tx.View, t.Name); {
+	switch old, err := mappings.Get(ctx, view, t.Name); {
 	case err != nil:
-		return "", err
+		return nil, err
 	case stored.Log:
-		return "", sqlsyntax.Errorf(st.Table, "a changelog is kept only here, and cannot be mapped")
+		return nil, sqlsyntax.Errorf(st.Table, "a changelog is kept only here, and cannot be mapped")
 	case old != nil && st.IfNotExists:
-		return fmt.Sprintf("Table %s already has a mapping; it is unchanged.", t.Name), nil
+		return unchanged("Table %s already has a mapping; it is unchanged.", t.Name), nil
 	case old != nil:
-		return "", fmt.Errorf("table %s already has a mapping; DROP MAPPING FOR %[1]s first", t.Name)
+		return nil, fmt.Errorf("table %s already has a mapping; DROP MAPPING FOR %[1]s first", t.Name)
 	}
-	ctx, cancel := context.WithTimeout(ctx, 6*definitionTimeout)
+	asking, cancel := context.WithTimeout(ctx, 6*definitionTimeout)
 	defer cancel()
 	m := &mapping{Table: t.Name, Version: t.Version(), TimeZone: r.Config.TimeZone}
 	if st.Job != nil {
-		err = r.mapFromJob(ctx, tx.View, m, t, st.Job.Text)
+		err = r.mapFromJob(asking, view, m, t, st.Job.Text)
 	} else {
-		err = r.mapFromList(ctx, tx.View, m, t, st)
+		err = r.mapFromList(asking, view, m, t, st)
 	}
 	if err != nil {
-		return "", err
+		return nil, err
 	}
 	if len(m.Columns) == 0 {
-		return "", fmt.Errorf("no column of %s follows from the source", t.Name)
+		return nil, fmt.Errorf("no column of %s follows from the source", t.Name)
 	}
-	return m.summary(t), errors.Join(registry.Hold(ctx, tx, holder(t.Name), t, m.Pins), mappings.Put(ctx, tx, t.Name, t, m))
+	return func(tx *store.Tx) (string, error) { return m.summary(t), m.save(ctx, tx, t) }, nil
+}
+
+// save stores a new mapping, if its table and its catalog are still those that it was made for.
+func (m *mapping) save(ctx context.Context, tx *store.Tx, t *store.Table) error {
+	if _, err := tx.Extent(ctx, t); err != nil {
+		return err
+	}
+	if _, err := findCatalog(ctx, tx.View, m.Catalog); err != nil {
+		return err
+	}
+	other, err := mappings.Get(ctx, tx.View, t.Name)
+	if err != nil {
+		return err
+	}
+	if other != nil {
+		return errChangedMeanwhile("the mapping for", t.Name)
+	}
+	return errors.Join(registry.Hold(ctx, tx, holder(t.Name), t, m.Pins), mappings.Put(ctx, tx, t.Name, t, m))
 }
 
 // holder is what a table's mapping holds its stored modules as.

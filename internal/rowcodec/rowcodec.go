@@ -24,6 +24,18 @@ func Encode(to []byte, b *changelog.Batch, i int) []byte {
 	return to
 }
 
+// EncodeWithout is Encode with NULL in place of the values of some columns, which are in order.
+func EncodeWithout(to []byte, b *changelog.Batch, i int, omitted []int) []byte {
+	for c, v := range b.Columns {
+		if len(omitted) > 0 && omitted[0] == c {
+			to, omitted = append(to, 0), omitted[1:]
+		} else {
+			to = v.AppendKey(to, i)
+		}
+	}
+	return to
+}
+
 // Decode appends the row at the start of data, and returns what follows it.
 func Decode(b *changelog.Batch, kind abi.RowKind, data []byte) (rest []byte, err error) {
 	for _, c := range b.Columns {

@@ -16,8 +16,8 @@ func (s *Session) alterTable(ctx context.Context, st *sqlsyntax.AlterTable) erro
 	if err != nil {
 		return err
 	}
-	return s.update(ctx, func(tx *store.Tx) (string, error) {
-		t, err := writable(ctx, tx, st.Table)
+	return s.edit(ctx, func(draft *store.Draft) (string, error) {
+		t, err := writable(ctx, draft.View, st.Table)
 		if errors.Is(err, store.ErrNoTable) && st.IfExists {
 			return fmt.Sprintf("Table %s does not exist.", st.Table), nil
 		} else if err != nil {
@@ -27,7 +27,7 @@ func (s *Session) alterTable(ctx context.Context, st *sqlsyntax.AlterTable) erro
 		if err != nil {
 			return "", err
 		}
-		altered, err := tx.Alter(ctx, t.Table, d)
+		altered, err := draft.Alter(ctx, t.Table, d)
 		if err != nil {
 			return "", err
 		}

@@ -72,7 +72,15 @@ func (s *Session) define(ctx context.Context, st sqlsyntax.Statement) error {
 	if err != nil {
 		return err
 	}
-	return s.update(ctx, func(tx *store.Tx) (string, error) { return r.Define(ctx, tx, st) })
+	var define router.Definition
+	err = s.view(ctx, func(view *store.View) (err error) {
+		define, err = r.Define(ctx, view, st)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	return s.update(ctx, define)
 }
 
 func (s *Session) showDefinitions(ctx context.Context, object sqlsyntax.Object) error {

@@ -138,14 +138,29 @@ func (s *Session) view(ctx context.Context, read func(*store.View) error) error 
 
 // update runs change in one transaction, and tells its message once that has committed.
 func (s *Session) update(ctx context.Context, change func(*store.Tx) (message string, err error)) error {
+	return commit(ctx, s, (*store.Store).Change, func(tx *store.Tx) (string, error) {
+		tx.Warn = s.Config.Warn
+		return change(tx)
+	})
+}
+
+// edit is update for a change to a table, which keeps no other writer waiting. It may call change twice.
+func (s *Session) edit(ctx context.Context, change func(*store.Draft) (message string, err error)) error {
+	return commit(ctx, s, (*store.Store).Edit, func(d *store.Draft) (string, error) {
+		d.Warn = s.Config.Warn
+		return change(d)
+	})
+}
+
+func commit[T any](ctx context.Context, s *Session,
+	transact func(*store.Store, context.Context, func(T) error) error, change func(T) (string, error)) error {
 	home, err := s.Home.Open(ctx)
 	if err != nil {
 		return err
 	}
 	var message string
 	var refused error
-	err = home.Change(ctx, func(tx *store.Tx) error {
-		tx.Warn = s.Config.Warn
+	err = transact(home, ctx, func(tx T) error {
 		message, refused = change(tx)
 		return refused
 	})

@@ -15,8 +15,8 @@ import (
 )
 
 // writable returns the table that a statement changes.
-func writable(ctx context.Context, tx *store.Tx, path sqlsyntax.Path) (*query.Stored, error) {
-	t, err := query.Find(ctx, tx.View, path)
+func writable(ctx context.Context, view *store.View, path sqlsyntax.Path) (*query.Stored, error) {
+	t, err := query.Find(ctx, view, path)
 	if err == nil && t.Log {
 		return nil, sqlsyntax.Errorf(path, "%s is read-only: it is the history of %s", path, t.Table.Name)
 	}
@@ -81,7 +81,7 @@ func expanded(t *catalog.Table) string {
 
 func (s *Session) dropTable(ctx context.Context, st *sqlsyntax.Drop) error {
 	return s.update(ctx, func(tx *store.Tx) (string, error) {
-		t, err := writable(ctx, tx, st.Name)
+		t, err := writable(ctx, tx.View, st.Name)
 		if errors.Is(err, store.ErrNoTable) && st.IfExists {
 			return fmt.Sprintf("Table %s does not exist.", st.Name), nil
 		} else if err != nil {

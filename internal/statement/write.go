@@ -20,8 +20,8 @@ func (s *Session) insert(ctx context.Context, st *sqlsyntax.Insert) error {
 	if err != nil {
 		return err
 	}
-	return s.update(ctx, func(tx *store.Tx) (string, error) {
-		t, err := writable(ctx, tx, st.Table)
+	return s.edit(ctx, func(draft *store.Draft) (string, error) {
+		t, err := writable(ctx, draft.View, st.Table)
 		if err != nil {
 			return "", err
 		}
@@ -29,7 +29,7 @@ func (s *Session) insert(ctx context.Context, st *sqlsyntax.Insert) error {
 		if err != nil {
 			return "", err
 		}
-		if _, err := tx.Apply(ctx, t.Table, rows); err != nil {
+		if _, err := draft.Apply(ctx, t.Table, rows); err != nil {
 			return "", failed{err}
 		}
 		return fmt.Sprintf("Wrote %s to %s.", countRows(rows.Len), t.Table.Name), nil
@@ -79,8 +79,8 @@ func (s *Session) delete(ctx context.Context, st *sqlsyntax.Delete) error {
 	if err != nil {
 		return err
 	}
-	return s.update(ctx, func(tx *store.Tx) (string, error) {
-		t, err := writable(ctx, tx, st.Table)
+	return s.edit(ctx, func(draft *store.Draft) (string, error) {
+		t, err := writable(ctx, draft.View, st.Table)
 		if err != nil {
 			return "", err
 		}
@@ -92,14 +92,14 @@ func (s *Session) delete(ctx context.Context, st *sqlsyntax.Delete) error {
 		if err != nil {
 			return "", err
 		}
-		// The rows are read from a snapshot of their own, which the write lock keeps current.
+		// The rows are read from a view of their own, on other goroutines. If it is later than the draft's, all this runs again.
 		deleted := 0
 		err = s.view(ctx, func(view *store.View) error {
 			from := *t
 			from.View = view
 			return q.Run(ctx, from.Rows(q.Reads, query.BoundsOf(scope, st.Where)), s.workers(), func(b *changelog.Batch) error {
 				deleted += b.Len
-				_, err := tx.Apply(ctx, t.Table, &changelog.Batch{Len: b.Len, Columns: b.Columns, Kinds: slices.Repeat([]abi.RowKind{abi.Delete}, b.Len)})
+				_, err := draft.Apply(ctx, t.Table, &changelog.Batch{Len: b.Len, Columns: b.Columns, Kinds: slices.Repeat([]abi.RowKind{abi.Delete}, b.Len)})
 				return err
 			})
 		})

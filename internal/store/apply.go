@@ -50,7 +50,7 @@ type Changes struct {
 	slots []int32
 }
 
-// Prepare does the part of Tx.Apply that needs no transaction, on any goroutine.
+// Prepare does the part of Draft.Apply that needs no draft, on any goroutine.
 func Prepare(schema *catalog.Table, b *changelog.Batch) (*Changes, error) {
 	if err := checkRows(schema, b); err != nil {
 		return nil, err
@@ -111,34 +111,44 @@ func checkRows(schema *catalog.Table, b *changelog.Batch) error {
 
 // Apply makes changes to a table, and returns how many rows they added, updated
 // or deleted. With a key, +I and +U are upserts, and -U and -D need only the key.
-func (tx *Tx) Apply(ctx context.Context, t *Table, b *changelog.Batch) (changed int64, err error) {
+func (d *Draft) Apply(ctx context.Context, t *Table, b *changelog.Batch) (changed int64, err error) {
 	c, err := Prepare(t.Schema, b)
 	if err != nil {
 		return 0, err
 	}
-	return tx.Write(ctx, t, c, Rules{})
+	return d.Write(ctx, t, c, Rules{})
 }
 
 // Write is Apply for changes that were prepared with t's columns and key.
-func (tx *Tx) Write(ctx context.Context, t *Table, c *Changes, rules Rules) (changed int64, err error) {
-	err = tx.changeTable(ctx, t, func(ctx context.Context, w *writer) error {
-		if !t.keyed() {
-			changed = int64(len(c.rows))
-			return w.logAll(ctx, abi.Insert, c.batch, c.rows)
+func (d *Draft) Write(ctx context.Context, t *Table, c *Changes, rules Rules) (changed int64, err error) {
+	var again change
+	if d.edit == nil {
+		if again, err = d.record(t, c, rules); err != nil {
+			d.broken = d.store.explain(err)
 		}
-		m := merge{writer: w, Changes: c, Rules: rules, partitionOf: t.partitioner(), scratch: changelog.NewBatch(t.Schema, 1)}
-		err := m.run(ctx)
-		changed = m.changed
+	}
+	err = d.changeTable(ctx, t, func(ctx context.Context, w *writer) (err error) {
+		changed, err = w.write(ctx, c, rules)
 		return err
-	})
+	}, again)
 	return changed, err
 }
 
-func (w *writer) logAll(ctx context.Context, kind abi.RowKind, b *changelog.Batch, rows [][]byte) error {
+func (w *writer) write(ctx context.Context, c *Changes, rules Rules) (changed int64, err error) {
+	t := w.table
+	if !t.keyed() {
+		return int64(len(c.rows)), w.logAll(abi.Insert, c.batch, c.rows)
+	}
+	m := merge{writer: w, Changes: c, Rules: rules, partitionOf: t.partitioner(), scratch: changelog.NewBatch(t.Schema, 1)}
+	err = m.run(ctx)
+	return m.changed, err
+}
+
+func (w *writer) logAll(kind abi.RowKind, b *changelog.Batch, rows [][]byte) error {
 	partitionOf := w.table.partitioner()
 	for i, row := range rows {
 		w.log(kind, row, partitionOf(b.Columns, i))
-		if err := w.flushIfFull(ctx); err != nil {
+		if err := w.flushIfFull(); err != nil {
 			return err
 		}
 	}

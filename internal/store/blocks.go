@@ -44,64 +44,75 @@ func (v *View) tree(ctx context.Context, t *Table) (*lsm.Tree, error) {
 	if tree := v.trees[t.id]; tree != nil {
 		return tree, nil
 	}
+	listed, err := v.segments(ctx, t)
+	if err != nil {
+		return nil, err
+	}
+	v.trees[t.id], err = lsm.Open(readOnly{v.blocks(ctx)}, listed)
+	return v.trees[t.id], err
+}
+
+const segmentColumns = "opens, first, last, entries, blocks, size, sum, index_sum"
+
+func (v *View) segments(ctx context.Context, t *Table) ([]*lsm.Segment, error) {
 	var ids []segmentID
 	listed, err := queryAll(ctx, v.tx, func(rows *sql.Rows) (*lsm.Segment, error) {
 		s, stamp := &lsm.Segment{}, int64(0)
-		err := rows.Scan(&s.ID, &stamp, &s.Opens, &s.First, &s.Last, &s.Entries, &s.Blocks, &s.Size)
+		err := rows.Scan(&s.ID, &stamp, &s.Opens, &s.First, &s.Last, &s.Entries, &s.Blocks, &s.Size, &s.Sum, &s.IndexSum)
 		ids = append(ids, segmentID{s.ID, stamp})
 		return s, err
-	}, "SELECT id, stamp, opens, first, last, entries, blocks, size FROM segments WHERE table_id = ? ORDER BY id", t.id)
+	}, "SELECT id, stamp, "+segmentColumns+" FROM segments WHERE table_id = ? AND state = 'live' ORDER BY id", t.id)
 	if err != nil {
 		return nil, err
 	}
 	v.store.segments.share(t.id, ids, listed)
-	// Watching a context would cost a goroutine for each statement.
-	v.trees[t.id] = lsm.Open(&blocks{ctx: context.WithoutCancel(ctx), view: v, table: t.id}, listed)
-	return v.trees[t.id], nil
+	return listed, nil
 }
 
-// blocks is the lsm.Medium of a table. A segment's index follows its last block.
+// readOnly is the lsm.Medium of a tree that is never changed.
+type readOnly struct{ lsm.Reader }
+
+func (readOnly) Write(*lsm.Segment, []byte, []byte) error { return errors.ErrUnsupported }
+func (readOnly) Drop(*lsm.Segment) error                  { return errors.ErrUnsupported }
+
+// blocks reads the segments in the database. A segment's index follows its last block.
 type blocks struct {
-	ctx   context.Context
-	view  *View
-	table int64
-	args  []any
+	ctx  context.Context
+	view *View
+	args []any
+}
+
+func (v *View) blocks(ctx context.Context) *blocks {
+	// Watching a context would cost a goroutine for each statement.
+	return &blocks{ctx: context.WithoutCancel(ctx), view: v}
 }
 
 func blockID(s *lsm.Segment, number int) int64 { return s.ID<<blockBits | int64(number) }
 
-// wrote breaks the transaction after an error, since even a scan may write.
-func (b *blocks) wrote(err error) error {
-	if err != nil && b.view.broken == nil {
-		b.view.broken = b.view.store.explain(err)
-	}
-	return err
-}
-
-func (b *blocks) Write(s *lsm.Segment, data, index []byte) error {
-	err := b.view.tx.QueryRowContext(b.ctx, "INSERT INTO segments VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING id",
-		b.table, rand.Int64(), s.Opens, s.First, s.Last, s.Entries, s.Blocks, s.Size).Scan(&s.ID)
+// insertSegment copies a segment into the database, as one that its table does not have yet.
+func (tx *Tx) insertSegment(ctx context.Context, table int64, s *lsm.Segment, from lsm.Reader) error {
+	data, err := from.ReadRange(s, 0, s.Blocks)
 	if err != nil {
-		return b.wrote(err)
-	}
-	// OR FAIL spares SQLite a journal for each statement.
-	return b.wrote(b.view.inStatements(b.ctx, statementKey{"INSERT OR FAIL INTO blocks VALUES ", "(?,?)", "", s.Blocks + 1}, func(stmt *sql.Stmt, start, end int) error {
-		b.args = b.args[:0]
-		for n := start; n < end; n++ {
-			block := index
-			if n < s.Blocks {
-				block = data[s.Offset(n):s.Offset(n+1)]
-			}
-			b.args = append(b.args, blockID(s, n), block)
-		}
-		_, err := stmt.ExecContext(b.ctx, b.args...)
 		return err
-	}))
-}
-
-func (b *blocks) Drop(s *lsm.Segment) error {
-	_, err := b.view.tx.ExecContext(b.ctx, "DELETE FROM segments WHERE id = ?", s.ID)
-	return b.wrote(err)
+	}
+	index, err := from.ReadIndex(s)
+	if err != nil {
+		return err
+	}
+	var stored lsm.Segment
+	err = tx.tx.QueryRowContext(context.WithoutCancel(ctx),
+		"INSERT INTO segments (state, table_id, stamp, "+segmentColumns+") VALUES ('draft', ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING id",
+		table, rand.Int64(), s.Opens, s.First, s.Last, s.Entries, s.Blocks, s.Size, s.Sum, s.IndexSum).Scan(&stored.ID)
+	if err != nil {
+		return err
+	}
+	rows := make([][]any, 0, s.Blocks+1)
+	for n := range s.Blocks {
+		rows = append(rows, []any{blockID(&stored, n), data[s.Offset(n):s.Offset(n+1)]})
+	}
+	rows = append(rows, []any{blockID(&stored, s.Blocks), index})
+	// OR FAIL spares SQLite a journal for each statement.
+	return tx.execRows(ctx, "INSERT OR FAIL INTO blocks VALUES ", "(?,?)", "", rows)
 }
 
 func (b *blocks) ReadIndex(s *lsm.Segment) (index []byte, err error) {

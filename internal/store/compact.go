@@ -3,10 +3,13 @@ package store
 import (
 	"context"
 	"crypto/rand"
+	"database/sql"
 	"errors"
 	"fmt"
+	"hash/crc32"
 	"io"
 	"maps"
+	"math"
 	"path"
 	"path/filepath"
 	"slices"
@@ -32,11 +35,18 @@ const (
 	onlySweep urgency = iota
 	ifDue
 	always
+	// verify is always, and also reads the files that need no change, to replace damaged ones.
+	verify
 )
 
-// Checkpoint brings a table's Parquet files up to date, and returns their folder.
+// Checkpoint brings a table's Parquet files up to date, replaces damaged ones, and returns their folder.
 func (s *Store) Checkpoint(ctx context.Context, name string) (folder string, err error) {
-	return s.folder(name), s.compact(ctx, name, always)
+	return s.folder(name), s.compact(ctx, name, verify)
+}
+
+// UpdateFiles is Checkpoint, but reads only the files that it must change.
+func (s *Store) UpdateFiles(ctx context.Context, name string) error {
+	return s.compact(ctx, name, always)
 }
 
 // compact writes the new files under hidden names from a view, lists them in a
@@ -60,7 +70,7 @@ func (s *Store) compact(ctx context.Context, name string, when urgency) (err err
 		return err
 	}
 	if when != onlySweep {
-		err = s.rewrite(ctx, name)
+		err = s.rewrite(ctx, name, when)
 	}
 	return errors.Join(err, s.sweepTable(context.WithoutCancel(ctx), name))
 }
@@ -108,14 +118,14 @@ type compaction struct {
 	added, retired []file
 }
 
-func (s *Store) rewrite(ctx context.Context, name string) error {
+func (s *Store) rewrite(ctx context.Context, name string, when urgency) error {
 	c := &compaction{folder: s.folder(name)}
 	v, err := s.View(ctx)
 	if err != nil {
 		return err
 	}
 	if c.table, err = v.Table(ctx, name); err == nil {
-		err = c.write(ctx, v)
+		err = c.write(ctx, v, when)
 	}
 	if err = errors.Join(err, v.Close()); err != nil {
 		return err
@@ -124,39 +134,46 @@ func (s *Store) rewrite(ctx context.Context, name string) error {
 	if !expires && c.added == nil && c.retired == nil && c.extent.compacted == c.extent.LogEnd && c.extent.filesEpoch == c.extent.epoch {
 		return nil
 	}
-	tx, err := s.Begin(ctx)
-	if err != nil {
-		return err
-	}
-	defer tx.Close()
-	now, err := tx.Table(ctx, name)
-	if err != nil {
-		return err
-	} else if now.id != c.table.id {
-		return fmt.Errorf("table %q was dropped meanwhile", name)
-	}
-	if err := tx.changeTable(ctx, now, c.list); err != nil {
-		return err
-	}
-	return tx.commit(ctx)
-}
-
-func (c *compaction) list(ctx context.Context, w *writer) error {
-	w.compacted, w.filesEpoch = c.extent.LogEnd, c.extent.epoch
-	for _, f := range c.retired {
-		if err := w.tx.exec(ctx, "DELETE FROM files WHERE table_id = ? AND ordinal = ? AND path = ?", c.table.id, f.partition, f.path); err != nil {
+	var expired bool
+	err = s.Change(ctx, func(tx *Tx) error {
+		now, err := tx.Table(ctx, name)
+		if err != nil {
 			return err
 		}
+		if now.id != c.table.id {
+			return fmt.Errorf("table %q was dropped meanwhile", name)
+		}
+		if err := c.list(ctx, tx); err != nil {
+			return err
+		}
+		expired, err = tx.expire(ctx, now, math.MaxInt64)
+		return err
+	})
+	if err == nil && expired {
+		s.collectGarbage(ctx, nil)
+	}
+	return err
+}
+
+func (c *compaction) list(ctx context.Context, tx *Tx) error {
+	var retired, added [][]any
+	for _, f := range c.retired {
+		retired = append(retired, []any{c.table.id, f.partition, f.path})
 	}
 	for _, f := range c.added {
-		if err := w.tx.exec(ctx, "INSERT INTO files VALUES (?, ?, ?, ?, ?)", c.table.id, f.partition, f.path, f.rows, f.size); err != nil {
-			return err
-		}
+		added = append(added, []any{c.table.id, f.partition, f.path, f.rows, f.size, f.sum})
 	}
-	return nil
+	const remove = "DELETE FROM files WHERE (table_id, ordinal, path) IN (SELECT * FROM (VALUES "
+	if err := tx.execRows(ctx, remove, "(?,?,?)", "))", retired); err != nil {
+		return err
+	}
+	if err := tx.execRows(ctx, "INSERT INTO files VALUES ", "(?,?,?,?,?,?)", "", added); err != nil {
+		return err
+	}
+	return tx.exec(ctx, "UPDATE tables SET compacted = ?, files_epoch = ? WHERE id = ?", c.extent.LogEnd, c.extent.epoch, c.table.id)
 }
 
-func (c *compaction) write(ctx context.Context, v *View) (err error) {
+func (c *compaction) write(ctx context.Context, v *View, when urgency) (err error) {
 	if c.extent, err = v.Extent(ctx, c.table); err != nil {
 		return err
 	}
@@ -167,6 +184,9 @@ func (c *compaction) write(ctx context.Context, v *View) (err error) {
 	complete, err := sweep(c.folder, listed)
 	if err != nil {
 		return err
+	}
+	if complete && when == verify {
+		complete = !slices.ContainsFunc(listed, func(f file) bool { return !f.isIntact(c.folder) })
 	}
 	var l *tail
 	if complete && listed != nil {
@@ -241,12 +261,13 @@ func worthMerging(files []file, rows int64) []file {
 func (c *compaction) writeFile(partition int64, rows func(emit func(Piece) error) error) (f file, err error) {
 	name := fmt.Sprintf("part-%015d-%s.parquet", c.extent.LogEnd, fold(rand.Text()[:8]))
 	f = file{partition: partition, path: path.Join(c.table.partitionFolder(partition), name)}
-	out, err := create(draft(f.in(c.folder)))
+	out, err := create(hidden(f.in(c.folder)))
 	if err != nil {
 		return f, err
 	}
 	defer func() { err = errors.Join(err, out.Close()) }()
-	w, err := parquet.NewWriter(out, c.table.Schema, "")
+	sum := crc32.New(castagnoli)
+	w, err := parquet.NewWriter(io.MultiWriter(out, sum), c.table.Schema, "")
 	if err != nil {
 		return f, err
 	}
@@ -262,5 +283,6 @@ func (c *compaction) writeFile(partition int64, rows func(emit func(Piece) error
 	if f.size, err = out.Seek(0, io.SeekCurrent); err != nil {
 		return f, err
 	}
+	f.sum = sql.NullInt64{Int64: int64(sum.Sum32()), Valid: true}
 	return f, out.Sync()
 }

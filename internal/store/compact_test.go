@@ -1,6 +1,7 @@
 package store
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"math/rand/v2"
@@ -51,9 +52,8 @@ func TestScansAreNeverStale(t *testing.T) {
 				was := slices.Sorted(maps.Values(model))
 				switch n := rng.IntN(40); {
 				case n == 0:
-					check(t, f.try("t", func(tx *Tx, table *Table) error {
-						_, err := tx.Truncate(t.Context(), table)
-						return err
+					check(t, f.try("t", func(d *Draft, table *Table) error {
+						return d.Truncate(t.Context(), table)
 					}))
 					clear(model)
 				case n == 1:
@@ -113,7 +113,7 @@ func TestCheckpoint(t *testing.T) {
 	f.apply("days", "+I 2024-02-29,1", "+I -,2", "+I 2024-02-29,1")
 	folder := f.checkpoint("days")
 	same(t, "the folder's column", duckDB(t, "*", folder, true), "-,2,-", "2024-02-29,1,2024-02-29", "2024-02-29,1,2024-02-29")
-	check(t, f.try("days", func(tx *Tx, table *Table) error { return tx.Drop(t.Context(), table) }))
+	f.drop("days")
 	if _, err := os.Stat(folder); err == nil {
 		t.Error("the folder outlasts its table")
 	}
@@ -121,9 +121,14 @@ func TestCheckpoint(t *testing.T) {
 
 func TestCompactionHeals(t *testing.T) {
 	for name, damage := range map[string]func(path string) error{
-		"a crash before the sweep": func(path string) error { return os.Rename(path, draft(path)) },
+		"a crash before the sweep": func(path string) error { return os.Rename(path, hidden(path)) },
 		"a file that is gone":      os.Remove,
 		"a file that is cut":       func(path string) error { return os.Truncate(path, 20) },
+		"a flipped bit": func(path string) error {
+			data, err := os.ReadFile(path)
+			data[len(data)/8] ^= 1
+			return errors.Join(err, os.WriteFile(path, data, 0o600))
+		},
 		"a file that is not listed": func(path string) error {
 			return os.Link(path, filepath.Join(filepath.Dir(path), "old.parquet"))
 		},
@@ -147,7 +152,7 @@ func TestCommitsCompactAndScansPrune(t *testing.T) {
 	f.create("t", "id BIGINT, d DATE, s STRING", &Partition{"day", "d"})
 	padding := strings.Repeat("x", spillBytes/minTail) // so that compaction spills
 	for round := range int64(rounds) {
-		check(t, f.try("t", func(tx *Tx, table *Table) error {
+		check(t, f.try("t", func(d *Draft, table *Table) error {
 			b := changelog.NewBatch(table.Schema, minTail)
 			for i := range int64(minTail) {
 				b.Columns[0].AppendInt(round*minTail + i)
@@ -155,7 +160,7 @@ func TestCommitsCompactAndScansPrune(t *testing.T) {
 				b.Columns[2].AppendString(padding)
 				b.EndRow(abi.Insert)
 			}
-			_, err := tx.Apply(t.Context(), table, b)
+			_, err := d.Apply(t.Context(), table, b)
 			return err
 		}))
 	}

@@ -1,11 +1,13 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"math"
 	"reflect"
 	"slices"
 
@@ -37,19 +39,16 @@ func (tx *Tx) create(ctx context.Context, t *Table) (*Table, error) {
 		return nil, err
 	}
 	t.UID = fold(rand.Text()[:8])
-	err = tx.change(ctx, func(ctx context.Context) error {
-		err := tx.tx.QueryRowContext(ctx, "INSERT INTO tables (folded, uid, derived) VALUES (?, ?, ?) RETURNING id", fold(t.Name), t.UID, t.Derived).Scan(&t.id)
-		if err != nil {
-			return err
-		}
-		t, err = tx.addVersion(ctx, t, catalog.Compare(&catalog.Table{}, schema, nil), t.Partition, 0)
-		return err
-	})
-	return t, err
+	const insert = "INSERT INTO tables (folded, uid, derived) VALUES (?, ?, ?) RETURNING id"
+	if err := tx.tx.QueryRowContext(context.WithoutCancel(ctx), insert, fold(t.Name), t.UID, t.Derived).Scan(&t.id); err != nil {
+		return nil, err
+	}
+	t = t.withVersion(catalog.Compare(&catalog.Table{}, schema, nil), t.Partition, 0)
+	return t, tx.saveVersion(ctx, t, 0)
 }
 
-// addVersion stores d.To as the table's schema from an offset on.
-func (tx *Tx) addVersion(ctx context.Context, t *Table, d catalog.Diff, p *Partition, first int64) (*Table, error) {
+// withVersion returns the table with d.To as its schema from an offset on.
+func (t *Table) withVersion(d catalog.Diff, p *Partition, first int64) *Table {
 	lastID := 0
 	for _, v := range t.versions {
 		lastID = max(lastID, slices.Max(v.ids))
@@ -65,29 +64,30 @@ func (tx *Tx) addVersion(ctx context.Context, t *Table, d catalog.Diff, p *Parti
 	}
 	next := *t
 	next.Schema, next.Partition, next.versions = d.To, p, append(slices.Clip(t.versions), v)
-	definition, err := config.EncodeTable(d.To)
-	if err != nil {
-		return nil, err
-	}
-	ids, _ := json.Marshal(v.ids) // integers always can
-	if err := tx.exec(ctx, "INSERT INTO schemas VALUES (?, ?, ?, ?, ?)", t.id, next.Version(), first, string(ids), definition); err != nil {
-		return nil, err
-	}
-	if p == nil {
-		p = &Partition{}
-	}
-	return &next, tx.exec(ctx, "UPDATE tables SET partition_unit = ?, partition_column = ? WHERE id = ?", p.Unit, p.Column, t.id)
+	return &next
 }
 
-func (w *writer) redefine(ctx context.Context, d catalog.Diff, p *Partition) (err error) {
+// saveVersion stores one of a table's versions, and its partitioning.
+func (tx *Tx) saveVersion(ctx context.Context, t *Table, number int) error {
+	v := t.versions[number]
+	definition, err := config.EncodeTable(v.schema)
+	if err != nil {
+		return err
+	}
+	ids, _ := json.Marshal(v.ids) // integers always can
+	if err := tx.exec(ctx, "INSERT INTO schemas VALUES (?, ?, ?, ?, ?)", t.id, number, v.first, string(ids), definition); err != nil {
+		return err
+	}
+	p := cmp.Or(t.Partition, &Partition{})
+	return tx.exec(ctx, "UPDATE tables SET partition_unit = ?, partition_column = ? WHERE id = ?", p.Unit, p.Column, t.id)
+}
+
+func (w *writer) redefine(d catalog.Diff, p *Partition) {
 	if !d.Same() {
 		w.epoch++
 	}
-	t, err := w.tx.addVersion(ctx, w.table, d, p, w.LogEnd)
-	if err == nil {
-		w.table, w.Version = t, t.Version()
-	}
-	return err
+	w.table = w.table.withVersion(d, p, w.LogEnd)
+	w.Version = w.table.Version()
 }
 
 // Drop removes a table with its log, its files and the positions of the jobs that write it.
@@ -95,50 +95,52 @@ func (tx *Tx) Drop(ctx context.Context, t *Table) error {
 	if _, err := tx.Extent(ctx, t); err != nil {
 		return err
 	}
-	return tx.change(ctx, func(ctx context.Context) error {
-		delete(tx.writers, t.id)
-		tx.store.segments.share(t.id, nil, nil)
-		tx.dropped = append(tx.dropped, t.Name)
-		if err := tx.exec(ctx, "DELETE FROM tables WHERE id = ?", t.id); err != nil {
-			return err
-		}
-		return tx.dropPositions(ctx, t)
-	})
+	tx.store.segments.share(t.id, nil, nil)
+	tx.dropped = append(tx.dropped, t.Name)
+	const markAsGarbage = "UPDATE tables SET folded = '$' || id, log_start = ?1, log_kept = ?1 WHERE id = ?2"
+	if err := tx.exec(ctx, markAsGarbage, int64(math.MaxInt64), t.id); err != nil {
+		return err
+	}
+	if err := tx.exec(ctx, "DELETE FROM definitions WHERE table_id = ?", t.id); err != nil {
+		return err
+	}
+	return tx.dropPositions(ctx, t)
 }
 
-// Alter gives a table the columns and options of d.To; d.From is its schema. No
+// Alter gives a table the columns and options of diff.To; diff.From is its schema. No
 // row is rewritten. It refuses to narrow a column, or to change the key.
-func (tx *Tx) Alter(ctx context.Context, t *Table, d catalog.Diff) (altered *Table, err error) {
-	e, err := tx.current(ctx, t)
-	if err != nil {
+func (d *Draft) Alter(ctx context.Context, t *Table, diff catalog.Diff) (*Table, error) {
+	alter := func(_ context.Context, w *writer) error { return w.alter(diff) }
+	if err := d.changeTable(ctx, t, alter, alter); err != nil {
 		return nil, err
 	}
+	return d.writers[t.id].table, nil
+}
+
+func (w *writer) alter(d catalog.Diff) (err error) {
+	t := w.table
 	d.From = t.Schema
 	var p *Partition
 	if t.Partition != nil {
 		at := slices.Index(d.Sources, t.Schema.Index(t.Partition.Column))
 		if at < 0 {
-			return nil, fmt.Errorf("column %q cannot be dropped: table %q is partitioned by it", t.Partition.Column, t.Name)
+			return fmt.Errorf("column %q cannot be dropped: table %q is partitioned by it", t.Partition.Column, t.Name)
 		}
 		p = &Partition{t.Partition.Unit, d.To.Columns[at].Name}
 	}
 	for _, c := range t.Schema.KeyIndexes() {
 		if !slices.Contains(d.Sources, c) {
-			return nil, fmt.Errorf("column %q cannot be dropped: it is in the key of table %q", t.Schema.Columns[c].Name, t.Name)
+			return fmt.Errorf("column %q cannot be dropped: it is in the key of table %q", t.Schema.Columns[c].Name, t.Name)
 		}
 	}
 	if d.To, err = Define(t.Name, d.To, p); err != nil {
-		return nil, err
-	}
-	if err := checkAlter(d, e.Rows > 0); err != nil {
-		return nil, fmt.Errorf("table %q: %w", t.Name, err)
-	}
-	err = tx.changeTable(ctx, t, func(ctx context.Context, w *writer) error {
-		err := w.redefine(ctx, d, p)
-		altered = w.table
 		return err
-	})
-	return altered, err
+	}
+	if err := checkAlter(d, w.Rows > 0); err != nil {
+		return fmt.Errorf("table %q: %w", t.Name, err)
+	}
+	w.redefine(d, p)
+	return nil
 }
 
 func checkAlter(d catalog.Diff, hasRows bool) error {
@@ -160,59 +162,83 @@ func checkAlter(d catalog.Diff, hasRows bool) error {
 	return nil
 }
 
-// Truncate deletes every row, and logs a -D for each. It returns their count.
-func (tx *Tx) Truncate(ctx context.Context, t *Table) (deleted int64, err error) {
-	err = tx.changeTable(ctx, t, func(ctx context.Context, w *writer) error {
-		deleted = w.Rows
-		return w.truncate(ctx)
-	})
-	return deleted, err
+// Truncate deletes every row, and logs a -D for each.
+func (d *Draft) Truncate(ctx context.Context, t *Table) error {
+	truncate := func(ctx context.Context, w *writer) error { return w.truncate(ctx) }
+	return d.changeTable(ctx, t, truncate, truncate)
 }
 
 func (w *writer) truncate(ctx context.Context) error {
-	err := w.tx.scanRows(ctx, w.table, w.Extent, blockRows, decoded(func(b *changelog.Batch) error {
-		return w.logAll(ctx, abi.Delete, b, encodeRows(b))
-	}))
+	err := w.scanRows(ctx, decoded(func(b *changelog.Batch) error { return w.logAll(abi.Delete, b, encodeRows(b)) }))
 	if err != nil {
 		return err
 	}
-	if err := w.flush(ctx); err != nil {
+	if err := w.flush(); err != nil {
 		return err
 	}
 	clear(w.tallies)
-	w.liveFrom, w.Bytes = w.LogEnd, 0
+	w.liveFrom, w.Bytes, w.truncated = w.LogEnd, 0, true
 	w.epoch++
-	if tree := w.tx.trees[w.table.id]; tree != nil { // the scan has opened it, if there is one
-		if err := tree.Clear(); err != nil {
+	if w.tree == nil { // the scan has opened it, if there is one
+		return nil
+	}
+	return w.tree.Clear()
+}
+
+// scanRows hands over the table's rows, with the draft's changes so far.
+func (w *writer) scanRows(ctx context.Context, emit func(Piece) error) error {
+	t, drafted := w.table, w.blocks
+	if t.keyed() {
+		tree, err := w.openTree(ctx)
+		if err != nil {
+			return err
+		}
+		return t.scanTree(ctx, tree, blockRows, emit)
+	}
+	stored := logWalk{offsets: Range{w.liveFrom, w.base.LogEnd - 1}, partitions: Everything, batchRows: blockRows}
+	if err := w.draft.View.walkLog(ctx, t, stored, emit); err != nil {
+		return err
+	}
+	for _, b := range drafted {
+		if b.first < w.liveFrom {
+			continue
+		}
+		whole, err := w.readBlock(b)
+		if err != nil {
+			return err
+		}
+		if err := emit(func() (*changelog.Batch, error) { return t.decodeBlocks([]block{whole}, false) }); err != nil {
 			return err
 		}
 	}
-	return w.tx.exec(ctx, "DELETE FROM partitions WHERE table_id = ?", w.table.id)
+	return nil
 }
 
 // Replace truncates a table, and gives it any other schema, key and partitions.
 // In older log rows, a column is NULL unless one of its name had values that it can hold.
-func (tx *Tx) Replace(ctx context.Context, t *Table, schema *catalog.Table, p *Partition) (replaced *Table, err error) {
-	if schema, err = Define(t.Name, schema, p); err != nil {
+func (d *Draft) Replace(ctx context.Context, t *Table, schema *catalog.Table, p *Partition) (*Table, error) {
+	schema, err := Define(t.Name, schema, p)
+	if err != nil {
 		return nil, err
 	}
 	if reflect.DeepEqual(schema, t.Schema) && reflect.DeepEqual(p, t.Partition) {
-		_, err := tx.Truncate(ctx, t)
-		return t, err
+		return t, d.Truncate(ctx, t)
 	}
-	d := catalog.Compare(t.Schema, schema, nil)
-	for i, source := range d.Sources {
+	diff := catalog.Compare(t.Schema, schema, nil)
+	for i, source := range diff.Sources {
 		if source != catalog.Computed && !schema.Columns[i].Type.Holds(t.Schema.Columns[source].Type) {
-			d.Sources[i] = catalog.Computed
+			diff.Sources[i] = catalog.Computed
 		}
 	}
-	err = tx.changeTable(ctx, t, func(ctx context.Context, w *writer) error {
-		err := w.truncate(ctx)
-		if err == nil {
-			err = w.redefine(ctx, d, p)
+	replace := func(ctx context.Context, w *writer) error {
+		if err := w.truncate(ctx); err != nil {
+			return err
 		}
-		replaced = w.table
-		return err
-	})
-	return replaced, err
+		w.redefine(diff, p)
+		return nil
+	}
+	if err := d.changeTable(ctx, t, replace, replace); err != nil {
+		return nil, err
+	}
+	return d.writers[t.id].table, nil
 }

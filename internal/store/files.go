@@ -5,6 +5,8 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"hash/crc32"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -22,6 +24,26 @@ type file struct {
 	// path is within the table's folder, with slashes.
 	path       string
 	rows, size int64
+	sum        sql.NullInt64
+}
+
+// matches reports whether some bytes are those that were written as the file.
+func (f file) matches(content io.ReaderAt) bool {
+	if !f.sum.Valid {
+		return true
+	}
+	sum := crc32.New(castagnoli)
+	_, err := io.Copy(sum, io.NewSectionReader(content, 0, f.size))
+	return err == nil && int64(sum.Sum32()) == f.sum.Int64
+}
+
+func (f file) isIntact(folder string) bool {
+	handle, err := os.Open(f.in(folder))
+	if err != nil {
+		return false
+	}
+	defer handle.Close()
+	return f.matches(handle)
 }
 
 // folder returns where a table's Parquet files are.
@@ -31,17 +53,17 @@ func (s *Store) folder(table string) string {
 
 func (f file) in(folder string) string { return filepath.Join(folder, filepath.FromSlash(f.path)) }
 
-// draft is the path of a file until the database lists it. Other engines pass over such names.
-func draft(path string) string {
+// hidden is the path of a file until the database lists it. Other engines pass over such names.
+func hidden(path string) string {
 	return filepath.Join(filepath.Dir(path), "."+filepath.Base(path)+".tmp")
 }
 
 // files lists a table's files by partition, and within one from the oldest.
 func (v *View) files(ctx context.Context, t *Table, partitions Range) ([]file, error) {
 	return queryAll(ctx, v.tx, func(rows *sql.Rows) (f file, err error) {
-		err = rows.Scan(&f.partition, &f.path, &f.rows, &f.size)
+		err = rows.Scan(&f.partition, &f.path, &f.rows, &f.size, &f.sum)
 		return f, err
-	}, "SELECT ordinal, path, row_count, size FROM files WHERE table_id = ? AND ordinal BETWEEN ? AND ? ORDER BY ordinal, path",
+	}, "SELECT ordinal, path, row_count, size, sum FROM files WHERE table_id = ? AND ordinal BETWEEN ? AND ? ORDER BY ordinal, path",
 		t.id, partitions.Min, partitions.Max)
 }
 
@@ -58,7 +80,7 @@ func byPartition(files []file) (groups [][]file) {
 var errLost = errors.New("a Parquet file is missing or damaged")
 
 // readFiles hands over the rows that a tail leaves of one partition's files. It
-// opens them all first, so that after an errLost it has given no row.
+// opens and verifies them all first, so that after an errLost it has given no row.
 func readFiles(ctx context.Context, folder string, files []file, tail *tail, s Scan, emit func(Piece) error) error {
 	opened := make([]*parquet.File, len(files))
 	for i, f := range files {
@@ -67,6 +89,9 @@ func readFiles(ctx context.Context, folder string, files []file, tail *tail, s S
 			return fmt.Errorf("%w: %w", errLost, err)
 		}
 		defer handle.Close()
+		if !f.matches(handle) {
+			return fmt.Errorf("%w: %s", errLost, f.in(folder))
+		}
 		if opened[i], err = parquet.Open(handle, f.size); err != nil || opened[i].Rows() != f.rows {
 			return fmt.Errorf("%w: %s", errLost, f.in(folder))
 		}
@@ -119,19 +144,33 @@ func readFiles(ctx context.Context, folder string, files []file, tail *tail, s S
 
 // sweep makes a folder hold just the listed files, and reports whether it has
 // them all. Whatever a crash left half done, this finishes or undoes.
+//
+// Every old file goes before any new one appears, since a row may have moved to another
+// partition. So wherever this is cut short, the files that other engines see hold no row twice.
 func sweep(folder string, listed []file) (complete bool, err error) {
-	complete = true
 	keep := map[string]bool{}
 	for _, f := range listed {
+		keep[f.in(folder)], keep[hidden(f.in(folder))] = true, true
+	}
+	if err := removeOthers(folder, keep); err != nil {
+		return false, err
+	}
+	complete = true
+	for _, f := range listed {
 		path := f.in(folder)
-		if err := os.Rename(draft(path), path); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		if err := os.Rename(hidden(path), path); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return false, err
 		}
 		info, err := os.Stat(path)
-		keep[path], complete = true, complete && err == nil && info.Size() == f.size
+		complete = complete && err == nil && info.Size() == f.size
 	}
+	return complete, nil
+}
+
+// removeOthers removes the Parquet and temporary files that are not to be kept, and the folders that it empties.
+func removeOthers(folder string, keep map[string]bool) error {
 	var folders []string
-	err = filepath.WalkDir(folder, func(path string, entry fs.DirEntry, err error) error {
+	err := filepath.WalkDir(folder, func(path string, entry fs.DirEntry, err error) error {
 		switch {
 		case errors.Is(err, fs.ErrNotExist):
 			return nil
@@ -147,5 +186,5 @@ func sweep(folder string, listed []file) (complete bool, err error) {
 	for _, dir := range slices.Backward(folders) {
 		_ = os.Remove(dir) // only an empty one goes
 	}
-	return complete, err
+	return err
 }

@@ -124,4 +124,16 @@ CREATE TABLE wasm (
 	sha256 TEXT PRIMARY KEY,
 	data   BLOB NOT NULL
 ) STRICT;
+`, `
+-- Checksums are CRC-32C. What format 1 wrote has none: NULL, or for a segment two zeros.
+ALTER TABLE segments ADD sum       INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE segments ADD index_sum INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE log      ADD sum       INTEGER;
+ALTER TABLE files    ADD sum       INTEGER;
+
+-- A table has only its live segments, and only the log blocks before log_end. The others
+-- are those of a commit that is under way or was killed ('draft'), or garbage ('retired').
+ALTER TABLE segments ADD state TEXT NOT NULL DEFAULT 'live';
+-- The log blocks before this offset are garbage. So is a table whose name starts with $.
+ALTER TABLE tables ADD log_kept INTEGER NOT NULL DEFAULT 0;
 `}

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -55,21 +56,35 @@ func schemaOf(t *testing.T, columns string) *catalog.Table {
 	return schema
 }
 
-func (f fixture) try(name string, change func(*Tx, *Table) error) error {
-	return f.Change(f.t.Context(), func(tx *Tx) (err error) {
+func (f fixture) try(name string, change func(*Draft, *Table) error) error {
+	d, table := f.begin(name)
+	if err := change(d, table); err != nil {
+		return errors.Join(err, d.Close())
+	}
+	return d.Commit(f.t.Context())
+}
+
+func (f fixture) begin(name string) (*Draft, *Table) {
+	d, err := f.Begin(f.t.Context())
+	check(f.t, err)
+	f.t.Cleanup(func() { d.Close() })
+	d.Warn = func(err error) { f.t.Error(err) }
+	table, err := d.View.Table(f.t.Context(), name)
+	check(f.t, err)
+	return d, table
+}
+
+func (f fixture) drop(name string) {
+	check(f.t, f.Change(f.t.Context(), func(tx *Tx) error {
 		tx.Warn = func(err error) { f.t.Error(err) }
-		var table *Table
-		if name != "" {
-			if table, err = tx.Table(f.t.Context(), name); err != nil {
-				return err
-			}
-		}
-		return change(tx, table)
-	})
+		table, err := tx.Table(f.t.Context(), name)
+		check(f.t, err)
+		return tx.Drop(f.t.Context(), table)
+	}))
 }
 
 func (f fixture) tryCreate(name, columns string, p *Partition, retention string) error {
-	return f.try("", func(tx *Tx, _ *Table) error {
+	return f.Change(f.t.Context(), func(tx *Tx) error {
 		schema := schemaOf(f.t, columns)
 		if retention != "" {
 			schema.Options = map[string]string{RetentionOption: retention}
@@ -101,8 +116,8 @@ func batchOf(t *testing.T, schema *catalog.Table, changes ...string) *changelog.
 }
 
 func (f fixture) tryApply(name string, changes ...string) error {
-	return f.try(name, func(tx *Tx, table *Table) error {
-		_, err := tx.Apply(f.t.Context(), table, batchOf(f.t, table.Schema, changes...))
+	return f.try(name, func(d *Draft, table *Table) error {
+		_, err := d.Apply(f.t.Context(), table, batchOf(f.t, table.Schema, changes...))
 		return err
 	})
 }
@@ -113,8 +128,8 @@ func (f fixture) apply(name string, changes ...string) {
 }
 
 func (f fixture) alter(name, columns string, renames map[string]string) error {
-	return f.try(name, func(tx *Tx, table *Table) error {
-		_, err := tx.Alter(f.t.Context(), table, catalog.Compare(table.Schema, schemaOf(f.t, columns), renames))
+	return f.try(name, func(d *Draft, table *Table) error {
+		_, err := d.Alter(f.t.Context(), table, catalog.Compare(table.Schema, schemaOf(f.t, columns), renames))
 		return err
 	})
 }

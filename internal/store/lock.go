@@ -34,20 +34,20 @@ func (s *Store) lock(ctx context.Context, name string) (*flock.Flock, error) {
 	return lock, err
 }
 
-// lockWrites waits for the right to write. SQLite's own lock would starve a
-// waiter, since a busy job takes it again as soon as it commits. So the writer
+// lockFairly waits for a lock that writers take in turns. A plain lock would starve
+// a waiter, since a busy job takes it again as soon as it commits. So the writer
 // that is next holds a turnstile, which the last one must pass to come back.
-func (s *Store) lockWrites(ctx context.Context) (*flock.Flock, error) {
+func (s *Store) lockFairly(ctx context.Context, name string) (*flock.Flock, error) {
 	waiting, cancel := context.WithTimeout(ctx, writeWait)
 	defer cancel()
 	var lock *flock.Flock
-	turnstile, err := s.lock(waiting, "next")
+	turnstile, err := s.lock(waiting, name+"-next")
 	if err == nil {
 		defer turnstile.Close()
-		lock, err = s.lock(waiting, "write")
+		lock, err = s.lock(waiting, name)
 	}
 	if errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil {
-		err = fmt.Errorf("another job has been writing the store in %s for %s without a commit; try again when it has ended", s.dir, writeWait)
+		err = fmt.Errorf("another process has been committing to the store in %s for %s; resume or end it, and try again", s.dir, writeWait)
 	}
 	return lock, err
 }

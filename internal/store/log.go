@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"fmt"
+	"hash/crc32"
 	"math"
 	"slices"
 	"sync"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/millrace-project/millrace/abi"
 	"github.com/millrace-project/millrace/changelog"
+	"github.com/millrace-project/millrace/internal/store/lsm"
 )
 
 // block is consecutive rows of a log, of one commit and one version.
@@ -19,6 +21,21 @@ type block struct {
 	first, micros int64
 	version, size int
 	kinds, data   []byte
+	sum           sql.NullInt64
+}
+
+var castagnoli = crc32.MakeTable(crc32.Castagnoli)
+
+func (b block) checksum() int64 {
+	var sum uint32
+	for _, part := range [][]byte{fmt.Appendf(nil, "%d %d ", b.first, b.version), b.kinds, b.data} {
+		sum = crc32.Update(sum, castagnoli, part)
+	}
+	return int64(sum)
+}
+
+func (t *Table) logDamaged(offset int64) error {
+	return t.explain(fmt.Errorf("%w at offset %d of its log", lsm.ErrDamaged, offset))
 }
 
 // logWalk picks rows of a log.
@@ -41,7 +58,7 @@ func (v *View) walkLog(ctx context.Context, t *Table, w logWalk, emit func(Piece
 		var blocks []block
 		var b block
 		var count, size int
-		rows, err := v.tx.QueryContext(context.WithoutCancel(ctx), `SELECT first, version, size, kinds, data,
+		rows, err := v.tx.QueryContext(context.WithoutCancel(ctx), `SELECT first, version, size, kinds, data, sum,
 			coalesce((SELECT micros FROM commits c WHERE c.table_id = ?1 AND c.first <= log.first ORDER BY c.first DESC LIMIT 1), 0)
 			FROM log WHERE table_id = ?1 AND first BETWEEN `+blockOf+` AND ?3 AND high >= ?4 AND low <= ?5 AND removals >= ?6 ORDER BY first`,
 			t.id, from, w.offsets.Max, w.partitions.Min, w.partitions.Max, w.onlyRemovals)
@@ -50,8 +67,11 @@ func (v *View) walkLog(ctx context.Context, t *Table, w logWalk, emit func(Piece
 				blocks, count, size = append(blocks, b), count+len(b.kinds), size+b.size
 			}
 			return count < w.batchRows/2+1 && size < pieceBytes
-		}, &b.first, &b.version, &b.size, &b.kinds, &b.data, &b.micros)
-		if err != nil || count == 0 {
+		}, &b.first, &b.version, &b.size, &b.kinds, &b.data, &b.sum, &b.micros)
+		if err != nil {
+			return err
+		}
+		if err := t.checkBlocks(blocks, w, from); err != nil || count == 0 {
 			return err
 		}
 		last := blocks[len(blocks)-1]
@@ -73,12 +93,27 @@ func (v *View) walkLog(ctx context.Context, t *Table, w logWalk, emit func(Piece
 	return nil
 }
 
+// checkBlocks verifies the blocks that a walk has found from an offset on. If it leaves none out, none may be missing.
+func (t *Table) checkBlocks(blocks []block, w logWalk, from int64) error {
+	gapless := w.partitions == Everything && !w.onlyRemovals
+	if gapless && blocks == nil {
+		return t.logDamaged(from)
+	}
+	for _, b := range blocks {
+		if gapless && b.first > from || b.sum.Valid && b.sum.Int64 != b.checksum() {
+			return t.logDamaged(from)
+		}
+		from = b.first + int64(len(b.kinds))
+	}
+	return nil
+}
+
 func (t *Table) decodeBlocks(blocks []block, whole bool) (*changelog.Batch, error) {
 	runs := make([]run, len(blocks))
 	for i, b := range blocks {
 		data, err := s2.Decode(nil, b.data)
 		if err != nil || len(data) != b.size || slices.Max(b.kinds) > byte(abi.Delete) {
-			return nil, fmt.Errorf("the log of table %q is damaged at offset %d", t.Name, b.first)
+			return nil, t.logDamaged(b.first)
 		}
 		runs[i] = run{b.version, len(b.kinds), data}
 	}
@@ -119,6 +154,14 @@ func (v *View) OffsetAt(ctx context.Context, t *Table, micros int64) (offset int
 	return offset, err
 }
 
+// CommitBefore returns the time of the commit that logged the row before an offset, or 0 if there is no such row.
+// It tells one history of a table from another, as after the store was restored from a copy.
+func (v *View) CommitBefore(ctx context.Context, t *Table, offset int64) (micros int64, err error) {
+	err = v.tx.QueryRowContext(ctx, `SELECT coalesce((SELECT micros FROM commits WHERE table_id = ?1 AND first < ?2
+		AND ?2 <= (SELECT log_end FROM tables WHERE id = ?1) ORDER BY first DESC LIMIT 1), 0)`, t.id, offset).Scan(&micros)
+	return micros, err
+}
+
 // ScanLog hands over, in order, the retained rows of LogSchema whose offset and
 // commit time are in range. Their positions are their offsets. It reads no others.
 func (v *View) ScanLog(ctx context.Context, t *Table, offsets, micros Range, batchRows int, emit func(Piece) error) error {
@@ -143,8 +186,8 @@ type tailSize struct{ rows, removals, bytes int64 }
 
 func (v *View) tailSize(ctx context.Context, t *Table, e Extent, partitions Range) (s tailSize, err error) {
 	err = v.tx.QueryRowContext(ctx, `SELECT coalesce(sum(length(kinds)), 0), coalesce(sum(removals), 0), coalesce(sum(size), 0)
-		FROM log WHERE table_id = ? AND first >= ? AND high >= ? AND low <= ?`,
-		t.id, e.compacted, partitions.Min, partitions.Max).Scan(&s.rows, &s.removals, &s.bytes)
+		FROM log WHERE table_id = ? AND first >= ? AND first < ? AND high >= ? AND low <= ?`,
+		t.id, e.compacted, e.LogEnd, partitions.Min, partitions.Max).Scan(&s.rows, &s.removals, &s.bytes)
 	return s, err
 }
 
@@ -181,63 +224,49 @@ func (w *writer) log(kind abi.RowKind, row []byte, partition int64) {
 	}
 }
 
-func (w *writer) flushIfFull(ctx context.Context) error {
+func (w *writer) flushIfFull() error {
 	if len(w.pending.kinds) < blockRows && len(w.pending.data) < blockBytes {
 		return nil
 	}
-	return w.flush(ctx)
+	return w.flush()
 }
 
-func (w *writer) flush(ctx context.Context) error {
-	p := &w.pending
+// draftBlock is a block whose kinds and data are in a draft's scratch, from start to end.
+type draftBlock struct {
+	block
+	rows, removals int
+	partitions     Range
+	start, end     int64
+}
+
+func (w *writer) flush() error {
+	p, scratch := &w.pending, &w.draft.scratch
 	if len(p.kinds) == 0 {
 		return nil
 	}
-	if w.LogEnd == w.began {
-		if err := w.stamp(ctx); err != nil {
-			return err
-		}
-	}
 	p.packed = s2.EncodeSnappy(p.packed[:cap(p.packed)], p.data)
-	err := w.tx.exec(ctx, "INSERT INTO log VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
-		w.table.id, w.LogEnd, w.Version, p.removals, p.partitions.Min, p.partitions.Max, len(p.data), p.kinds, p.packed)
+	b := block{first: w.LogEnd, version: w.Version, size: len(p.data), kinds: p.kinds, data: p.packed}
+	b.sum = sql.NullInt64{Int64: b.checksum(), Valid: true}
+	b.kinds, b.data = nil, nil
+	start := scratch.size()
+	scratch.buffer = append(append(scratch.buffer, p.kinds...), p.packed...)
+	w.blocks = append(w.blocks, draftBlock{b, len(p.kinds), p.removals, p.partitions, start, scratch.size()})
 	w.LogEnd += int64(len(p.kinds))
 	p.kinds, p.data, p.removals = p.kinds[:0], p.data[:0], 0
-	return err
+	return scratch.flushIfFull()
 }
 
-// stamp gives this transaction's rows the time of day, or just after the commit before if the clock went back.
-func (w *writer) stamp(ctx context.Context) error {
-	return w.tx.exec(ctx, `INSERT OR REPLACE INTO commits VALUES (?1, ?2, max(?3,
-		coalesce((SELECT micros + 1 FROM commits WHERE table_id = ?1 AND first < ?2 ORDER BY first DESC LIMIT 1), ?3)))`,
-		w.table.id, w.began, w.tx.store.now().UnixMicro())
+func (w *writer) readBlock(b draftBlock) (block, error) {
+	data, err := w.draft.scratch.read(b.start, b.end)
+	b.kinds, b.data = data[:b.rows], data[b.rows:]
+	return b.block, err
 }
 
-// expire removes the commits that are past the table's retention, and that no scan needs.
-func (w *writer) expire(ctx context.Context) error {
-	retention, err := retentionOf(w.table.Schema)
-	if err != nil || retention == 0 {
+func (w *writer) insertBlock(ctx context.Context, tx *Tx, b draftBlock) error {
+	whole, err := w.readBlock(b)
+	if err != nil {
 		return err
 	}
-	start, err := w.tx.OffsetAt(ctx, w.table, w.tx.store.now().Add(-retention).UnixMicro())
-	if start = min(start, w.began); w.table.Partition != nil {
-		start = min(start, w.compacted)
-	}
-	if err != nil || start <= w.LogStart {
-		return err
-	}
-	w.LogStart = start
-	unneeded := start
-	if !w.table.keyed() {
-		unneeded = min(start, w.liveFrom)
-	}
-	if err := w.tx.exec(ctx, "DELETE FROM log WHERE table_id = ? AND first < ?", w.table.id, unneeded); err != nil {
-		return err
-	}
-	// The last commit that went stays on record, so that a time before it is known to be gone.
-	var last sql.NullInt64
-	if err := w.tx.tx.QueryRowContext(ctx, "SELECT max(first) FROM commits WHERE table_id = ? AND first < ?", w.table.id, start).Scan(&last); err != nil {
-		return err
-	}
-	return w.tx.exec(ctx, "DELETE FROM commits WHERE table_id = ? AND first < ?", w.table.id, last)
+	return tx.exec(ctx, "INSERT INTO log VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+		w.table.id, b.first, b.version, b.removals, b.partitions.Min, b.partitions.Max, b.size, whole.kinds, whole.data, b.sum)
 }

@@ -46,16 +46,20 @@ func (m *merge) run(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		if err := m.flushIfFull(ctx); err != nil {
+		if err := m.flushIfFull(); err != nil {
 			return err
 		}
 	}
-	return m.store(ctx)
+	return m.store()
 }
 
 // load reads the stored rows, in the table's present columns.
 func (m *merge) load(ctx context.Context) error {
-	runs, err := m.tx.lookup(ctx, m.table, m.keys)
+	tree, err := m.openTree(ctx)
+	if err != nil {
+		return err
+	}
+	runs, err := lookup(tree, m.keys)
 	if err != nil {
 		return err
 	}
@@ -177,17 +181,16 @@ func (m *merge) put(i int, matched bool) (err error) {
 	return nil
 }
 
-func (m *merge) store(ctx context.Context) error {
-	tree, err := m.tx.tree(ctx, m.table)
+func (m *merge) store() (err error) {
 	var value []byte
 	for slot := 0; slot < len(m.keys) && err == nil; slot++ {
 		switch row := m.now[slot]; {
 		case bytes.Equal(row, m.stored[slot]):
 		case row == nil:
-			err = tree.Put(m.keys[slot], nil)
+			err = m.tree.Put(m.keys[slot], nil)
 		default:
 			value = append(binary.AppendUvarint(value[:0], uint64(m.Version)), row...)
-			err = tree.Put(m.keys[slot], value)
+			err = m.tree.Put(m.keys[slot], value)
 		}
 	}
 	return err

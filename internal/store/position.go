@@ -22,15 +22,31 @@ func (v *View) Position(ctx context.Context, job, sink string) (checkpoint []byt
 	return checkpoint, dropped, err
 }
 
+// savedPosition is the checkpoint of a job's sink, which writes some tables.
+type savedPosition struct {
+	job, sink  string
+	tables     []*Table
+	checkpoint []byte
+}
+
 // SavePosition replaces the checkpoint of a job's sink, which writes the given tables.
-func (tx *Tx) SavePosition(ctx context.Context, job, sink string, tables []*Table, checkpoint []byte) error {
-	return tx.change(ctx, func(ctx context.Context) error {
-		err := tx.exec(ctx, "DELETE FROM positions WHERE job = ? AND sink = ?", job, sink)
-		for i := 0; i < len(tables) && err == nil; i++ {
-			err = tx.exec(ctx, "INSERT INTO positions VALUES (?, ?, ?, ?)", job, sink, fold(tables[i].Name), checkpoint)
-		}
+func (d *Draft) SavePosition(job, sink string, tables []*Table, checkpoint []byte) {
+	d.positions = append(d.positions, savedPosition{job, sink, tables, checkpoint})
+}
+
+func (tx *Tx) savePosition(ctx context.Context, p savedPosition) error {
+	if err := tx.exec(ctx, "DELETE FROM positions WHERE job = ? AND sink = ?", p.job, p.sink); err != nil {
 		return err
-	})
+	}
+	for _, t := range p.tables {
+		if _, err := tx.Extent(ctx, t); err != nil { // a position must not outlive its table
+			return err
+		}
+		if err := tx.exec(ctx, "INSERT INTO positions VALUES (?, ?, ?, ?)", p.job, p.sink, fold(t.Name), p.checkpoint); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (tx *Tx) dropPositions(ctx context.Context, t *Table) error {

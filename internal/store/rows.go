@@ -11,6 +11,7 @@ import (
 	"github.com/millrace-project/millrace/abi"
 	"github.com/millrace-project/millrace/changelog"
 	"github.com/millrace-project/millrace/internal/rowcodec"
+	"github.com/millrace-project/millrace/internal/store/lsm"
 )
 
 // pieceBytes caps the encoded rows behind one Piece.
@@ -73,8 +74,12 @@ func (v *View) scanRows(ctx context.Context, t *Table, e Extent, batchRows int, 
 	}
 	tree, err := v.tree(ctx, t)
 	if err != nil {
-		return err
+		return t.explain(err)
 	}
+	return t.explain(t.scanTree(ctx, tree, batchRows, emit))
+}
+
+func (t *Table) scanTree(ctx context.Context, tree *lsm.Tree, batchRows int, emit func(Piece) error) error {
 	var runs []run
 	var count, size int
 	give := func() error {
@@ -84,7 +89,7 @@ func (v *View) scanRows(ctx context.Context, t *Table, e Extent, batchRows int, 
 		}
 		return emit(func() (*changelog.Batch, error) { return t.decode(held...) })
 	}
-	err = tree.Scan(nil, func(_, value []byte) error {
+	err := tree.Scan(nil, func(_, value []byte) error {
 		row := storedRow(value)
 		if count == 0 || runs[len(runs)-1].version != row.version {
 			runs = append(runs, run{version: row.version})
@@ -108,15 +113,29 @@ func storedRow(value []byte) run {
 	return run{int(version), 1, value[max(n, 0):]}
 }
 
-// lookup returns the row stored for each key; that of an unknown key has no data.
+// explain names the table, and the next step, in an error that says that rows are damaged.
+func (t *Table) explain(err error) error {
+	if !errors.Is(err, lsm.ErrDamaged) {
+		return err
+	}
+	// The cause is not wrapped, so that it is explained only once.
+	return fmt.Errorf("table %q: %s; restore the store from a copy, or drop the table and load it again", t.Name, err.Error())
+}
+
 func (v *View) lookup(ctx context.Context, t *Table, keys [][]byte) ([]run, error) {
 	tree, err := v.tree(ctx, t)
 	if err != nil {
-		return nil, err
+		return nil, t.explain(err)
 	}
+	found, err := lookup(tree, keys)
+	return found, t.explain(err)
+}
+
+// lookup returns the row stored for each key; that of an unknown key has no data.
+func lookup(tree *lsm.Tree, keys [][]byte) ([]run, error) {
 	values, found := make([][]byte, len(keys)), make([]run, len(keys))
 	if err := tree.Get(keys, values); err != nil {
-		return nil, fmt.Errorf("table %q: %w", t.Name, err)
+		return nil, err
 	}
 	for i, value := range values {
 		if value != nil {

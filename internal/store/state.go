@@ -1,6 +1,7 @@
 package store
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -16,8 +17,8 @@ import (
 
 const statePrefix = "state-"
 
-var errStateLost = errors.New("it is missing, or is not that of the sinks' position; use the same --home as before, " +
-	"or refill the target with `run --rebuild`")
+var errStateLost = errors.New("it is missing, or is not that of the sinks' position, as after the store was restored from a copy; " +
+	"use the same --home as before, or refill the target with `run --rebuild`")
 
 // manifest lists a state's segments. It has those of the commit before too, so
 // the last commit can be undone if the sinks never made theirs.
@@ -39,21 +40,26 @@ type state struct {
 	// path is the manifest's, or "" for a temporary state.
 	path    string
 	settled bool
+	// purged is set while the version before has values that must not stay on the disk.
+	purged bool
 }
 
+var errStateDamaged = errors.New("it is damaged; refill the target with `run --rebuild`")
+
 func newState(path string) *state {
-	files := &segmentFiles{path: path, open: map[int64]*os.File{}}
-	return &state{Tree: lsm.Open(files, nil), files: files, path: path}
+	files := newSegmentFiles(path)
+	empty, _ := lsm.Open(files, nil) // only a segment can be damaged
+	return &state{Tree: empty, files: files, path: path}
 }
 
 // openAt opens the state as it was committed with a version.
-func (s *state) openAt(version int64) error {
+func (s *state) openAt(version int64) (err error) {
 	var m manifest
 	if version != 0 {
-		text, err := os.ReadFile(s.path)
-		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		if m, err = readManifest(s.path); err != nil {
 			return err
-		} else if json.Unmarshal(text, &m) != nil || version != m.Current.Version && version != m.Previous.Version {
+		}
+		if version != m.Current.Version && version != m.Previous.Version {
 			return errStateLost
 		}
 	}
@@ -68,8 +74,26 @@ func (s *state) openAt(version int64) error {
 		}
 		s.files.open[segment.ID], s.files.lastID = f, max(s.files.lastID, segment.ID)
 	}
-	s.Tree = lsm.Open(s.files, m.Current.Segments)
+	if s.Tree, err = lsm.Open(s.files, m.Current.Segments); err != nil {
+		return errStateDamaged
+	}
 	return s.save(manifest{m.Current, m.Current})
+}
+
+func readManifest(path string) (m manifest, err error) {
+	text, err := os.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return m, errStateLost
+	} else if err != nil {
+		return m, err
+	}
+	// Segments have checksums. Damage to the rest gives another version, bad JSON or an unknown name.
+	decoder := json.NewDecoder(bytes.NewReader(text))
+	decoder.DisallowUnknownFields()
+	if decoder.Decode(&m) != nil {
+		return m, errStateDamaged
+	}
+	return m, nil
 }
 
 // save replaces the manifest, and removes the segments that it does not list.
@@ -105,6 +129,19 @@ func (s *state) Get(key []byte) ([]byte, error) {
 
 func (s *state) Put(key, value []byte) error { return s.explain(s.Tree.Put(key, value)) }
 
+func (s *state) Scan(prefix []byte, visit func(key, value []byte) error) error {
+	err := s.Tree.Scan(prefix, visit)
+	if errors.Is(err, lsm.ErrDamaged) {
+		return s.explain(err)
+	}
+	return err
+}
+
+func (s *state) Purge() error {
+	s.purged = true
+	return s.explain(s.Tree.Purge())
+}
+
 func (s *state) Commit(version int64) error {
 	if s.path == "" {
 		return s.explain(s.Clear())
@@ -128,6 +165,9 @@ func (s *state) Commit(version int64) error {
 }
 
 func (s *state) Settled() {
+	if s.path != "" && s.purged {
+		s.purged = s.save(manifest{s.files.committed, s.files.committed}) != nil // if it fails, the next commit does it
+	}
 	if s.path != "" && !s.settled {
 		s.settled = true
 		removeStates(filepath.Split(s.path))
@@ -152,86 +192,13 @@ func removeFiles(dir string, unwanted func(name string) bool) {
 }
 
 func (s *state) explain(err error) error {
+	if errors.Is(err, lsm.ErrDamaged) {
+		err = errStateDamaged
+	}
 	if err != nil {
 		return fmt.Errorf("the job's state: %w", explainDisk(err))
 	}
 	return nil
 }
 
-func (s *state) Close() (err error) {
-	for id := range s.files.open {
-		err = errors.Join(err, s.files.drop(id))
-	}
-	return err
-}
-
-// segmentFiles is the lsm.Medium of a state. A segment's file has its data, then its index.
-type segmentFiles struct {
-	// path starts the files' paths, or is "" if they are temporary.
-	path      string
-	open      map[int64]*os.File
-	lastID    int64
-	committed snapshot
-	buffer    []byte
-}
-
-func (m *segmentFiles) pathOf(id int64) string { return fmt.Sprint(m.path, "-", id) }
-
-func (m *segmentFiles) Write(s *lsm.Segment, data, index []byte) (err error) {
-	var f *os.File
-	m.lastID++
-	if s.ID = m.lastID; m.path != "" {
-		f, err = os.OpenFile(m.pathOf(s.ID), os.O_RDWR|os.O_CREATE|os.O_TRUNC, 0o600)
-	} else if f, err = os.CreateTemp("", "millrace-state-"); err == nil {
-		_ = os.Remove(f.Name()) // where an open file can go, even a kill leaves nothing behind
-	}
-	if err != nil {
-		return err
-	}
-	m.open[s.ID] = f
-	if _, err = f.Write(data); err == nil {
-		_, err = f.Write(index)
-	}
-	return err
-}
-
-func (m *segmentFiles) Drop(s *lsm.Segment) error { return m.drop(s.ID) }
-
-// drop closes a segment's file, and removes it unless the manifest needs it.
-func (m *segmentFiles) drop(id int64) error {
-	f := m.open[id]
-	delete(m.open, id)
-	err := f.Close()
-	if !slices.ContainsFunc(m.committed.Segments, func(s *lsm.Segment) bool { return s.ID == id }) {
-		_ = os.Remove(f.Name()) // if it stays, the next commit removes it
-	}
-	return err
-}
-
-func (m *segmentFiles) read(s *lsm.Segment, into []byte, start, end int) ([]byte, error) {
-	into = slices.Grow(into[:0], end-start)[:end-start]
-	_, err := m.open[s.ID].ReadAt(into, int64(start))
-	return into, err
-}
-
-func (m *segmentFiles) ReadIndex(s *lsm.Segment) ([]byte, error) {
-	info, err := m.open[s.ID].Stat()
-	if err != nil {
-		return nil, err
-	}
-	return m.read(s, nil, s.Size, max(int(info.Size()), s.Size))
-}
-
-func (m *segmentFiles) ReadRange(s *lsm.Segment, from, to int) ([]byte, error) {
-	return m.read(s, nil, s.Offset(from), s.Offset(to))
-}
-
-func (m *segmentFiles) ReadBlocks(blocks []lsm.Block, visit func(i int, data []byte) error) (err error) {
-	for i := 0; i < len(blocks) && err == nil; i++ {
-		b := blocks[i]
-		if m.buffer, err = m.read(b.Segment, m.buffer, b.Segment.Offset(b.Number), b.Segment.Offset(b.Number+1)); err == nil {
-			err = visit(i, m.buffer)
-		}
-	}
-	return err
-}
+func (s *state) Close() error { return s.files.close() }

@@ -2,7 +2,10 @@ package store
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
+	"os"
+	"path/filepath"
 	"testing"
 
 	"github.com/millrace-project/millrace/internal/executor"
@@ -53,5 +56,36 @@ func TestStateOpensAtEitherOfItsLastTwoVersions(t *testing.T) {
 	use(15, 'c', 'e', 30)
 	if _, err := ledger.OpenState(t.Context(), "job", "lineage", 10); err == nil {
 		t.Error("a version that is gone was opened")
+	}
+}
+
+func TestDamagedStateGivesNoWrongValue(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "state")
+	s := newState(path)
+	check(t, errors.Join(s.Put([]byte("key"), []byte("account-0050")), s.Commit(1), s.Close()))
+	for _, file := range []string{path, path + "-1"} {
+		intact, err := os.ReadFile(file)
+		check(t, err)
+		for i := range intact {
+			flipped := bytes.Clone(intact)
+			flipped[i] ^= 1
+			for _, damaged := range [][]byte{flipped, intact[:i]} {
+				dir := t.TempDir()
+				check(t, os.CopyFS(dir, os.DirFS(filepath.Dir(path))))
+				check(t, os.WriteFile(filepath.Join(dir, filepath.Base(file)), damaged, 0o600))
+				s := newState(filepath.Join(dir, "state"))
+				var value []byte
+				err := s.openAt(1)
+				if err == nil {
+					value, err = s.Get([]byte("key"))
+				}
+				check(t, s.Close())
+				if err != nil {
+					wantError(t, err, "--rebuild")
+				} else if string(value) != "account-0050" {
+					t.Fatalf("%q gave %q", damaged, value)
+				}
+			}
+		}
 	}
 }

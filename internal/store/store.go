@@ -22,7 +22,7 @@ import (
 
 const (
 	databaseFile = "millrace.db"
-	// busyTimeout is how long SQLite waits for its own locks. Writers queue before that, in lockWrites.
+	// busyTimeout is how long SQLite waits for its own locks. Writers queue before that, in lockFairly.
 	busyTimeout = time.Minute
 )
 
@@ -114,6 +114,8 @@ type Store struct {
 	dir string
 	db  *sql.DB
 	now func() time.Time
+	// turnTime is the constant of that name, but in tests.
+	turnTime time.Duration
 
 	segments segmentCache
 }
@@ -134,7 +136,7 @@ func open(ctx context.Context, dir string) (*Store, error) {
 		return nil, err
 	}
 	db.SetMaxIdleConns(4)
-	s := &Store{dir: dir, db: db, now: time.Now}
+	s := &Store{dir: dir, db: db, now: time.Now, turnTime: turnTime}
 	if err := s.migrate(ctx); err != nil {
 		return nil, errors.Join(explainDisk(err), db.Close())
 	}

@@ -16,9 +16,8 @@ func TestWhatChangesLog(t *testing.T) {
 	f.apply("users", "+I 2,b", "+I 1,a", "+I 1,a", "+I 1,c")
 	f.apply("USERS", "+U 2,b", "-D 9,-", "-D 2,-", "-U 1,x", "+U 3,c", "-U 3,c", "+U 3,d", "+U -4,-")
 	same(t, "rows", f.rows("users"), "-4,-", "3,d")
-	check(t, f.try("users", func(tx *Tx, table *Table) error {
-		_, err := tx.Truncate(t.Context(), table)
-		return err
+	check(t, f.try("users", func(d *Draft, table *Table) error {
+		return d.Truncate(t.Context(), table)
 	}))
 	same(t, "rows", f.rows("users"))
 	same(t, "log", f.log("users"), "0 +I 2,b", "1 +I 1,a", "2 -U 1,a", "3 +U 1,c", "4 -D 2,b", "5 -D 1,c",
@@ -125,9 +124,9 @@ func TestWritersTakeTurns(t *testing.T) {
 		f := openFixture(t, dir)
 		running.Go(func() {
 			for min(commits[0].Load(), commits[1].Load()) < 20 && commits[i].Add(1) < 200 {
-				if err := f.try("t", func(tx *Tx, table *Table) error {
+				if err := f.try("t", func(d *Draft, table *Table) error {
 					time.Sleep(2 * lockPoll)
-					_, err := tx.Apply(t.Context(), table, batchOf(t, table.Schema, fmt.Sprint("+I ", i)))
+					_, err := d.Apply(t.Context(), table, batchOf(t, table.Schema, fmt.Sprint("+I ", i)))
 					return err
 				}); err != nil {
 					t.Error(err)
@@ -145,9 +144,11 @@ func TestFullDatabase(t *testing.T) {
 	f := openFixture(t, t.TempDir())
 	f.create("t", "id INT PRIMARY KEY, s STRING", nil)
 	f.apply("t", "+I 1,a")
-	err := f.try("t", func(tx *Tx, table *Table) error {
-		check(t, tx.exec(t.Context(), "PRAGMA max_page_count = 1"))
-		_, _ = tx.Apply(t.Context(), table, batchOf(t, table.Schema, "-D 1,-", "+I 2,"+strings.Repeat("x", 1<<20)))
+	f.db.SetMaxOpenConns(1) // the limit is a connection's
+	_, err := f.db.Exec("PRAGMA max_page_count = 1")
+	check(t, err)
+	err = f.try("t", func(d *Draft, table *Table) error {
+		_, _ = d.Apply(t.Context(), table, batchOf(t, table.Schema, "-D 1,-", "+I 2,"+strings.Repeat("x", 1<<20)))
 		return nil // even so, nothing may commit
 	})
 	wantError(t, err, "the disk is full")

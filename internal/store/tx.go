@@ -4,39 +4,28 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/gofrs/flock"
 )
 
-// Tx is a write transaction. As a View it sees its own writes. A store has one
-// at a time, so hold it briefly; and always Close it.
+// turnTime is how long a writer with much to do keeps the others waiting at a time.
+const turnTime = 100 * time.Millisecond
+
+// Tx is a write transaction. As a View it sees its own writes. Every other writer
+// waits for it, so it must do nothing slow: rows are changed in a Draft.
 type Tx struct {
 	*View
-	// Warn, if set, is told of a compaction that failed after Commit had succeeded.
+	// Warn, if set, is told of a failure to tidy up after the commit.
 	Warn func(error)
 
 	lock    *flock.Flock
-	writers map[int64]*writer
 	dropped []string
 }
 
-// writer is what a transaction knows of a table that it changes.
-type writer struct {
-	tx    *Tx
-	table *Table
-	Extent
-	// began is the log's end when the transaction began.
-	began   int64
-	pending pendingBlock
-	// tallies are the changes to each partition, written at the commit.
-	tallies map[int64]tally
-}
-
-type tally struct{ rows, bytes int64 }
-
-// Begin waits its turn among the writers of every process.
-func (s *Store) Begin(ctx context.Context) (*Tx, error) {
-	lock, err := s.lockWrites(ctx)
+// begin waits its turn among the writers of every process.
+func (s *Store) begin(ctx context.Context) (*Tx, error) {
+	lock, err := s.lockFairly(ctx, "write")
 	if err != nil {
 		return nil, s.explain(err)
 	}
@@ -44,29 +33,51 @@ func (s *Store) Begin(ctx context.Context) (*Tx, error) {
 	if err != nil {
 		return nil, errors.Join(s.explain(err), lock.Close())
 	}
-	return &Tx{View: s.newView(tx), lock: lock, writers: map[int64]*writer{}}, nil
+	return &Tx{View: s.newView(tx), lock: lock}, nil
 }
 
 // Change runs change in one write transaction, and commits unless it fails.
 func (s *Store) Change(ctx context.Context, change func(*Tx) error) error {
-	tx, err := s.Begin(ctx)
+	tx, err := s.begin(ctx)
 	if err != nil {
 		return err
 	}
-	defer tx.Close()
+	defer tx.close()
 	if err := change(tx); err != nil {
 		return s.explain(err)
 	}
-	return tx.Commit(ctx)
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	if err := tx.commit(); err != nil {
+		return err
+	}
+	for _, name := range tx.dropped {
+		warnOfFiles(tx.Warn, name, s.compact(ctx, name, onlySweep))
+		s.collectGarbage(ctx, tx.Warn)
+	}
+	return nil
 }
 
-// Close discards whatever was not committed.
-func (tx *Tx) Close() error {
-	err := tx.View.Close()
-	if tx.broken != nil {
-		err = nil // after a full disk SQLite has rolled back by itself
+func warnOfFiles(warn func(error), table string, err error) {
+	if err != nil && warn != nil {
+		warn(fmt.Errorf("the Parquet files of table %q are not up to date: %w", table, err))
 	}
-	return errors.Join(err, tx.lock.Close())
+}
+
+// close discards whatever was not committed.
+func (tx *Tx) close() {
+	_ = tx.Close() // after a full disk SQLite has rolled back by itself
+	_ = tx.lock.Close()
+}
+
+// commit gives up the lock first. SQLite's own lock then holds the next writer back for
+// the commit, but not for the copying of the write-ahead log that may follow it.
+func (tx *Tx) commit() error {
+	if err := tx.lock.Close(); err != nil {
+		return err
+	}
+	return tx.store.explain(tx.tx.Commit())
 }
 
 // exec is never interrupted, since that would roll back behind the transaction's back.
@@ -75,112 +86,58 @@ func (tx *Tx) exec(ctx context.Context, query string, args ...any) error {
 	return err
 }
 
-// change makes a change that may fail halfway, after which the transaction can only be closed.
-func (tx *Tx) change(ctx context.Context, apply func(context.Context) error) error {
-	if ctx.Err() != nil {
-		return context.Cause(ctx)
-	}
-	if tx.broken == nil {
-		tx.broken = tx.store.explain(apply(context.WithoutCancel(ctx)))
-	}
-	return tx.broken
+// turns is a series of transactions for long work, between which other writers get in.
+// A crash may come between any two steps, so each must leave the store as readers expect it.
+type turns struct {
+	store *Store
+	tx    *Tx
+	began time.Time
 }
 
-// changeTable is change for one table, whose extent it then saves.
-func (tx *Tx) changeTable(ctx context.Context, t *Table, apply func(context.Context, *writer) error) error {
-	return tx.change(ctx, func(ctx context.Context) error {
-		w, err := tx.writer(ctx, t)
+// inTurns runs work, and commits its last steps unless it fails.
+func (s *Store) inTurns(work func(*turns) error) error {
+	t := &turns{store: s}
+	err := work(t)
+	if t.tx == nil {
+		return s.explain(err)
+	}
+	defer t.tx.close()
+	if err != nil {
+		return s.explain(err)
+	}
+	return t.tx.commit()
+}
+
+// step runs a short piece of work within one transaction.
+func (t *turns) step(ctx context.Context, work func(*Tx) error) (err error) {
+	if t.tx != nil && time.Since(t.began) >= t.store.turnTime {
+		if err := t.tx.commit(); err != nil {
+			return err
+		}
+		t.tx = nil
+	}
+	if t.tx == nil {
+		if t.tx, err = t.store.begin(ctx); err != nil {
+			return err
+		}
+		t.began = time.Now()
+	}
+	return work(t.tx)
+}
+
+// repeat runs a statement, a step each time, until it changes no row.
+func (t *turns) repeat(ctx context.Context, statement string, args ...any) error {
+	for changed := int64(1); changed > 0; {
+		err := t.step(ctx, func(tx *Tx) error {
+			result, err := tx.tx.ExecContext(context.WithoutCancel(ctx), statement, args...)
+			if err == nil {
+				changed, err = result.RowsAffected()
+			}
+			return err
+		})
 		if err != nil {
 			return err
 		}
-		if err := apply(ctx, w); err != nil {
-			return err
-		}
-		return w.save(ctx)
-	})
-}
-
-func (tx *Tx) writer(ctx context.Context, t *Table) (*writer, error) {
-	if w := tx.writers[t.id]; w != nil {
-		if w.Version != t.Version() {
-			return nil, t.changedMeanwhile()
-		}
-		return w, nil
-	}
-	e, err := tx.current(ctx, t)
-	if err != nil {
-		return nil, err
-	}
-	w := &writer{tx: tx, table: t, Extent: e, began: e.LogEnd, tallies: map[int64]tally{}}
-	tx.writers[t.id] = w
-	return w, nil
-}
-
-func (w *writer) save(ctx context.Context) error {
-	if err := w.flush(ctx); err != nil {
-		return err
-	}
-	return w.tx.exec(ctx, "UPDATE tables SET ("+extentColumns+") = (?, ?, ?, ?, ?, ?, ?, ?, ?) WHERE id = ?",
-		w.Version, w.LogStart, w.LogEnd, w.Rows, w.Bytes, w.liveFrom, w.epoch, w.filesEpoch, w.compacted, w.table.id)
-}
-
-func (w *writer) finish(ctx context.Context) error {
-	if tree := w.tx.trees[w.table.id]; tree != nil {
-		if err := tree.Flush(); err != nil {
-			return err
-		}
-		if err := tree.Shrink(w.Rows); err != nil {
-			return err
-		}
-	}
-	if w.LogEnd > w.began {
-		if err := w.stamp(ctx); err != nil {
-			return err
-		}
-	}
-	for ordinal, change := range w.tallies {
-		if err := w.tx.exec(ctx, `INSERT INTO partitions VALUES (?, ?, ?, ?) ON CONFLICT DO UPDATE
-			SET row_count = row_count + excluded.row_count, row_bytes = row_bytes + excluded.row_bytes`,
-			w.table.id, ordinal, change.rows, change.bytes); err != nil {
-			return err
-		}
-	}
-	if err := w.expire(ctx); err != nil {
-		return err
-	}
-	return w.save(ctx)
-}
-
-// Commit makes the changes visible and durable. Then, with the store free for
-// other writers, it compacts the partitioned tables in which enough has changed.
-func (tx *Tx) Commit(ctx context.Context) error {
-	if err := tx.commit(ctx); err != nil {
-		return err
-	}
-	warn := func(name string, err error) {
-		if err != nil && tx.Warn != nil {
-			tx.Warn(fmt.Errorf("the Parquet files of table %q are not up to date: %w", name, err))
-		}
-	}
-	for _, name := range tx.dropped {
-		warn(name, tx.store.compact(ctx, name, onlySweep))
-	}
-	for _, w := range tx.writers {
-		if w.table.Partition != nil {
-			warn(w.table.Name, tx.store.compact(ctx, w.table.Name, ifDue))
-		}
 	}
 	return nil
-}
-
-func (tx *Tx) commit(ctx context.Context) error {
-	err := tx.change(ctx, func(ctx context.Context) error {
-		for _, w := range tx.writers {
-			if err := w.finish(ctx); err != nil {
-				return err
-			}
-		}
-		return tx.tx.Commit()
-	})
-	return errors.Join(err, tx.Close())
 }

@@ -19,8 +19,6 @@ type View struct {
 	tx         *sql.Tx
 	statements map[statementKey]*sql.Stmt
 	trees      map[int64]*lsm.Tree
-	// broken is the error of a transaction's change that was left half made.
-	broken error
 }
 
 func (s *Store) newView(tx *sql.Tx) *View {
@@ -73,7 +71,7 @@ func (v *View) Table(ctx context.Context, name string) (*Table, error) {
 	names, err := queryAll(ctx, v.tx, func(rows *sql.Rows) (name string, err error) {
 		err = rows.Scan(&name)
 		return name, err
-	}, "SELECT folded FROM tables")
+	}, "SELECT folded FROM tables WHERE NOT "+isDropped)
 	if err != nil {
 		return nil, err
 	}
@@ -88,7 +86,7 @@ func (v *View) tables(ctx context.Context, where string, args ...any) ([]*Table,
 			t.Partition = p
 		}
 		return t, err
-	}, "SELECT id, uid, derived, partition_unit, partition_column FROM tables WHERE "+where+" ORDER BY folded", args...)
+	}, "SELECT id, uid, derived, partition_unit, partition_column FROM tables WHERE NOT "+isDropped+" AND "+where+" ORDER BY folded", args...)
 	if err != nil {
 		return nil, err
 	}
@@ -134,7 +132,7 @@ const extentColumns = "version, log_start, log_end, row_count, row_bytes, live_f
 
 // Extent returns how much a table holds, or an ErrNoTable if it has been dropped.
 func (v *View) Extent(ctx context.Context, t *Table) (e Extent, err error) {
-	err = v.tx.QueryRowContext(ctx, "SELECT "+extentColumns+" FROM tables WHERE id = ?", t.id).Scan(
+	err = v.tx.QueryRowContext(ctx, "SELECT "+extentColumns+" FROM tables WHERE id = ? AND NOT "+isDropped, t.id).Scan(
 		&e.Version, &e.LogStart, &e.LogEnd, &e.Rows, &e.Bytes, &e.liveFrom, &e.epoch, &e.filesEpoch, &e.compacted)
 	if errors.Is(err, sql.ErrNoRows) {
 		err = fmt.Errorf("%w %q any more: it was dropped meanwhile", ErrNoTable, t.Name)

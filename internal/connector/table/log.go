@@ -30,6 +30,8 @@ type position struct {
 	// Table is the table's UID, and Version that of the columns last given.
 	Table   string `json:"table"`
 	Version int    `json:"version,omitzero"`
+	// Commit is the time of the commit that logged the row before Offset, if that is known.
+	Commit int64 `json:"commit,omitzero"`
 	// Truncating is set amid the deletes of a truncate that has been passed on.
 	Truncating bool `json:"truncating,omitzero"`
 }
@@ -47,23 +49,52 @@ func (s *source) Resume(ctx context.Context, from, furthest []byte) (repeats boo
 			return furthest == nil, nil
 		}
 	}
-	if saved != nil {
-		var p position
-		if err := json.Unmarshal(saved, &p); err != nil || p.Table == "" {
-			return false, fmt.Errorf("the job's saved position is not that of a table's log; %s", startOver)
-		}
-		if p.Table != s.table.UID || p.Version > s.table.Version() {
-			return false, fmt.Errorf("the job's saved position is in another table than %q, or it was dropped and created again; %s", s.table.Name, startOver)
-		}
-		if from == nil {
-			p.Offset, p.Version = p.Start, s.at.Version
-		}
-		s.at, s.placed = p, true
-	}
 	return true, s.store.Read(ctx, func(v *store.View) error {
+		if furthest != nil {
+			if _, err := s.checkPosition(ctx, v, furthest); err != nil {
+				return err
+			}
+		}
+		if saved != nil {
+			p, err := s.checkPosition(ctx, v, saved)
+			if err != nil {
+				return err
+			}
+			if from == nil {
+				p.Offset, p.Version = p.Start, s.at.Version
+			}
+			s.at, s.placed = p, true
+		}
 		_, err := s.locate(ctx, v)
 		return err
 	})
+}
+
+// checkPosition reads a saved position, and checks that the log still has the history that led to it.
+func (s *source) checkPosition(ctx context.Context, v *store.View, saved []byte) (p position, err error) {
+	if err := json.Unmarshal(saved, &p); err != nil || p.Table == "" {
+		return p, fmt.Errorf("the job's saved position is not that of a table's log; %s", startOver)
+	}
+	if p.Table != s.table.UID {
+		return p, fmt.Errorf("the job's saved position is in another table than %q, or it was dropped and created again; %s",
+			s.table.Name, startOver)
+	}
+	e, err := v.Extent(ctx, s.table)
+	if err != nil || p.Offset < e.LogStart { // locate reports an offset that has expired
+		return p, err
+	}
+	commit, err := v.CommitBefore(ctx, s.table, p.Offset)
+	if err != nil {
+		return p, err
+	}
+	// A job may have been told to start at an offset that is yet to come.
+	pastEnd := p.Offset > e.LogEnd && p.Offset != p.Start
+	otherCommit := p.Commit != 0 && p.Commit != commit
+	if pastEnd || otherCommit || p.Version > s.table.Version() {
+		return p, fmt.Errorf("table %q no longer has the changes that the job read before offset %d, "+
+			"as after the store was restored from an older copy; %s", s.table.Name, p.Offset, startOver)
+	}
+	return p, nil
 }
 
 // locate turns the start mode into an offset, and checks that the log still has
@@ -135,6 +166,9 @@ func (s *source) advance(ctx context.Context, v *store.View, emit func(pipeline.
 	if err != nil || !s.placed {
 		return false, err
 	}
+	if s.at.Commit, err = v.CommitBefore(ctx, s.table, s.at.Offset); err != nil {
+		return false, err
+	}
 	if s.caughtUp {
 		if s.end = e.LogEnd; e.Version != s.table.Version() {
 			if s.table, err = v.Table(ctx, s.table.Name); err != nil {
@@ -180,10 +214,11 @@ func (s *source) giveRows(ctx context.Context, v *store.View, stop int64, emit f
 		}
 		at, part := s.at, blank
 		return emit(pipeline.Chunk{Progress: progress, Position: func() []byte { return at.encode() }, Decode: func() (_ []changelog.Part, err error) {
-			if part.Batch, err = s.decode(piece); err != nil {
+			var commit int64
+			if part.Batch, commit, err = s.decode(piece); err != nil {
 				return nil, err
 			}
-			at.Offset = part.Batch.Position(part.Batch.Len-1) + 1
+			at.Offset, at.Commit = part.Batch.Position(part.Batch.Len-1)+1, commit
 			return []changelog.Part{part}, nil
 		}})
 	})
@@ -193,10 +228,11 @@ func (s *source) giveRows(ctx context.Context, v *store.View, stop int64, emit f
 
 // giveAppends gives rows of a table with no key, whose only deletes are those of a truncate.
 func (s *source) giveAppends(blank changelog.Part, piece store.Piece, emit func(pipeline.Chunk) error) error {
-	b, err := s.decode(piece)
+	b, commit, err := s.decode(piece)
 	if err != nil {
 		return err
 	}
+	s.at.Commit = commit
 	var parts []changelog.Part
 	for start, end := 0, 0; start < b.Len; start = end {
 		for end < b.Len && b.Kinds[end] == b.Kinds[start] {
@@ -215,24 +251,25 @@ func (s *source) giveAppends(blank changelog.Part, piece store.Piece, emit func(
 	return emit(s.chunk(parts...))
 }
 
-// decode returns rows of the log as the stream has them.
-func (s *source) decode(piece store.Piece) (*changelog.Batch, error) {
+// decode returns rows of the log as the stream has them, and the time of the last one's commit.
+func (s *source) decode(piece store.Piece) (_ *changelog.Batch, commit int64, err error) {
 	logged, err := piece()
 	if err != nil {
-		return nil, err
+		return nil, 0, err
 	}
 	b := *logged
+	commit = b.Columns[store.LogTime].Int(b.Len - 1)
 	b.EventTimes = abi.NewVector(catalog.TypeOf(catalog.BigInt), b.Len)
 	for i := range b.Len {
 		b.EventTimes.AppendInt(b.Columns[store.LogTime].Int(i) / 1000)
 	}
 	if s.isLog {
-		return &b, nil
+		return &b, commit, nil
 	}
 	b.Kinds = make([]abi.RowKind, b.Len)
 	for i := range b.Kinds {
 		b.Kinds[i], _ = abi.ParseRowKind(b.Columns[store.LogKind].Str(i))
 	}
 	b.Columns = b.Columns[store.LogColumns:]
-	return &b, nil
+	return &b, commit, nil
 }

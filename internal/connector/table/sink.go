@@ -12,14 +12,13 @@ import (
 	"github.com/millrace-project/millrace/pipeline"
 )
 
-// session is the transaction that a job's Table sinks share. The store has one
-// writer at a time, so with one each they would wait for each other for ever.
+// session is the draft that a job's Table sinks share, so that they commit together.
 type session struct {
 	// tables has the stream that goes to each table.
 	tables map[string]catalog.ID
 	store  *store.Store
-	// tx is nil between a commit and the next write.
-	tx *store.Tx
+	// draft is nil between a commit and the next write.
+	draft *store.Draft
 	// flushed has the sinks whose Commit is yet to come in this round. The last one commits.
 	flushed map[*sink]bool
 	// abandoned is set if the job ended with changes that were not committed.
@@ -46,28 +45,29 @@ type sink struct {
 }
 
 func (k *sink) begin(ctx context.Context) (err error) {
-	if k.tx == nil {
-		if k.tx, err = k.store.Begin(ctx); err == nil {
-			k.tx.Warn = k.setup.Warn
+	if k.draft == nil {
+		if k.draft, err = k.store.Begin(ctx); err == nil {
+			k.draft.Warn = k.setup.Warn
 		}
 	}
 	return err
 }
 
 func (k *sink) end(ctx context.Context) error {
-	tx := k.tx
-	if k.tx = nil; tx == nil {
+	draft := k.draft
+	if draft == nil {
 		return nil
 	}
-	return tx.Commit(ctx)
+	k.draft = nil
+	return draft.Commit(ctx)
 }
 
-// join returns a stream's target, ready for changes in k.tx.
+// join returns a stream's target, ready for changes in k.draft.
 func (k *sink) join(ctx context.Context, stream int) (*target, error) {
 	if err := k.begin(ctx); err != nil {
 		return nil, err
 	}
-	return k.targets[stream], k.targets[stream].join(ctx, k.tx)
+	return k.targets[stream], k.targets[stream].join(ctx, k.draft)
 }
 
 func (k *sink) Open(ctx context.Context) (err error) {
@@ -77,15 +77,29 @@ func (k *sink) Open(ctx context.Context) (err error) {
 	if !slices.ContainsFunc(k.targets, func(t *target) bool { return !t.isReady() }) {
 		return nil
 	}
-	if err := k.begin(ctx); err != nil {
-		return err
-	}
-	// Another process may have made a table since the plan.
-	if err := k.fit(ctx, k.tx.View); err != nil {
+	err = k.store.Change(ctx, func(tx *store.Tx) error {
+		// Another process may have made a table since the plan.
+		if err := k.fit(ctx, tx.View); err != nil {
+			return err
+		}
+		for _, t := range k.targets {
+			if err := t.create(ctx, tx); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	if err != nil {
 		return err
 	}
 	for _, t := range k.targets {
-		if err := t.open(ctx, k.tx); err != nil {
+		if t.isReady() {
+			continue
+		}
+		if err := k.begin(ctx); err != nil {
+			return err
+		}
+		if t.table, err = k.draft.Alter(ctx, t.table, catalog.Compare(t.table.Schema, t.wanted.schema, nil)); err != nil {
 			return err
 		}
 	}
@@ -106,7 +120,7 @@ func (k *sink) Encode(stream int, rows *changelog.Batch) (func(context.Context) 
 				return err
 			}
 		}
-		_, err = k.tx.Write(ctx, t.table, changes, b.rules)
+		_, err = k.draft.Write(ctx, t.table, changes, b.rules)
 		return err
 	}, err
 }
@@ -124,7 +138,7 @@ func (k *sink) CanTruncate(int) bool { return true }
 func (k *sink) Truncate(ctx context.Context, stream int) error {
 	t, err := k.join(ctx, stream)
 	if err == nil {
-		_, err = k.tx.Truncate(ctx, t.table)
+		err = k.draft.Truncate(ctx, t.table)
 	}
 	return err
 }
@@ -137,7 +151,7 @@ func (k *sink) Evolve(ctx context.Context, stream int, d catalog.Diff) error {
 	if err != nil {
 		return err
 	}
-	return t.evolve(ctx, k.tx, d)
+	return t.evolve(ctx, k.draft, d)
 }
 
 func (k *sink) Finder(ctx context.Context, stream int) changes.Finder {
@@ -163,14 +177,9 @@ func (k *sink) Checkpoint(ctx context.Context, checkpoint []byte) error {
 	}
 	tables := make([]*store.Table, len(k.targets))
 	for i, t := range k.targets {
-		if _, err := k.tx.Extent(ctx, t.table); err != nil { // a position must not outlive its table
-			return err
-		}
 		tables[i] = t.table
 	}
-	if err := k.tx.SavePosition(ctx, k.setup.Job, sinkID(k.setup), tables, checkpoint); err != nil {
-		return err
-	}
+	k.draft.SavePosition(k.setup.Job, sinkID(k.setup), tables, checkpoint)
 	return k.Commit(ctx)
 }
 
@@ -186,14 +195,14 @@ func (k *sink) Commit(ctx context.Context) error {
 
 // Close also brings the Parquet files up to date, unless the job failed.
 func (k *sink) Close() (err error) {
-	if k.tx != nil {
-		err, k.tx, k.abandoned = k.tx.Close(), nil, true
+	if k.draft != nil {
+		err, k.draft, k.abandoned = k.draft.Close(), nil, true
 	}
 	for _, t := range k.targets {
-		if t.closeView(); !k.committed || k.abandoned || t.table.Partition == nil {
+		if t.closeView(); !k.committed || k.abandoned || t.table == nil || t.table.Partition == nil {
 			continue
 		}
-		if _, err := k.store.Checkpoint(context.Background(), t.name); err != nil {
+		if err := k.store.UpdateFiles(context.Background(), t.name); err != nil {
 			k.setup.Warn(fmt.Errorf("the Parquet files of table %q are not up to date: %w", t.name, err))
 		}
 	}

@@ -34,8 +34,8 @@ type target struct {
 	refill bool
 	// bound is also read by Encode, on other goroutines.
 	bound atomic.Pointer[binding]
-	// checked is the last transaction in which the table was found unchanged.
-	checked *store.Tx
+	// checked is the last draft in which the table was found unchanged.
+	checked *store.Draft
 	// committed is the view that a Finder reads, from its first call in a round to the commit.
 	committed *store.View
 }
@@ -141,32 +141,30 @@ func (t *target) withRetention(schema *catalog.Table) *catalog.Table {
 	return schema
 }
 
-// isReady reports whether open has nothing to do.
+// isReady reports whether the table exists, with the retention that the job asks for.
 func (t *target) isReady() bool {
 	return t.table != nil && (t.refill || t.table.Schema.Options[store.RetentionOption] == t.wanted.schema.Options[store.RetentionOption])
 }
 
-// open creates the table, or sets its retention.
-func (t *target) open(ctx context.Context, tx *store.Tx) (err error) {
+// create makes the table, unless it exists.
+func (t *target) create(ctx context.Context, tx *store.Tx) (err error) {
 	if t.table == nil {
 		t.table, err = tx.CreateDerived(ctx, t.name, t.wanted.schema, t.wanted.partition)
-	} else if !t.isReady() {
-		t.table, err = tx.Alter(ctx, t.table, catalog.Compare(t.table.Schema, t.wanted.schema, nil))
 	}
 	return err
 }
 
-// join readies the table for a transaction's first change to it.
-func (t *target) join(ctx context.Context, tx *store.Tx) error {
-	if t.checked == tx {
+// join readies the table for a draft's first change to it.
+func (t *target) join(ctx context.Context, draft *store.Draft) error {
+	if t.checked == draft {
 		return nil
 	}
-	e, err := tx.Extent(ctx, t.table)
+	e, err := draft.View.Extent(ctx, t.table)
 	if err != nil {
 		return err
 	}
 	if e.Version != t.table.Version() {
-		now, err := tx.Table(ctx, t.name)
+		now, err := draft.View.Table(ctx, t.name)
 		if err != nil {
 			return err
 		}
@@ -176,11 +174,11 @@ func (t *target) join(ctx context.Context, tx *store.Tx) error {
 			}
 		}
 	}
-	if t.checked = tx; !t.refill {
+	if t.checked = draft; !t.refill {
 		return nil
 	}
 	t.refill = false
-	replaced, err := tx.Replace(ctx, t.table, t.wanted.schema, t.wanted.partition)
+	replaced, err := draft.Replace(ctx, t.table, t.wanted.schema, t.wanted.partition)
 	if err == nil {
 		t.table = replaced
 	}
@@ -201,7 +199,7 @@ func (t *target) hasMade(d catalog.Diff) bool {
 	return true
 }
 
-func (t *target) evolve(ctx context.Context, tx *store.Tx, d catalog.Diff) error {
+func (t *target) evolve(ctx context.Context, draft *store.Draft, d catalog.Diff) error {
 	b := t.bound.Load()
 	switch {
 	case b.err != nil:
@@ -210,7 +208,7 @@ func (t *target) evolve(ctx context.Context, tx *store.Tx, d catalog.Diff) error
 		return errors.New("the key is no longer the table's; refill it with `run --rebuild`")
 	}
 	if change := b.follow(d); !change.Same() {
-		altered, err := tx.Alter(ctx, t.table, change)
+		altered, err := draft.Alter(ctx, t.table, change)
 		if err != nil {
 			return fmt.Errorf("%w; refill it with `run --rebuild`", err)
 		}

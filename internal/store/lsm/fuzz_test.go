@@ -14,7 +14,7 @@ func FuzzSegment(f *testing.F) {
 	f.Add([]byte("k=v,key=value,kez=*,l=*,m=*"), uint16(4), []byte{0x80, 0x80, 0x80})
 	f.Fuzz(func(t *testing.T, entries []byte, at uint16, damage []byte) {
 		medium, model := memory{}, map[string][]byte{}
-		tree := Open(medium, nil)
+		tree := open(t, medium, nil)
 		var keys [][]byte
 		for entry := range bytes.SplitSeq(entries[:min(len(entries), 300)], []byte(",")) {
 			key, value, put := bytes.Cut(entry, []byte("="))
@@ -36,7 +36,7 @@ func FuzzSegment(f *testing.F) {
 			for s := range medium {
 				s.index.Store(nil)
 			}
-			tree := Open(medium, tree.Segments())
+			tree := open(t, medium, tree.Segments())
 			return errors.Join(tree.Get(keys, values), tree.Scan(nil, func(key, value []byte) error {
 				scanned[string(key)] = value
 				return nil

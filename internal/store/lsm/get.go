@@ -68,6 +68,10 @@ func (t *Tree) Get(keys, values [][]byte) error {
 			return err
 		}
 		err := t.medium.ReadBlocks(t.blocks, func(i int, data []byte) error {
+			b := t.blocks[i]
+			if err := b.Segment.verify(data, b.Number, b.Number+1); err != nil {
+				return err
+			}
 			for n := t.starts[i]; n < t.starts[i+1]; n++ {
 				p := &t.probes[n]
 				value, found, err := search(data, keys[p.key])

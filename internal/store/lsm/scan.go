@@ -31,8 +31,9 @@ func (t *Tree) next(c *cursor) (ok bool, err error) {
 		end := min(c.block+blocksPerRead, s.Blocks)
 		if c.rest, err = t.medium.ReadRange(s, c.block, end); err != nil {
 			return false, err
-		} else if len(c.rest) != s.Offset(end)-s.Offset(c.block) {
-			return false, ErrDamaged
+		}
+		if err := s.verify(c.rest, c.block, end); err != nil {
+			return false, err
 		}
 		if c.block = end; end == s.Blocks {
 			c.run, c.block = c.run[1:], 0

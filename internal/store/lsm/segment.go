@@ -15,7 +15,8 @@ import (
 //
 //	entry: uvarint len(key), uvarint len(value)+1 or 0 for a removed key, key, value
 //	index: a Bloom filter of Entries/4+1 words (u64),
-//	       where each block ends (u32), where its last key ends (u32), those keys
+//	       where each block ends (u32), where its last key ends (u32), those keys,
+//	       and in a segment with checksums each block's CRC-32C (u32)
 const (
 	// blockBytes lets four blocks share a page of SQLite's. A larger entry has its own.
 	blockBytes   = 2020
@@ -38,13 +39,16 @@ type Segment struct {
 	Blocks  int    `json:"blocks"`
 	// Size is the bytes of its data.
 	Size int `json:"size"`
+	// Sum is the checksum of the other fields but ID, and IndexSum that of the index.
+	Sum      uint32 `json:"sum,omitzero"`
+	IndexSum uint32 `json:"index_sum,omitzero"`
 
 	index atomic.Pointer[index]
 }
 
 // index is a segment's, in its parts.
 type index struct {
-	filter, blockEnds, keyEnds, keys []byte
+	filter, blockEnds, keyEnds, keys, sums []byte
 	// heads has, of each block's last key, the four bytes after the shared ones that start
 	// every key of the segment. A search among them misses the cache far less than among the keys.
 	heads  []uint32
@@ -53,10 +57,18 @@ type index struct {
 
 func (s *Segment) setIndex(data []byte) error {
 	filter, ends := 8*(s.Entries/keysPerWord+1), 4*s.Blocks
+	var sums []byte
+	if s.hasChecksums() {
+		if checksum(data) != s.IndexSum || len(data) < ends {
+			return ErrDamaged
+		}
+		data, sums = data[:len(data)-ends], data[len(data)-ends:]
+	}
 	if s.Blocks < 1 || filter < 8 || len(data) < filter+2*ends {
 		return ErrDamaged
 	}
 	x := &index{filter: data[:filter], blockEnds: data[filter:][:ends], keyEnds: data[filter+ends:][:ends], keys: data[filter+2*ends:]}
+	x.sums = sums
 	for b := range s.Blocks {
 		if start(x.blockEnds, b) >= start(x.blockEnds, b+1) || start(x.keyEnds, b) > start(x.keyEnds, b+1) {
 			return ErrDamaged
@@ -183,6 +195,7 @@ func (b *builder) add(key, value []byte) error {
 
 func (b *builder) endBlock() {
 	if x := &b.index; len(b.data) > b.blockStart {
+		x.sums = binary.LittleEndian.AppendUint32(x.sums, checksum(b.data[b.blockStart:]))
 		x.keys, b.blockStart = append(x.keys, b.last...), len(b.data)
 		x.blockEnds = binary.LittleEndian.AppendUint32(x.blockEnds, uint32(len(b.data)))
 		x.keyEnds = binary.LittleEndian.AppendUint32(x.keyEnds, uint32(len(x.keys)))
@@ -200,7 +213,9 @@ func (b *builder) endSegment() error {
 		word, bits := filterBits(filter, hash)
 		binary.LittleEndian.PutUint64(word, binary.LittleEndian.Uint64(word)|bits)
 	}
-	encoded := bytes.Join([][]byte{filter, x.blockEnds, x.keyEnds, x.keys}, nil)
+	encoded := bytes.Join([][]byte{filter, x.blockEnds, x.keyEnds, x.keys, x.sums}, nil)
+	s.IndexSum = checksum(encoded)
+	s.Sum = s.descriptionSum()
 	if err := s.setIndex(encoded); err != nil {
 		return err
 	}

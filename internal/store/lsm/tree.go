@@ -29,15 +29,20 @@ type Block struct {
 	Number  int
 }
 
-// Medium holds segments.
-type Medium interface {
-	// Write stores a new segment, sets its ID, and does not keep data.
-	Write(s *Segment, data, index []byte) error
+// Reader reads segments.
+type Reader interface {
 	ReadIndex(s *Segment) ([]byte, error)
 	// ReadRange returns the blocks from one number up to another, end to end.
 	ReadRange(s *Segment, from, to int) ([]byte, error)
 	// ReadBlocks visits each block once, in any order. visit does not keep data.
 	ReadBlocks(blocks []Block, visit func(i int, data []byte) error) error
+}
+
+// Medium holds segments.
+type Medium interface {
+	Reader
+	// Write stores a new segment, sets its ID, and does not keep data.
+	Write(s *Segment, data, index []byte) error
 	// Drop says that the tree no longer has a segment.
 	Drop(s *Segment) error
 }
@@ -57,15 +62,18 @@ type Tree struct {
 }
 
 // Open returns the tree that Segments described.
-func Open(m Medium, segments []*Segment) *Tree {
+func Open(m Medium, segments []*Segment) (*Tree, error) {
 	t := &Tree{medium: m, changed: map[string][]byte{}}
 	for i, s := range segments {
+		if s.hasChecksums() && s.Sum != s.descriptionSum() {
+			return nil, ErrDamaged
+		}
 		if s.Opens || i == 0 {
 			t.runs = append(t.runs, nil)
 		}
 		t.runs[len(t.runs)-1] = append(t.runs[len(t.runs)-1], s)
 	}
-	return t
+	return t, nil
 }
 
 // Segments returns those that hold what has been flushed, in the order written.
@@ -179,6 +187,14 @@ func (t *Tree) Shrink(keys int64) error {
 	}
 	if entries <= 3*keys {
 		return nil
+	}
+	return t.merge(0)
+}
+
+// Purge leaves no value in the tree's segments that was replaced or removed.
+func (t *Tree) Purge() error {
+	if err := t.Flush(); err != nil {
+		return err
 	}
 	return t.merge(0)
 }

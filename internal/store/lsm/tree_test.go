@@ -48,7 +48,7 @@ func check(t *testing.T, err error) {
 func TestTreeIsAMap(t *testing.T) {
 	for seed, size := range []struct{ keys, value, puts int }{{30, 5, 3}, {20_000, 100, 500}, {3000, 9000, 60}} {
 		rng, medium, model := rand.New(rand.NewPCG(uint64(seed), 0)), memory{}, map[string][]byte{}
-		tree := Open(medium, nil)
+		tree := open(t, medium, nil)
 		for round := range 200 {
 			keys := make([][]byte, size.puts)
 			for i := range keys {
@@ -69,7 +69,7 @@ func TestTreeIsAMap(t *testing.T) {
 			if rng.IntN(3) > 0 {
 				check(t, tree.Flush())
 				check(t, tree.Shrink(int64(len(model))))
-				tree = Open(medium, tree.Segments())
+				tree = open(t, medium, tree.Segments())
 			}
 		}
 		// A scan sees none of what is put meanwhile.
@@ -92,7 +92,7 @@ func TestTreeIsAMap(t *testing.T) {
 
 func TestDamageIsAnError(t *testing.T) {
 	medium := memory{}
-	tree := Open(medium, nil)
+	tree := open(t, medium, nil)
 	check(t, errors.Join(tree.Put([]byte("key"), []byte("value")), tree.Flush()))
 	s := tree.Segments()[0]
 	medium[s][0][1] = 100
@@ -101,5 +101,39 @@ func TestDamageIsAnError(t *testing.T) {
 	}
 	if err := s.setIndex(medium[s][1][1:]); !errors.Is(err, ErrDamaged) {
 		t.Errorf("a short index gives %v", err)
+	}
+}
+
+func open(t *testing.T, m Medium, segments []*Segment) *Tree {
+	t.Helper()
+	tree, err := Open(m, segments)
+	check(t, err)
+	return tree
+}
+
+func TestEveryFlippedBitIsNoticed(t *testing.T) {
+	medium := memory{}
+	tree := open(t, medium, nil)
+	var keys [][]byte
+	for i := range 30 {
+		keys = append(keys, fmt.Append(nil, "key", i))
+		check(t, tree.Put(keys[i], make([]byte, 100)))
+	}
+	check(t, tree.Flush())
+	s := tree.Segments()[0]
+	for _, part := range [][]byte{medium[s][0], medium[s][1], s.First, s.Last} {
+		for i := range part {
+			part[i] ^= 1 << (i % 8)
+			s.index.Store(nil)
+			damaged, err := Open(medium, tree.Segments())
+			errs := []error{err}
+			if err == nil {
+				errs = []error{damaged.Get(keys, make([][]byte, len(keys))), damaged.Scan(nil, func(_, _ []byte) error { return nil })}
+			}
+			if slices.ContainsFunc(errs, func(err error) bool { return !errors.Is(err, ErrDamaged) }) {
+				t.Fatalf("byte %d of %d: %v", i, len(part), errs)
+			}
+			part[i] ^= 1 << (i % 8)
+		}
 	}
 }
