@@ -1,7 +1,6 @@
 package store
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -57,9 +56,18 @@ func schemaOf(t *testing.T, columns string) *catalog.Table {
 }
 
 func (f fixture) try(name string, change func(*Draft, *Table) error) error {
-	d, table := f.begin(name)
+	d, err := f.Begin(f.t.Context())
+	if err != nil {
+		return err
+	}
+	defer d.Close()
+	d.Warn = func(err error) { f.t.Error(err) }
+	table, err := d.View.Table(f.t.Context(), name)
+	if err != nil {
+		return err
+	}
 	if err := change(d, table); err != nil {
-		return errors.Join(err, d.Close())
+		return err
 	}
 	return d.Commit(f.t.Context())
 }

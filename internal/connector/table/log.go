@@ -42,18 +42,20 @@ func (p position) encode() []byte {
 }
 
 func (s *source) Resume(ctx context.Context, from, furthest []byte) (repeats bool, err error) {
+	// A sink that is ahead had a snapshot of its own, which will not come again.
+	repeats = from != nil || s.isLog || furthest == nil
 	saved := from
-	if from == nil {
-		// A sink that is ahead had a snapshot of its own, which will not come again.
-		if saved = furthest; !s.isLog {
-			return furthest == nil, nil
-		}
+	if from == nil && s.isLog {
+		saved = furthest
 	}
-	return true, s.store.Read(ctx, func(v *store.View) error {
+	return repeats, s.store.Read(ctx, func(v *store.View) error {
 		if furthest != nil {
 			if _, err := s.checkPosition(ctx, v, furthest); err != nil {
 				return err
 			}
+		}
+		if from == nil && !s.isLog {
+			return nil
 		}
 		if saved != nil {
 			p, err := s.checkPosition(ctx, v, saved)

@@ -5,6 +5,7 @@ package table_test
 import (
 	"archive/zip"
 	"bytes"
+	"context"
 	"database/sql"
 	"fmt"
 	"io/fs"
@@ -12,6 +13,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 )
 
 const ssn = "000-73-9146"
@@ -131,6 +133,7 @@ func TestAJobThatReadsMoreThanItKeptStops(t *testing.T) {
 }
 
 func TestARestoredStoreIsNoticed(t *testing.T) {
+	t.Parallel()
 	for _, table := range []string{"events", "events$changelog"} {
 		for _, since := range []string{"(11)", "(11), (12), (13)", "(11), (12), (13), (14)"} {
 			b := openBench(t, t.TempDir())
@@ -140,15 +143,19 @@ func TestARestoredStoreIsNoticed(t *testing.T) {
 			b.millrace("sql", "INSERT INTO events VALUES (4), (5), (6)")
 			job := b.job("copy", into(table), `{Jdbc: {url: "jdbc:sqlite:copy.db", table: copy}}, {Record: {}}`)
 			stop := b.follow(job)
-			for range 6 {
-				<-b.lines
+			if table == "events" {
+				b.expect("+I 1", "+I 2", "+I 3", "+I 4", "+I 5", "+I 6")
+			} else {
+				b.expect("0 +I 1", "1 +I 2", "2 +I 3", "3 +I 4", "4 +I 5", "5 +I 6")
 			}
 			stop()
 			check(t, os.RemoveAll(home))
 			check(t, os.Rename(backup, home))
 			b.millrace("sql", "INSERT INTO events VALUES "+since)
-			restored := openBench(t, b.dir)
-			wantError(t, restored.run(job), "restored from an older copy")
+			ctx, cancel := context.WithTimeout(t.Context(), 20*time.Second) // a job that does not notice has no end
+			_, err := openBench(t, b.dir).runner.Run(ctx, job)
+			cancel()
+			wantError(t, err, "restored from an older copy")
 			same(t, b.column("copy.db", "SELECT id FROM copy"), "1", "2", "3", "4", "5", "6")
 		}
 	}
