@@ -13,5 +13,4 @@ sink:
   - Kafka:
       bootstrap.servers: ${BROKERS}
       topic: orders-masked
-      semantics: EXACTLY_ONCE
       dead_letter_topic: orders-failed
