@@ -1,8 +1,10 @@
 package csv
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -94,6 +96,7 @@ func (e *Encoder) AppendHeader(b []byte) ([]byte, error) {
 // Append appends the rows of a batch.
 func (e *Encoder) Append(b []byte, batch *changelog.Batch) ([]byte, error) {
 	var scratch []byte
+	plainStrings := e.plainStrings && !(e.guardsBackslashes && hasBackslash(batch))
 	for i := range batch.Len {
 		start, spans := len(b), false
 		for j, v := range batch.Columns {
@@ -108,7 +111,7 @@ func (e *Encoder) Append(b []byte, batch *changelog.Batch) ([]byte, error) {
 				b = append(b, e.Null...)
 				continue
 			case kind == catalog.String:
-				if s = v.Str(i); e.plainStrings && s != "" && s[0] != ' ' && s[len(s)-1] != ' ' {
+				if s = v.Str(i); plainStrings && s != "" && s[0] != ' ' && s[len(s)-1] != ' ' {
 					var ok bool
 					if b, ok = format.AppendPlain(b, v.Data, int(v.Offsets[i]), int(v.Offsets[i+1]), e.Delimiter[0]); ok {
 						continue
@@ -143,6 +146,12 @@ func (e *Encoder) Append(b []byte, batch *changelog.Batch) ([]byte, error) {
 		}
 	}
 	return b, nil
+}
+
+func hasBackslash(batch *changelog.Batch) bool {
+	return slices.ContainsFunc(batch.Columns, func(v *abi.Vector) bool {
+		return v.Type.Kind == catalog.String && bytes.IndexByte(v.Data, '\\') >= 0
+	})
 }
 
 // maySpanRows reports whether the quotes around s could pass for lone ones in two rows.

@@ -46,8 +46,11 @@ func stylesOf(rows []row) (styles []style) {
 
 // splitDate takes apart a date of numbers that ends in its year. rest is the year and what follows it.
 func splitDate(s string) (first, second int, rest string, ok bool) {
-	at := strings.IndexAny(s, "/.-")
-	if at < 1 || at > 2 {
+	at := 1
+	if len(s) > 1 && s[1]-'0' < 10 {
+		at = 2
+	}
+	if len(s) <= at || s[at] != '/' && s[at] != '.' && s[at] != '-' {
 		return 0, 0, "", false
 	}
 	middle, rest, _ := strings.Cut(s[at+1:], s[at:at+1])
@@ -146,7 +149,7 @@ func (d *decoder) parseNumber(v *abi.Vector, column int, s string) error {
 		}
 	default:
 		// Most numbers need no mark, and looking for one takes time.
-		if values.Parse(v, s) == nil {
+		if format.ParseNumber(v, s) == nil {
 			return nil
 		}
 		if values.Point = format.DecimalMark(s); values.Point == 0 {
