@@ -96,7 +96,10 @@ func (e *Encoder) AppendHeader(b []byte) ([]byte, error) {
 // Append appends the rows of a batch.
 func (e *Encoder) Append(b []byte, batch *changelog.Batch) ([]byte, error) {
 	var scratch []byte
-	plainStrings := e.plainStrings && !(e.guardsBackslashes && hasBackslash(batch))
+	plainStrings := e.plainStrings
+	if e.guardsBackslashes && hasBackslash(batch) {
+		plainStrings = false // the quick way does not stop at one
+	}
 	for i := range batch.Len {
 		start, spans := len(b), false
 		for j, v := range batch.Columns {

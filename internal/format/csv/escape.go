@@ -88,7 +88,7 @@ func (d *dialect) unescape(raw string, quoted bool) (field, error) {
 	if !quoted && len(raw) == 2 && raw[0] == d.escape && raw[1] == 'N' {
 		return field{null: true}, nil
 	}
-	if strings.IndexByte(raw, d.escape) < 0 && !(quoted && strings.Contains(raw, `"`)) {
+	if strings.IndexByte(raw, d.escape) < 0 && !strings.Contains(raw, `"`) {
 		return field{text: raw, quoted: quoted}, nil
 	}
 	text := make([]byte, 0, len(raw))
