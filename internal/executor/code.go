@@ -51,7 +51,8 @@ func (p *Plan) meaning() string {
 		for _, input := range s.Inputs {
 			inputs = append(inputs, input.index)
 		}
-		fmt.Fprintf(h, "%s %s %v %s\n", g.identity(), g.Description.Name, inputs, spell(options, normalOptions(selectionOptions[:2], selection)))
+		selection = normalOptions(selectionOptions[:2], selection)
+		fmt.Fprintf(h, "%s %s %v %s\n", g.identity(), g.Description.Name, inputs, spell(options, selection))
 	}
 	return digest(h)
 }
@@ -100,5 +101,6 @@ func (p *Plan) checkCode() error {
 		return nil
 	}
 	return fmt.Errorf("the transforms or their options have changed since the job last ran, and on a stream with updates they "+
-		"would retract rows that were never emitted; refill the target with `run --rebuild`, or forget the position with `millrace job reset %q`", p.job.ID())
+		"would retract rows that were never emitted; refill the target with `run --rebuild`, "+
+		"or forget the position with `millrace job reset %q`", p.job.ID())
 }

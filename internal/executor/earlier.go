@@ -29,7 +29,9 @@ func (p *Plan) earlierLoads() (loads []earlierLoad) {
 // A table with a key is loaded anew, since that is how its rows are put back as these transforms make them.
 func (p *Plan) takeEarlierPosition(s *Stage) []byte {
 	code, meaning := p.Code(), p.meaning()
-	i := slices.IndexFunc(p.from.Earlier, func(e earlierLoad) bool { return e.Source == s.Label && (e.Code == code || e.Meaning == meaning) })
+	i := slices.IndexFunc(p.from.Earlier, func(e earlierLoad) bool {
+		return e.Source == s.Label && (e.Code == code || e.Meaning == meaning)
+	})
 	if !p.afresh || i < 0 {
 		return nil
 	}

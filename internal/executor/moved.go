@@ -1,6 +1,7 @@
 package executor
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"errors"
@@ -42,7 +43,8 @@ func (c *Config) Plan(ctx context.Context, job *pipeline.Job) (*Plan, error) {
 			return p, nil
 		}
 		if p.continues() {
-			p.config.Warn(fmt.Errorf("%s goes on from the position of %s, which was the same job and is no longer there", job.Path, stray.Job))
+			p.config.Warn(fmt.Errorf("%s goes on from the position of %s, which was the same job and is no longer there",
+				job.Path, stray.Job))
 			return p, nil
 		}
 		if err := p.Close(); err != nil {
@@ -50,6 +52,12 @@ func (c *Config) Plan(ctx context.Context, job *pipeline.Job) (*Plan, error) {
 		}
 	}
 	return c.plan(ctx, job)
+}
+
+// KnownAs returns the name that a job's position is saved under, as far as that can be told without planning it.
+func (c *Config) KnownAs(ctx context.Context, job *pipeline.Job) (string, error) {
+	name, _, err := c.earlierNames(ctx, job)
+	return cmp.Or(name, job.ID()), err
 }
 
 func named(job *pipeline.Job, name string) *pipeline.Job {
@@ -91,9 +99,14 @@ func (c *Config) earlierNames(ctx context.Context, job *pipeline.Job) (name stri
 		}
 	}
 	if successor != "" && name == "" {
-		return "", nil, fmt.Errorf("%s: the job that is known by this path has moved to %s; give this one an env.job.name", job.Path, successor)
+		return "", nil, fmt.Errorf("%s: the job that is known by this path has moved to %s; give this one an env.job.name",
+			job.Path, successor)
 	}
-	return name, strays, nil
+	own, err := c.Ledger.Load(ctx, path)
+	if own.Generation > 0 { // it was reset here, and is meant to start from nothing
+		strays = nil
+	}
+	return name, strays, err
 }
 
 // sameFolder reports whether the relative paths in two job files start at the same place.

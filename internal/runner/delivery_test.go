@@ -21,7 +21,8 @@ func fileJob(t *testing.T, content string, sinks ...string) *pipeline.Job {
 	if err := os.WriteFile(path, []byte(content), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	job := &pipeline.Job{Name: path, Sources: []pipeline.Plugin{{Name: "LocalFile", Options: abi.Map{}.With("path", path).With("schema", "k BIGINT")}}}
+	options := abi.Map{}.With("path", path).With("schema", "k BIGINT")
+	job := &pipeline.Job{Name: path, Sources: []pipeline.Plugin{{Name: "LocalFile", Options: options}}}
 	for _, name := range sinks {
 		job.Sinks = append(job.Sinks, pipeline.Plugin{Name: name})
 	}

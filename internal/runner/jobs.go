@@ -49,7 +49,11 @@ func (r *Runner) savedPins(ctx context.Context, job *pipeline.Job) (map[string]s
 	if job.Rebuild || job.Additive || job.ID() == "" {
 		return nil, nil
 	}
-	record, err := r.ledger.Load(ctx, job.ID())
+	name, err := r.config.KnownAs(ctx, job)
+	if err != nil {
+		return nil, err
+	}
+	record, err := r.ledger.Load(ctx, name)
 	if err != nil {
 		return nil, err
 	}

@@ -100,20 +100,19 @@ func (r *reading) trackedFile(ctx context.Context, index int) (err error) {
 	e := r.progress.entries[index]
 	if e.loaded() {
 		r.noteLoaded(e)
-	} else if e.format != "" {
-		e.bounded = true
-		err = r.open(ctx, e.file)
-		if err = cmp.Or(e.checkUnmoved(), err); err != nil {
-			return err
-		}
 	}
-	if e.loaded() || e.format == "" {
+	if e.loaded() && !e.lacksSamples() || e.format == "" {
 		// The position is saved all the same, since the file may have a new path.
 		r.tracker = &tracker{index: index, mark: e.mark()}
 		r.tracker.mark.Modified = e.modified()
 		r.tracker.mark.Done = r.tracker.mark.Done || e.from == nil
 		e.ended = &r.tracker.mark
 		return r.emit(noParts, e.size, e.ended)
+	}
+	e.bounded = true
+	err = r.open(ctx, e.file)
+	if err = cmp.Or(e.checkUnmoved(), err); err != nil {
+		return err
 	}
 	if r.tracker, err = r.track(ctx, index); err != nil {
 		return err
@@ -140,7 +139,8 @@ func (r *reading) noteLoaded(e *entry) {
 	if e.from.Path != e.key {
 		as = " as " + e.from.Path
 	}
-	r.warnOnce(e.name, fmt.Errorf("%s was loaded before%s and has not changed, so it is skipped; `millrace job reset %q` lets it load again",
+	r.warnOnce(e.name, fmt.Errorf("%s was loaded before%s and has not changed, so it is skipped; "+
+		"`millrace job reset %q` lets it load again",
 		e.name, as, r.setup.Job))
 }
 
@@ -200,6 +200,7 @@ func (r *reading) text(ctx context.Context, f *file) error {
 		var m mark
 		if t := r.tracker; t != nil {
 			t.leaveUnfinished(block)
+			t.sample(block)
 			if block.Skip(t.mark.Offset) {
 				if err := r.checkGrownLine(f, block, t.mark.Offset, decoder); err != nil {
 					return err

@@ -130,7 +130,8 @@ func (s *source) judge(ctx context.Context, r *recognition, m *match) {
 		case unpackedName(holder.key) == unpackedName(e.key):
 			r.duplicates[e] = true
 		case m.rotated && holder.key == m.Path && e.rotatedFrom == "":
-			doubt("it begins with all that was loaded from %s, which is still there; if that is being rotated, run again afterwards", holder.name)
+			doubt("it begins with all that was loaded from %s, which is still there; "+
+				"if that is being rotated, run again afterwards", holder.name)
 		}
 		return
 	}
@@ -313,8 +314,9 @@ func (s *source) checkReplaced(ctx context.Context, e *entry, found *recognition
 			return err
 		}
 		if edited {
-			return fmt.Errorf("it has changed since it was loaded, and still has rows that were, which a sink with no key would get twice; "+
-				"empty the target and run `millrace job reset %q`, or to add all of the file again, %s", s.setup.Job, rereadHint)
+			return fmt.Errorf("it has changed since it was loaded, and still has rows that were, "+
+				"which a sink with no key would get twice; empty the target and run `millrace job reset %q`, "+
+				"or to add all of the file again, %s", s.setup.Job, rereadHint)
 		}
 	}
 	s.setup.Warn(fmt.Errorf("%s has changed since it was loaded, so it is read from its start", e.name))

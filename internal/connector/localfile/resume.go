@@ -201,7 +201,9 @@ func (s *source) rereads() bool { return s.setup.Options.Bool("reread_changed_fi
 const rereadHint = "set reread_changed_files: true (for `apply`, --read '{reread_changed_files: true}')"
 
 // orderForRepeat puts first the files that a sink has more of, and reports whether they will give the same records again.
-func (s *source) orderForRepeat(ctx context.Context, entries []*entry, at position, found *recognition, furthest []byte, level bool) (bool, error) {
+func (s *source) orderForRepeat(
+	ctx context.Context, entries []*entry, at position, found *recognition, furthest []byte, level bool,
+) (bool, error) {
 	ahead, reached := at, found
 	if !level {
 		var err error
@@ -259,6 +261,11 @@ func (e *entry) mark() mark {
 // loaded reports whether nothing is left to read of the file.
 func (e *entry) loaded() bool {
 	return e.from != nil && e.from.Done && e.from.sameBytes && !e.from.grown
+}
+
+// lacksSamples reports whether the file's mark is one that cannot show an edit. Going through the file once mends that.
+func (e *entry) lacksSamples() bool {
+	return e.from != nil && e.from.Offset > 0 && len(e.from.Samples) == 0
 }
 
 func newProgress(entries []*entry, at position, found *recognition) *progress {

@@ -41,12 +41,21 @@ func isRotationOf(path string, o *origin) bool {
 // rotatedBeside returns the files that rotation may have made of the source's, and that its paths leave out.
 // They can hold rows that were written to a log after it was last read.
 func rotatedBeside(entries []*entry, at position) (rotated []*entry) {
-	listed, folders, logs := map[string]*entry{}, map[string]bool{}, logIndex{}
+	listed, inFolder := map[string]*entry{}, map[string]*entry{}
 	for _, e := range entries {
 		listed[e.key] = e
-		if _, known := at.Files[e.key]; known && e.format != parquetFormat {
-			folders[filepath.Dir(e.key)] = true
-			logs.add(e.key)
+		if e.folder != "" {
+			inFolder[filepath.Dir(e.key)] = e
+		}
+	}
+	// like has, for each log, a file of the source's with the same partition values.
+	like, folders, logs := map[string]*entry{}, map[string]bool{}, logIndex{}
+	for _, o := range newRecognition(nil, at).origins {
+		log := cmp.Or(o.RotatedFrom, o.Path)
+		// In a folder that is read whole, the log need not have begun again.
+		if like[log] = cmp.Or(listed[log], inFolder[filepath.Dir(log)]); like[log] != nil && o.Rows == 0 {
+			folders[filepath.Dir(log)] = true
+			logs.add(log)
 		}
 	}
 	for _, folder := range slices.Sorted(maps.Keys(folders)) {
@@ -58,7 +67,7 @@ func rotatedBeside(entries []*entry, at position) (rotated []*entry) {
 				continue
 			}
 			// One that cannot be opened is not the job's to read.
-			if e, err := newEntry(&file{path: path, name: path, partition: listed[log].partition}); err == nil {
+			if e, err := newEntry(&file{path: path, name: path, partition: like[log].partition}); err == nil {
 				e.rotatedFrom = log
 				rotated = append(rotated, e)
 			}
@@ -129,7 +138,7 @@ func (s *source) admitRotated(ctx context.Context, entries []*entry, found *reco
 // rotatedUnseen reports whether a file beside a log was that log between two runs, and has no mark for that reason.
 func (r *recognition) rotatedUnseen(e *entry) bool {
 	log := r.current[e.rotatedFrom]
-	if log.Modified == 0 || e.modified() <= log.Modified {
+	if log == nil || log.Modified == 0 || e.modified() <= log.Modified {
 		return false
 	}
 	if log.extent() > 0 {

@@ -200,7 +200,17 @@ func TestRecognisesFiles(t *testing.T) {
 			l.load("old")
 		}, span(0, 5)},
 		{"renamed", func(l *loader) { l.move(first, "in/b.jsonl"); l.load("in") }, span(0, 3)},
-		{"renamed and grown", func(l *loader) { l.move(first, "in/b.jsonl"); l.add("in/b.jsonl", records(3, 5)); l.load("in") }, span(0, 5)},
+		{"rotated out of sight, and not begun again", func(l *loader) {
+			l.add(first, records(3, 4))
+			l.move(first, first+".1")
+			l.write("in/b.jsonl", records(4, 5))
+			l.load("in")
+		}, span(0, 5)},
+		{"renamed and grown", func(l *loader) {
+			l.move(first, "in/b.jsonl")
+			l.add("in/b.jsonl", records(3, 5))
+			l.load("in")
+		}, span(0, 5)},
 		{"packed and unpacked", func(l *loader) {
 			l.write(first+".gz", gzipped(records(0, 4)))
 			l.remove(first)
@@ -210,8 +220,15 @@ func TestRecognisesFiles(t *testing.T) {
 			l.load("in")
 		}, span(0, 5)},
 		{"being packed", func(l *loader) { l.write(first+".gz", gzipped(records(0, 3))); l.load("in") }, span(0, 3)},
-		{"being copied for rotation", func(l *loader) { l.write("in/a.1.jsonl", records(0, 3)); l.stops("in", "being rotated") }, span(0, 3)},
-		{"rotated, and the same rows come again", func(l *loader) { l.move(first, "in/a.1.jsonl"); l.write(first, records(0, 3)); l.load("in") }, twice},
+		{"being copied for rotation", func(l *loader) {
+			l.write("in/a.1.jsonl", records(0, 3))
+			l.stops("in", "being rotated")
+		}, span(0, 3)},
+		{"rotated, and the same rows come again", func(l *loader) {
+			l.move(first, "in/a.1.jsonl")
+			l.write(first, records(0, 3))
+			l.load("in")
+		}, twice},
 		{"an equal file beside it", func(l *loader) { l.write("in/b.jsonl", records(0, 3)); l.load("in"); l.load("in") }, twice},
 		{"an equal file alone", func(l *loader) {
 			l.write("b.jsonl", records(0, 3))
@@ -320,11 +337,16 @@ func TestChangesDuringARun(t *testing.T) {
 	}
 }
 
+// checksumPosition returns a position as the first release wrote it, at the end of a file.
+func checksumPosition(path, content string) []byte {
+	return fmt.Appendf(nil, `{"files":{%q:{"offset":%d,"done":true,"size":%[2]d,"xxh3":"%016x"}}}`,
+		path, len(content), xxh3.HashString(content))
+}
+
 func TestResumesAPositionWithOnlyChecksums(t *testing.T) {
 	for _, rotated := range []string{"", "app.1.jsonl", "app.jsonl.1", "app.1.jsonl.gz"} {
-		l, read := newLoader(t), records(0, 3)
-		l.position = fmt.Appendf(nil, `{"files":{%q:{"offset":%d,"done":true,"size":%[2]d,"xxh3":"%016x"}}}`,
-			l.path("app.jsonl"), len(read), xxh3.HashString(read))
+		l := newLoader(t)
+		l.position = checksumPosition(l.path("app.jsonl"), records(0, 3))
 		l.write("app.jsonl", records(4, 6))
 		switch {
 		case rotated == "":
@@ -339,6 +361,15 @@ func TestResumesAPositionWithOnlyChecksums(t *testing.T) {
 			t.Errorf("%q: %v", rotated, l.ids)
 		}
 	}
+}
+
+func TestAPositionWithOnlyChecksumsGainsSamples(t *testing.T) {
+	l := newLoader(t)
+	l.position = checksumPosition(l.path("a.jsonl"), records(0, 3))
+	l.write("a.jsonl", records(0, 3))
+	l.load("a.jsonl")
+	l.write("a.jsonl", records(0, 2))
+	l.stops("a.jsonl", "still has rows")
 }
 
 func TestFilesThatASinkIsAheadInComeFirst(t *testing.T) {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"io"
 	"os"
+	"slices"
 
 	"github.com/zeebo/xxh3"
 
@@ -90,18 +91,24 @@ func (t *tracker) cover(ctx context.Context, size int64) error {
 	return nil
 }
 
+// sample keeps the checksums of some of a block's records.
+func (t *tracker) sample(b *format.Block) {
+	n := len(b.Records)
+	if n == 0 {
+		return
+	}
+	first := recordSum(b, b.Records[0])
+	if len(t.mark.Samples) > 0 {
+		first = t.mark.Samples[0]
+	}
+	t.mark.Samples = slices.Compact([]string{first, recordSum(b, b.Records[n/2]), recordSum(b, b.Records[n-1])})
+}
+
 // advance moves the mark past a block.
 func (t *tracker) advance(ctx context.Context, b *format.Block) error {
 	t.mark.Offset = b.NextOffset
 	if t.mark.Offset > 0 {
 		t.mark.Head = formatSum(xxh3.Hash(t.head[:min(int64(len(t.head)), t.mark.Offset)]))
-	}
-	if n := len(b.Records); n > 0 {
-		first := recordSum(b, b.Records[0])
-		if len(t.mark.Samples) > 0 {
-			first = t.mark.Samples[0]
-		}
-		t.mark.Samples = []string{first, recordSum(b, b.Records[n/2]), recordSum(b, b.Records[n-1])}
 	}
 	if t.textSum != nil {
 		if err := t.addText(ctx, b); err != nil {
