@@ -21,11 +21,27 @@ func init() {
 	if c, _ := compress.GetCodec(compress.Codecs.Zstd); c != nil {
 		compress.RegisterCodec(compress.Codecs.Zstd, zstdCodec{c.(fullCodec)})
 	}
+	all := compress.Codecs
+	for _, name := range []compress.Compression{all.Snappy, all.Gzip, all.Brotli, all.Zstd} {
+		if c, _ := compress.GetCodec(name); c != nil {
+			compress.RegisterCodec(name, emptyTolerant{c.(fullCodec)})
+		}
+	}
 }
 
 type fullCodec interface {
 	compress.ErrorCodec
 	compress.StreamingCodec
+}
+
+// emptyTolerant takes no bytes for no values, as a page of version 2 has if it is all NULL.
+type emptyTolerant struct{ fullCodec }
+
+func (c emptyTolerant) DecodeWithError(dst, src []byte) ([]byte, error) {
+	if len(src) == 0 {
+		return dst[:0], nil
+	}
+	return c.fullCodec.DecodeWithError(dst, src)
 }
 
 // snappyCodec and zstdCodec decode no more than a page's header says. arrow-go's

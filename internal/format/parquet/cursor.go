@@ -126,6 +126,11 @@ func (c *cursor) advance() error {
 	if c.entries == 0 || values != c.countValues(c.def, 0, c.entries) {
 		return corrupt("a page has fewer values than it claims")
 	}
+	for i := 0; c.pages.fixedDelta && i < values; i++ {
+		if len(c.varying[i]) != c.pages.column.TypeLength() {
+			return corrupt("a value does not have its column's length")
+		}
+	}
 	c.windowBytes = 0
 	for i := 0; copies && i < values; i++ {
 		c.windowBytes += len(c.varying[i])

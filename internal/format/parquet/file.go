@@ -3,8 +3,6 @@
 package parquet
 
 import (
-	"bytes"
-	"context"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -13,7 +11,6 @@ import (
 
 	"github.com/apache/arrow-go/v18/parquet/metadata"
 	"github.com/apache/arrow-go/v18/parquet/schema"
-	"github.com/apache/thrift/lib/go/thrift"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/millrace-project/millrace/catalog"
@@ -63,6 +60,10 @@ func Open(r io.ReaderAt, size int64) (_ *File, err error) {
 		}
 	}
 	f := &File{source: r, size: size, meta: meta, columns: readSchema(meta.Schema.Root())}
+	if encoded := meta.KeyValueMetadata().FindValue("ARROW:schema"); encoded != nil {
+		findDurations(f.columns, *encoded)
+	}
+	markCalendars(f.columns, meta.KeyValueMetadata())
 	for _, g := range meta.RowGroups {
 		if f.rows += g.NumRows; g.NumRows < 0 || f.rows < 0 {
 			return nil, corrupt("a row group has %d rows", g.NumRows)
@@ -94,7 +95,7 @@ func readFooter(r io.ReaderAt, size int64) (*metadata.FileMetaData, error) {
 	if _, err := io.ReadFull(io.NewSectionReader(r, size-8-length, length), footer); err != nil {
 		return nil, fmt.Errorf("read the Parquet footer: %w", err)
 	}
-	if err := checkSchemaShape(footer); err != nil {
+	if err := prepareFooter(footer); err != nil {
 		return nil, corrupt("footer: %v", err)
 	}
 	meta, err := metadata.NewFileMetaData(footer, nil)
@@ -103,69 +104,6 @@ func readFooter(r io.ReaderAt, size int64) (*metadata.FileMetaData, error) {
 	}
 	meta.SetSourceFileSize(size)
 	return meta, nil
-}
-
-// checkSchemaShape bounds the schema's child counts, its depth and the length of
-// its paths. arrow-go allocates and recurses by them unchecked, and running out
-// of memory or stack cannot be recovered from.
-func checkSchemaShape(footer []byte) error {
-	const schemaField, nameField, childrenField = 2, 4, 5
-	ctx := context.Background()
-	p := thrift.NewTCompactProtocolConf(&thrift.TMemoryBuffer{Buffer: bytes.NewBuffer(footer)}, nil)
-	// visit calls read on each field of a struct.
-	visit := func(read func(id int16, typ thrift.TType) error) error {
-		if _, err := p.ReadStructBegin(ctx); err != nil {
-			return err
-		}
-		for {
-			_, typ, id, err := p.ReadFieldBegin(ctx)
-			if err == nil && typ == thrift.STOP {
-				return p.ReadStructEnd(ctx)
-			} else if err == nil {
-				err = read(id, typ)
-			}
-			if err != nil {
-				return err
-			}
-		}
-	}
-	var name string
-	var children int32
-	element := func(id int16, typ thrift.TType) (err error) {
-		switch {
-		case id == nameField && typ == thrift.STRING:
-			name, err = p.ReadString(ctx)
-		case id == childrenField && typ == thrift.I32:
-			children, err = p.ReadI32(ctx)
-		default:
-			err = p.Skip(ctx, typ)
-		}
-		return err
-	}
-	return visit(func(id int16, typ thrift.TType) error {
-		if id != schemaField || typ != thrift.LIST {
-			return p.Skip(ctx, typ)
-		}
-		// group is an enclosing one, with the children still to come and the length of its path.
-		type group struct{ children, path int }
-		_, elements, err := p.ReadListBegin(ctx)
-		open, paths, promised := []group{{children: elements}}, 0, 0
-		for i := 0; i < elements && err == nil; i++ {
-			for open[len(open)-1].children == 0 {
-				open = open[:len(open)-1]
-			}
-			parent := &open[len(open)-1]
-			parent.children--
-			name, children = "", 0
-			err = visit(element)
-			path := parent.path + len(name) + 16
-			open, paths, promised = append(open, group{int(children), path}), paths+path, promised+int(children)
-			if children < 0 || promised > elements || len(open) > 4*catalog.MaxDepth || paths > 64<<20 {
-				return errors.New("the schema's groups are too large or too deep")
-			}
-		}
-		return err
-	})
 }
 
 // Rows returns how many rows the file has.

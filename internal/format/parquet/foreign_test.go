@@ -63,7 +63,8 @@ func TestReadsDuckDBTypes(t *testing.T) {
 		{"MAP {'k': {'a': 1}}", "MAP<STRING,STRUCT<a INT>>", `{"k":{"a":1}}`},
 		{"MAP {[1]: 2}", "ARRAY<STRUCT<key ARRAY<INT>, value INT>>", `[{"key":[1],"value":2}]`},
 		{"DATE '10000-01-01'", "DATE", "!"},
-		{"'infinity'::TIMESTAMP", "TIMESTAMP", "!"},
+		{"'infinity'::TIMESTAMP", "TIMESTAMP", `"infinity"`},
+		{"['infinity'::TIMESTAMP]", "ARRAY<TIMESTAMP>", "!"},
 		{"TIME '24:00:00'", "TIME", "!"},
 	}
 	dir, sql := t.TempDir(), ""

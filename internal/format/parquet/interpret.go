@@ -27,6 +27,10 @@ func mapValues(v *abi.Vector, t catalog.Type, put func(out *abi.Vector, i int) e
 	for i := range v.Len {
 		if v.IsNull(i) {
 			out.AppendNull()
+		} else if opaque, ok := v.OpaqueAt(i); ok && t.Kind == catalog.String {
+			out.AppendString(opaque)
+		} else if ok {
+			out.AppendOpaque(opaque)
 		} else if err := put(out, i); err != nil {
 			bad.add(i, err)
 			out.Truncate(i)
@@ -51,7 +55,18 @@ func interpret(v *abi.Vector, n *node, want catalog.Type) (*abi.Vector, faults) 
 		if want.Nanos() && want.Kind != catalog.Time {
 			t.Precision = 9
 		}
-		return mapValues(v, t, func(out *abi.Vector, i int) error { return appendExactTime(out, int96Time(v.Bytes(i))) })
+		return mapValues(v, t, func(out *abi.Vector, i int) error {
+			rebased, err := n.calendar.rebase(int96Time(v.Bytes(i)))
+			if err != nil {
+				return err
+			}
+			return appendExactTime(out, rebased)
+		})
+	}
+	if n.durationDigits != nil && want.Kind.IsNumeric() {
+		return v, nil
+	} else if n.durationDigits != nil {
+		return spellDurations(v, *n.durationDigits)
 	}
 	switch l := n.leaf.LogicalType().(type) {
 	case schema.NullLogicalType:
@@ -99,12 +114,23 @@ func interpret(v *abi.Vector, n *node, want catalog.Type) (*abi.Vector, faults) 
 		if l.TimeUnit() != schema.TimeUnitNanos && t.Nanos() {
 			factor *= 1000
 		}
-		return scaleInts(v, t, factor)
+		return scaleTimes(v, n, factor)
+	case schema.DateLogicalType:
+		return scaleTimes(v, n, 1)
 	}
 	if t.Kind == v.Type.Kind {
 		return v, nil
 	}
 	return scaleInts(v, t, 1)
+}
+
+// scaleTimes is scaleInts, unless some value is infinite or may be in another calendar.
+func scaleTimes(v *abi.Vector, n *node, factor int64) (*abi.Vector, faults) {
+	out, bad := scaleInts(v, n.typ, factor)
+	if TakesOpaque(n.typ) && (bad != nil || n.calendar.julian) {
+		return readTimes(v, n, factor)
+	}
+	return out, bad
 }
 
 // scaleInts returns v's integers times factor as an integer or temporal type.

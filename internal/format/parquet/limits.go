@@ -65,17 +65,26 @@ type checkedPages struct {
 	memory *account
 	// lengths is the most values in a page that has its lengths decoded all at once.
 	lengths int
-	err     error
+	// fixedDelta says that the pages are read as those of another type, and page is the one at hand.
+	fixedDelta bool
+	page       file.Page
+	err        error
 }
+
+func (p *checkedPages) Page() file.Page { return p.page }
 
 func (p *checkedPages) Next() bool {
 	for p.err == nil && p.PageReader.Next() {
+		p.page = p.PageReader.Page()
 		if _, dictionary := p.Page().(*file.DictionaryPage); dictionary {
 			p.err = p.checkDictionary(p.Page())
 		} else if p.Page().NumValues() > 0 {
 			p.err = p.checkData(p.Page())
 		} else {
 			continue
+		}
+		if p.err == nil && p.fixedDelta {
+			p.page, p.err = p.withLengths(p.page)
 		}
 		return p.err == nil
 	}

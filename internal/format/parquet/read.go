@@ -53,18 +53,12 @@ func (f *File) newScan(want *catalog.Table) (*scan, error) {
 	s := &scan{file: f, want: want}
 	names, named := make([]string, len(f.columns)), make(map[string]*node, len(f.columns))
 	for i, n := range f.columns {
-		if _, twice := named[n.name]; twice {
-			names[i], named[n.name] = n.name, nil
-		} else {
-			names[i], named[n.name] = n.name, n
-		}
+		names[i], named[n.name] = n.name, n
 	}
 	for _, c := range want.Columns {
 		n, ok := named[c.Name]
 		if !ok {
 			return nil, suggest.Unknown("column", c.Name, names)
-		} else if n == nil {
-			return nil, fmt.Errorf("the file has several columns named %q", c.Name)
 		}
 		if err := cmp.Or(n.typ.Validate(), checkCast(n.typ, c.Type)); err != nil {
 			return nil, fmt.Errorf("column %q: %w", c.Name, err)
@@ -156,11 +150,22 @@ var levelBuffers = sync.Pool{New: func() any { return memory.NewResizableBuffer(
 func (f *File) openLeaf(group *file.RowGroupReader, leaf int, pages *account) (_ *checkedPages, _ file.ColumnChunkReader, err error) {
 	defer catch(&err, errCorrupt)
 	checked := &checkedPages{column: f.meta.Schema.Column(leaf), memory: pages}
-	if checked.PageReader, err = group.GetColumnPageReader(leaf); err != nil {
+	chunk, err := group.MetaData().ColumnChunk(leaf)
+	if err == nil {
+		err = f.verifyChecksums(chunk)
+	}
+	if err == nil {
+		checked.PageReader, err = group.GetColumnPageReader(leaf)
+	}
+	if err != nil {
 		return nil, nil, err
 	}
+	column := checked.column
+	if checked.fixedDelta = isFixedDelta(column, chunk); checked.fixedDelta {
+		column = asVarying(column)
+	}
 	//nolint:staticcheck // deprecated, but the only way to put checkedPages under a column
-	return checked, file.NewColumnReader(checked.column, checked, memory.DefaultAllocator, &levelBuffers), nil
+	return checked, file.NewColumnReader(column, checked, memory.DefaultAllocator, &levelBuffers), nil
 }
 
 func (s *scan) decode(runs []run, rows int, first int64) (_ changelog.Part, err error) {
@@ -201,10 +206,6 @@ func (s *scan) reject(part *changelog.Part, own []*abi.Vector, bad faults) {
 	for _, f := range bad {
 		errs[f.index] = cmp.Or(errs[f.index], f.err)
 	}
-	record := &abi.Vector{Type: catalog.StructOf(), Len: len(errs), Children: own}
-	for i, c := range s.want.Columns {
-		record.Type.Fields = append(record.Type.Fields, catalog.Field{Name: c.Name, Type: own[i].Type})
-	}
 	var keep []int32
 	for row, err := range errs {
 		if err == nil {
@@ -212,7 +213,7 @@ func (s *scan) reject(part *changelog.Part, own []*abi.Vector, bad faults) {
 			continue
 		}
 		part.Rejects = append(part.Rejects, changelog.Reject{Row: len(keep), Position: part.Batch.Positions[row],
-			Record: string(text.AppendJSON(nil, record, row)), Err: err})
+			Record: string(text.AppendRowJSON(nil, s.want, own, row)), Err: err})
 	}
 	part.Batch = part.Batch.Take(keep)
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/apache/arrow-go/v18/parquet/schema"
 
 	"github.com/millrace-project/millrace/catalog"
+	"github.com/millrace-project/millrace/internal/format"
 )
 
 // node is a column of a file, or a part of one, with the levels that place its values.
@@ -20,6 +21,11 @@ type node struct {
 	first, end int
 	// leaf is nil for a nested type.
 	leaf *schema.PrimitiveNode
+	// isColumn says that it is no part of another.
+	isColumn bool
+	// durationDigits is set for a count of time. It gives the digits of a second that its unit has.
+	durationDigits *int
+	calendar       calendar
 }
 
 // levels says what a leaf's entry means for a node above it. The entry starts
@@ -33,12 +39,23 @@ func (l levels) items() levels { return levels{l.rep + 1, l.def + 1, l.def + 1} 
 // schemaReader numbers the leaves as it meets them.
 type schemaReader struct{ leaves int }
 
-func readSchema(root *schema.GroupNode) []*node { return new(schemaReader).fields(root, levels{}) }
+func readSchema(root *schema.GroupNode) []*node {
+	columns := new(schemaReader).fields(root, levels{})
+	for _, n := range columns {
+		n.isColumn = true
+	}
+	return columns
+}
 
 func (r *schemaReader) fields(g *schema.GroupNode, at levels) []*node {
 	nodes := make([]*node, g.NumFields())
+	names := make([]string, len(nodes))
 	for i := range nodes {
 		nodes[i] = r.field(g.Field(i), at)
+		names[i] = nodes[i].name
+	}
+	for i, name := range format.UniqueNames(names) {
+		nodes[i].name = name
 	}
 	return nodes
 }

@@ -128,7 +128,10 @@ func (w *Writer) writeSlab() (err error) {
 	}
 	err = forEach(len(w.columns), w.slab.Len, func(i int) (err error) {
 		defer catch(&err, errEncode)
-		if err := w.columns[i].write(w.group, w.slab.Columns[i]); err != nil {
+		if err = storeOpaque(w.slab.Columns[i]); err == nil {
+			err = w.columns[i].write(w.group, w.slab.Columns[i])
+		}
+		if err != nil {
 			return fmt.Errorf("column %q: %w", w.columns[i].root.name, err)
 		}
 		return nil
