@@ -13,7 +13,8 @@ type bystander func() (verify func(deleted []string))
 // addBystanders gives a table of the target a random set of them.
 func addBystanders(d *dice, db *database, t *table) []bystander {
 	var bystanders []bystander
-	if d.oneIn(3) && !(t.key.deferrable && db.dialect == onPostgres) { // nothing can refer to a deferrable key
+	canBeParent := !t.key.deferrable || db.dialect != onPostgres
+	if d.oneIn(3) && canBeParent {
 		bystanders = append(bystanders, addChildTable(db, t, pick(d, []string{"CASCADE", "CASCADE", "CASCADE", "NO ACTION"})))
 	}
 	for _, add := range []func(*database, *table) bystander{addDeleteTrigger, addExtraColumn, addIndex, addView} {
