@@ -62,7 +62,8 @@ func (s *Shape) Observe(b *Block, add func(record []byte) error) {
 // note adds a scalar.
 func (s *Shape) note(f facts, value string) {
 	if s.add(f); s.census != nil {
-		s.census.add(sighting{sort: f.traits & (classes | padded | quotedEmpty | mayGroup | mayBeCut), count: 1, value: value, line: s.root.line})
+		sort := f.traits & (classes | padded | quotedEmpty | mayGroup | mayBeCut)
+		s.census.add(sighting{sort: sort, count: 1, value: value, line: s.root.line})
 	}
 }
 

@@ -131,7 +131,8 @@ func (s *source) formatOf(f *file, head []byte, final bool) (fileFormat, error) 
 		return "", nil
 	case s.encoding == nil && found != "" && found.check(false) != nil:
 	case s.encoding == nil && len(head) > 1 && (head[0] == 0 || head[1] == 0):
-		return "", errors.New("it starts with a NUL byte; if it is UTF-16 without a byte-order mark, set encoding: UTF-16LE or encoding: UTF-16BE")
+		return "", errors.New("it starts with a NUL byte; " +
+			"if it is UTF-16 without a byte-order mark, set encoding: UTF-16LE or encoding: UTF-16BE")
 	case found != "":
 	case strings.HasPrefix(text, "{"), strings.HasPrefix(text, "[") && strings.IndexAny(strings.TrimLeft(text[1:], " \t\r\n")+"]", "{]") == 0:
 		found = jsonFormat

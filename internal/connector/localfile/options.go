@@ -130,7 +130,8 @@ func marks(o abi.Map) (csv.Marks, error) {
 	if m.Escape == "" || m.Escape == csv.None {
 		return m, nil
 	}
-	if len(m.Escape) != 1 || !strings.Contains(`\/^~!#$%&*?@`, m.Escape) || strings.Contains(unescape(o.String("field_delimiter")), m.Escape) {
+	usable := len(m.Escape) == 1 && strings.Contains(`\/^~!#$%&*?@`, m.Escape)
+	if !usable || strings.Contains(unescape(o.String("field_delimiter")), m.Escape) {
 		return m, errors.New(`option "escape_char" must be none, or one of \/^~!#$%&*?@ that is not in the delimiter`)
 	}
 	return m, nil
@@ -138,7 +139,8 @@ func marks(o abi.Map) (csv.Marks, error) {
 
 // csvWriteOptions returns how a delimited format is written.
 func (f fileFormat) csvWriteOptions(o abi.Map, newline string) (csv.WriteOptions, error) {
-	w := csv.WriteOptions{Newline: newline, Unquoted: f == textFormat, Null: o.String("null_format"), EscapeFormulas: o.Bool("escape_formulas")}
+	w := csv.WriteOptions{Newline: newline, Unquoted: f == textFormat,
+		Null: o.String("null_format"), EscapeFormulas: o.Bool("escape_formulas")}
 	delimiter, err := f.delimiter(o)
 	if err != nil {
 		return w, err

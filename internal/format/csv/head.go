@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/millrace-project/millrace/catalog"
@@ -66,7 +65,8 @@ func usualWidth(rows []row) (width, count int) {
 
 // Open works out the dialect and the header, and consumes all that comes before the rows.
 func Open(ctx context.Context, in *format.Input, o ReadOptions) (*Reader, error) {
-	r := &Reader{dialect: dialect{delimiter: o.Delimiter, newline: '\n', quoting: !o.Unquoted && o.Quote != None, escape: o.escape()}, options: o}
+	r := &Reader{options: o}
+	r.dialect = dialect{delimiter: o.Delimiter, newline: '\n', quoting: !o.Unquoted && o.Quote != None, escape: o.escape()}
 	head, final, err := r.skipLines(ctx, in)
 	if err != nil {
 		return nil, err
@@ -203,7 +203,7 @@ func (r *Reader) findHeader(rows []row, line func(int) int) (int, error) {
 		return 0, r.checkFirstRow(rows, titles, line)
 	case o.Schema == nil:
 		r.width = len(first.cells)
-		r.names = uniqueNames(make([]string, r.width), o.Warn)
+		r.names = format.UniqueNames(make([]string, r.width))
 		return -1, nil
 	case o.Header == nil:
 		_, found := r.match(first.cells)
@@ -227,7 +227,8 @@ func (r *Reader) findHeader(rows []row, line func(int) int) (int, error) {
 		if !slices.ContainsFunc(first.cells, func(cell string) bool { return cell != "" && cell[0]-'0' < 10 }) {
 			r.firstLine = int64(line(0))
 			// No type would refuse a header that is taken for data.
-			if found == 0 && !r.fromProgram() && o.SkipLines == 0 && !slices.ContainsFunc(o.Schema.Columns, func(c catalog.Column) bool { return c.Type.Kind != catalog.String }) {
+			typed := slices.ContainsFunc(o.Schema.Columns, func(c catalog.Column) bool { return c.Type.Kind != catalog.String })
+			if found == 0 && !r.fromProgram() && o.SkipLines == 0 && !typed {
 				o.Warn(fmt.Errorf("line %d names none of the columns, so it is read as data; header: true or false settles it", line(0)))
 			}
 		}
@@ -252,7 +253,8 @@ func (r *Reader) checkFirstRow(rows []row, titles int, line func(int) int) error
 			line(0), line(titles), line(titles)-1)
 	}
 	if len(rows) > 1 && r.isLikeRow(rows[0].cells, rows[1].cells) {
-		return fmt.Errorf("line %d holds a number or a date, as the next does; if it is a row, set header: false, and otherwise header: true", line(0))
+		return fmt.Errorf("line %d holds a number or a date, as the next does; "+
+			"if it is a row, set header: false, and otherwise header: true", line(0))
 	}
 	if slices.ContainsFunc(rows[0].cells, r.options.Values.IsData) {
 		r.options.Warn(fmt.Errorf("line %d is read as the header, though it holds a number or a date; header: true or false settles it", line(0)))
@@ -298,31 +300,12 @@ func (r *Reader) takeHeader(header row, in *format.Input) error {
 		if slices.Contains(r.names[1:], "") { // the first is often a row number
 			r.options.Warn(errors.New("the header leaves some columns without a name; if it is a later line, set skip_header_row_number"))
 		}
-		r.names = uniqueNames(r.names, r.options.Warn)
+		r.names = format.UniqueNames(header.cells)
+		for i, cell := range header.cells {
+			if cell != "" && cell != r.names[i] {
+				r.options.Warn(fmt.Errorf("the header has %q more than once; field %d is read as %q", cell, i+1, r.names[i]))
+			}
+		}
 	}
 	return nil
-}
-
-// uniqueNames gives a name to each column that lacks one of its own.
-func uniqueNames(cells []string, warn func(error)) []string {
-	owner := make(map[string]int, len(cells))
-	for i, cell := range slices.Backward(cells) {
-		owner[cell] = i + 1
-	}
-	names := slices.Clone(cells)
-	for i, cell := range cells {
-		if cell != "" && owner[cell] == i+1 {
-			continue
-		}
-		if names[i] == "" {
-			names[i] = "column"
-		}
-		for taken := true; taken; taken = owner[names[i]] != 0 {
-			names[i] += "_" + strconv.Itoa(i+1)
-		}
-		if owner[names[i]] = i + 1; cell != "" {
-			warn(fmt.Errorf("the header has %q more than once; field %d is read as %q", cell, i+1, names[i]))
-		}
-	}
-	return names
 }

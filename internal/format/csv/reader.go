@@ -116,7 +116,8 @@ func (r *Reader) fields(fields []field, s string, start int) ([]field, error) {
 	if len(fields) > r.width && r.quoting {
 		advice = fmt.Sprintf("a value that holds %q needs quotes", r.delimiter)
 	}
-	return fields, fmt.Errorf("the %s has %d fields, but this record has %d; %s", owner, r.width, len(fields), cmp.Or(r.marksAdvice(s), advice))
+	advice = cmp.Or(r.marksAdvice(s), advice)
+	return fields, fmt.Errorf("the %s has %d fields, but this record has %d; %s", owner, r.width, len(fields), advice)
 }
 
 func (r *Reader) isNull(f field) bool {

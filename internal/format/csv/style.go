@@ -130,7 +130,8 @@ func (r *Reader) reading(t catalog.Type, column, file style) (is reading) {
 func (d *decoder) parseNumber(v *abi.Vector, column int, s string) error {
 	exact := v.Type.Kind != catalog.Float && v.Type.Kind != catalog.Double
 	if exact && format.IsCutNumber(s) {
-		return errors.New("the value is a long number that a spreadsheet cut to a few digits; format the column as text there, and save it again")
+		return errors.New("the value is a long number that a spreadsheet cut to a few digits; " +
+			"format the column as text there, and save it again")
 	}
 	if d.options.Values.Point != 0 {
 		return d.options.Values.Parse(v, s)
