@@ -15,6 +15,16 @@ import (
 )
 
 // Compiled guests depend on these numbers.
+func TestNullIsNotText(t *testing.T) {
+	declared := []Option{{Name: "null_format", Type: StringOption}, {Name: "password", Type: StringOption, Secret: true}}
+	if _, err := CheckOptions(declared, Map{{Key: "null_format"}}, nil); err == nil {
+		t.Error("a null was passed over")
+	}
+	if got, err := CheckOptions(declared, Map{{Key: "password"}}, nil); err != nil || len(got) != 0 {
+		t.Errorf("an empty password gave %v, %v", got, err)
+	}
+}
+
 func TestWireConstantsAreFrozen(t *testing.T) {
 	got := fmt.Sprint(Version, HeaderSources, HeaderSide, HeaderSize, NodeDataLength, NodeSize, ErrorSize, Padding,
 		uint8(Insert), uint8(UpdateBefore), uint8(UpdateAfter), uint8(Delete))

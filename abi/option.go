@@ -58,6 +58,9 @@ func CheckOptions(declared []Option, given Map, warn func(error)) (Map, error) {
 			return nil, suggest.Unknown("option", e.Key, names)
 		case values[i] != nil:
 			return nil, fmt.Errorf("option %q is given twice, the second time as %q", declared[i].Name, e.Key)
+		// In SeaTunnel's files, which come with warn, null is the way to unset an option. So is an empty password.
+		case e.Value == nil && declared[i].Type == StringOption && !declared[i].Secret && warn == nil:
+			return nil, fmt.Errorf("option %q takes text, but is null; put a word such as NULL in quotes, or leave the option out", e.Key)
 		default:
 			values[i] = e.Value
 		}

@@ -60,6 +60,12 @@ type ungrantedUse struct {
 
 func (u *ungrantedUse) Error() string { return "it " + usesOf(u.needs) }
 
+// fromAuthor drops the frames inside Go's libraries, but for the function that the author called.
+func fromAuthor(frames []string) []string {
+	own := slices.IndexFunc(frames, func(name string) bool { return strings.HasPrefix(name, "main.") })
+	return frames[max(own-1, 0):]
+}
+
 // checkAllowed refuses capabilities that the job does not allow. use is nil if the guest has asked for them.
 func (s *session) checkAllowed(needs wasi.Grants, use *ungrantedUse) error {
 	missing := namesOf(needs &^ s.allowed)

@@ -243,7 +243,7 @@ func (i *instance) explain(phase string, err error) error {
 	_ = errors.As(err, &trap) // an engine's own has the frames
 	frames := i.module.program.frameNames(trap.Frames)
 	if errors.Is(err, ErrNotAllowed) {
-		return &ungrantedUse{needs: i.ungranted, frames: frames}
+		return &ungrantedUse{needs: i.ungranted, frames: fromAuthor(frames)}
 	}
 	if errors.Is(err, ErrTimeout) {
 		i.collectLog(false)

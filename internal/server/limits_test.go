@@ -93,6 +93,12 @@ func TestBadGuestsHarmNobodyElse(t *testing.T) {
 	}
 }
 
+func TestSlowRowsOfOneRequestAreBounded(t *testing.T) {
+	r := serve(t, "--call-timeout", "1s", "--query-timeout", "100ms", "--queue-timeout", "3m")
+	r.uploadProbe(admin)
+	r.do(admin, applying("t=probe {op: loop}"), numbers(10)).is(422, "have used up the 100ms", "admin to raise --query-timeout")
+}
+
 func TestQueriesAreBounded(t *testing.T) {
 	r := serve(t, "--request-memory", "64MiB", "--memory", "16MiB", "--workers", "1")
 	long := "repeat(repeat('x', 4000), 4000)"

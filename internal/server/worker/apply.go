@@ -129,16 +129,10 @@ func (w *worker) confine(r *runner.Runner, a *Apply, input io.Reader) (*runner.R
 	if err != nil {
 		return nil, nil, err
 	}
-	source := &job.Sources[0]
-	encoding, err := format.Encoding(source.Options.String("encoding"))
-	if err != nil {
-		return nil, nil, err
-	}
-	source.Options = source.Options.Without("encoding")
 	return r.With(func(c *executor.Config) {
 		Confine(c, registry.Registry{Home: w.types.Home, Owner: a.Owner}, a.Allow)
 		c.Sandbox.SpareTime = a.SpareTime
-		c.Stdin = &expanded{Reader: bufio.NewReader(format.Plain(input, encoding)), limit: a.MaxBytes}
+		c.Stdin = &expanded{Reader: bufio.NewReader(format.Unpacked(input)), limit: a.MaxBytes}
 		c.Warn = func(err error) { w.note(Warning, inRequest.Replace(err.Error())) }
 		c.Log = func(stage, line string) { w.note(Log, "["+stage+"] "+line) }
 	}), job, nil
@@ -180,8 +174,8 @@ func (e *expanded) Read(p []byte) (int, error) {
 		if len(head) == 0 || err != nil && !errors.Is(err, io.EOF) {
 			return 0, err
 		}
-		if _, plain := format.Verbatim(head, nil); !plain {
-			return 0, errors.New("it is compressed or encoded twice")
+		if format.IsPacked(head) {
+			return 0, errors.New("it is compressed twice")
 		}
 	}
 	n, err := e.Reader.Read(p)
