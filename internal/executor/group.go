@@ -118,7 +118,8 @@ func (p *Plan) tellPlanned(s *Stage) (err error) {
 		_, keyed := sink.sink.(keyedSink)
 		return !keyed && sink.sinkPlugin.Saved != nil && !sink.sinkPlugin.Replaces
 	})
-	source.Planned(plugin.Plan{Tables: tables, Position: mark.Position, Copies: copies, NeedsAll: holdsRows || len(p.memories) > 0,
+	source.Planned(plugin.Plan{Tables: tables, Position: mark.Position, Sinks: len(p.sinks()), Copies: copies,
+		NeedsAll: holdsRows || len(p.memories) > 0,
 		Untouched: func(stream int, sink pipeline.Sink, sinkStream int) []bool {
 			return p.untouched(s.Tables[stream], sink, sinkStream)
 		}})

@@ -112,6 +112,15 @@ func (k *sink) newRelay(stream int, b *changelog.Batch) *relay {
 	return r
 }
 
+// copiesKey reports whether a row of a CDC topic keeps its message's key, which still stands for just that row.
+func (r *relay) copiesKey(row int) bool {
+	if r == nil || r.encoder.key != nil || !r.source.plan.Copies || r.source.changes == nil {
+		return false
+	}
+	i, found := r.find(r.batch.Position(row))
+	return found && r.all[i].hasKey
+}
+
 // pass completes the message of a row.
 func (r *relay) pass(to *kgo.Record, row int, t *target) {
 	i, found := r.find(r.batch.Position(row))

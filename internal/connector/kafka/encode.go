@@ -72,6 +72,8 @@ type encoder struct {
 	delimiter string
 	// kinds is set if rows begin with their kind, and tombstones if a delete ends with one.
 	kinds, tombstones bool
+	// wantsTombstones is set if a delete would end with one, had it a key.
+	wantsTombstones bool
 }
 
 func newEncoder(setup *pipeline.Setup, s changelog.Stream) (e *encoder, err error) {
@@ -110,7 +112,9 @@ func (e *encoder) chooseFormat(setup *pipeline.Setup, keyed bool) (err error) {
 	o, s := setup.Options, e.stream
 	if isCDC(o) {
 		f := cdc.Format(o.String("format"))
-		if e.tombstones = keyed && cmp.Or(o.Get("tombstones"), any(f == cdc.Debezium)) == true; o.Bool("tombstones") && !keyed {
+		e.wantsTombstones = cmp.Or(o.Get("tombstones"), any(f == cdc.Debezium)) == true
+		e.tombstones = keyed && e.wantsTombstones
+		if o.Bool("tombstones") && !keyed {
 			return errors.New(`option "tombstones" needs messages that are keyed by the primary key`)
 		}
 		e.changes, err = cdc.NewEncoder(f, s, o)
@@ -245,7 +249,7 @@ func (z *encoding) remove(row int) (err error) {
 	if z.changes != nil || z.kinds {
 		err = z.put(row, z.value(abi.Delete, -1, row))
 	}
-	if z.tombstones {
+	if z.tombstones || z.wantsTombstones && z.relay.copiesKey(row) {
 		err = cmp.Or(err, z.put(row, nil))
 	}
 	return err

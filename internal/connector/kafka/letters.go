@@ -61,7 +61,8 @@ func (d *letters) orNil() any {
 
 // OpenLetters is called once every sink is open.
 func (d *letters) OpenLetters(ctx context.Context) (err error) {
-	for _, k := range d.links.sinks {
+	// Sinks commit in order. The letters go with the last, so that a crash between two does not repeat them.
+	for _, k := range slices.Backward(d.links.sinks) {
 		if k.id == d.id && (d.producer == nil || k.transactional && d.producer.transaction == "") {
 			d.producer = k.producer
 		}
@@ -96,7 +97,7 @@ type letterID struct {
 // They may be outside the transaction that holds the position, as they are for a sink that is not Kafka.
 func (s *source) recallLetters(ctx context.Context) error {
 	d := s.links.letters
-	if d == nil || s.shared || !s.resumes {
+	if d == nil || s.shared || !s.resumes || s.plan.Sinks == 1 && d.producer.transaction != "" {
 		s.Letters = nil
 		return nil
 	}

@@ -233,3 +233,11 @@ func TestASinkThatCannotGrowStops(t *testing.T) {
 	r.check(err)
 	r.equal(lines(string(written)), "id", "1", "2")
 }
+
+func TestACopyOfChangesKeepsItsTombstones(t *testing.T) {
+	r := newRig(t)
+	r.topic("@in", 1)
+	r.produce("@in", change("c", "t", 1), change("d", "t", 1), `{"id":1} =>`)
+	r.run("source: [{Kafka: {BROKER, topic: @in, format: debezium_json}}]\nsink: [{Kafka: {BROKER, topic: @out, format: debezium_json}}]", 0)
+	r.equal(r.messages("@out")[2:], `{"id":1} =>`)
+}

@@ -10,6 +10,8 @@ type Plan struct {
 	// Tables and Position are the source's, as the job last left them. Position is nil if it saved none.
 	Tables   []*catalog.Table
 	Position []byte
+	// Sinks counts those of every kind.
+	Sinks int
 	// Copies is set if the rows go only to topics, through no transform.
 	Copies bool
 	// NeedsAll is set if a job without a position has none of the earlier rows, which a table or its state would need.
