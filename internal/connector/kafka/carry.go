@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -93,6 +94,8 @@ type relay struct {
 	sink    *sink
 	encoder *encoder
 	batch   *changelog.Batch
+	// now is in milliseconds since 1970.
+	now int64
 	// mask is nil if every column reaches the sink untouched.
 	mask   *mask
 	hasher kgo.TopicPartitioner
@@ -104,7 +107,7 @@ func (k *sink) newRelay(stream int, b *changelog.Batch) *relay {
 	if !ok {
 		return nil
 	}
-	r := &relay{carried: c, sink: k, encoder: k.encoders[stream], batch: b}
+	r := &relay{carried: c, sink: k, encoder: k.encoders[stream], batch: b, now: time.Now().UnixMilli()}
 	if untouched := c.source.plan.Untouched(c.part.Stream, k, stream); slices.Contains(untouched, false) {
 		r.mask = &mask{in: c.part, out: b, outputs: r.encoder.stream.Table, untouched: untouched}
 		r.hasher = kgo.StickyKeyPartitioner(nil).ForTopic("")
@@ -127,14 +130,18 @@ func (r *relay) pass(to *kgo.Record, row int, t *target) {
 	if !found {
 		return
 	}
-	if millis := r.all[i].millis; millis >= 0 {
-		to.Timestamp = time.UnixMilli(millis)
-	}
 	if r.headers != nil {
 		to.Headers = r.headers[i]
 	}
 	if len(to.Headers) > 0 && r.mask != nil {
 		to.Headers = slices.DeleteFunc(slices.Clone(to.Headers), func(h kgo.RecordHeader) bool { return r.withholds(h.Value, row) })
+	}
+	switch millis := r.all[i].millis; {
+	case millis < 0: // it has no time
+	case t.limits.takesTime(r.now - millis):
+		to.Timestamp = time.UnixMilli(millis)
+	default:
+		to.Headers = append(slices.Clip(to.Headers), kgo.RecordHeader{Key: "millrace.timestamp", Value: strconv.AppendInt(nil, millis, 10)})
 	}
 	if r.encoder.key != nil || !r.all[i].hasKey {
 		return

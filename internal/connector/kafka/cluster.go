@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"maps"
+	"math"
 	"net"
 	"slices"
 	"strconv"
@@ -266,21 +267,44 @@ func (c *cluster) fetch(ctx context.Context, topic kadm.TopicDetail, p partition
 	return nil, got.LastStableOffset, nil
 }
 
-// maxBytes returns the size of the largest batch that a topic takes. If the broker will not say, it is Kafka's default.
-func (c *cluster) maxBytes(ctx context.Context, topic string) (int, error) {
+// limits is what a topic takes.
+type limits struct {
+	// bytes is the size of the largest batch. before and after are how many milliseconds a message's time may be from the broker's.
+	bytes, before, after int64
+}
+
+// limitsOf asks the broker. For what that will not say, it assumes Kafka's default size, and any time.
+func (c *cluster) limitsOf(ctx context.Context, topic string) (limits, error) {
 	ctx, cancel := c.limit(ctx)
 	defer cancel()
+	l := limits{bytes: 1<<20 + 12, before: math.MaxInt64, after: math.MaxInt64}
 	configs, err := c.admin.DescribeTopicConfigs(ctx, topic)
 	for _, resource := range configs {
 		err = cmp.Or(err, resource.Err)
 		for _, config := range resource.Configs {
-			if config.Key == "max.message.bytes" {
-				return strconv.Atoi(config.MaybeValue())
+			n, notNumber := strconv.ParseInt(config.MaybeValue(), 10, 64)
+			if notNumber != nil {
+				continue
+			}
+			switch config.Key {
+			case "max.message.bytes":
+				l.bytes = n
+			case "message.timestamp.before.max.ms":
+				l.before = min(l.before, n)
+			case "message.timestamp.after.max.ms":
+				l.after = min(l.after, n)
+			case "message.timestamp.difference.max.ms": // both, before Kafka 4
+				l.before, l.after = min(l.before, n), min(l.after, n)
 			}
 		}
 	}
 	if err = c.explain(err); errors.Is(err, pipeline.ErrTransient) {
-		return 0, err
+		return l, err
 	}
-	return 1<<20 + 12, nil
+	return l, nil
+}
+
+// takesTime reports whether a message may be that many milliseconds old. It leaves a tenth for clocks that differ, and the way there.
+func (l limits) takesTime(age int64) bool {
+	return age <= l.before-l.before/10 && -age <= l.after-l.after/10
 }

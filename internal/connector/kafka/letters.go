@@ -76,8 +76,8 @@ func (d *letters) OpenLetters(ctx context.Context) (err error) {
 	room := 1 << 20
 	for _, s := range d.links.sources {
 		for _, topic := range s.ends.topics() {
-			limit, err := s.maxBytes(ctx, topic)
-			if room = max(room, limit); err != nil {
+			limits, err := s.limitsOf(ctx, topic)
+			if room = max(room, int(limits.bytes)); err != nil {
 				return err
 			}
 		}

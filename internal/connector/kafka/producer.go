@@ -54,7 +54,8 @@ type target struct {
 	name, id   string
 	partitions int
 	// limit is the size of the largest batch that may be sent to it.
-	limit int
+	limit  int
+	limits limits
 }
 
 func (t *target) check(r *kgo.Record) error {
@@ -150,8 +151,8 @@ func (p *producer) topic(name string, settings map[string]*string) (*target, err
 		switch err = kerr.ErrorForCode(found.ErrorCode); {
 		case err == nil:
 			t := &target{name: name, id: fmt.Sprintf("%x", found.TopicID), partitions: len(found.Partitions)}
-			if t.limit, err = p.maxBytes(ctx, name); err == nil {
-				t.limit = min(t.limit, cmp.Or(p.maxRequest, maxBatchBytes), maxBatchBytes)
+			if t.limits, err = p.limitsOf(ctx, name); err == nil {
+				t.limit = min(int(t.limits.bytes), cmp.Or(p.maxRequest, maxBatchBytes), maxBatchBytes)
 				p.targets.Store(name, t)
 			}
 			return t, err

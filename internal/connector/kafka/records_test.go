@@ -241,3 +241,14 @@ func TestACopyOfChangesKeepsItsTombstones(t *testing.T) {
 	r.run("source: [{Kafka: {BROKER, topic: @in, format: debezium_json}}]\nsink: [{Kafka: {BROKER, topic: @out, format: debezium_json}}]", 0)
 	r.equal(r.messages("@out")[2:], `{"id":1} =>`)
 }
+
+func TestATimeThatTheTargetRefusesBecomesAHeader(t *testing.T) {
+	r := newRig(t)
+	r.topic("@in", 1, "retention.ms=-1")
+	r.topic("@out", 1, "message.timestamp.before.max.ms=3600000")
+	sent := r.records("@in", `{"id":1}`)
+	sent[0].Timestamp = time.UnixMilli(1600000000000)
+	r.check(r.client.ProduceSync(t.Context(), sent...).FirstErr())
+	r.run("source: [{Kafka: {BROKER, topic: @in}}]\nsink: [{Kafka: {BROKER, topic: @out}}]", 0)
+	r.equal(r.described("@out"), `- {"id":1} millrace.timestamp=1600000000000`)
+}
