@@ -161,6 +161,7 @@ func (e *executor) checkpoint(finished bool) (c checkpoint, saved []byte, err er
 	e.serial++
 	e.errors.commit = e.serial + 1
 	c = checkpoint{Generation: p.from.Generation, Lineage: p.from.Lineage, Serial: e.serial, Kept: e.kept,
+		Meaning: p.meaning(), Outline: p.config.outline(p.job), Earlier: p.from.Earlier,
 		Sources: map[string]sourceMark{}, Status: Status{
 			File: absolute(p.job.Path), DeadLetter: absolute(p.deadLetter()), Time: time.Now().UTC(), Finished: finished, Code: p.Code(), Pins: p.Pins(),
 			RowsRead: p.from.RowsRead + e.summary.RowsRead, RowsFailed: p.from.RowsFailed + e.summary.RowsFailed}}
