@@ -13,6 +13,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/gofrs/flock"
+
 	"github.com/millrace-project/millrace/abi"
 	"github.com/millrace-project/millrace/catalog"
 	"github.com/millrace-project/millrace/changelog"
@@ -46,6 +48,9 @@ type folder struct {
 	opened int
 	spool  *spool
 	count  int
+	// added has the paths of the new files below the folder, for the manifest of a job that commits once.
+	added    []string
+	manifest *flock.Flock
 }
 
 // part is a file that is being written.
@@ -141,7 +146,17 @@ func (t *folder) files() []string {
 
 // open applies the save mode to the data that is already there.
 func (t *folder) open() error {
-	found, foreign, err := t.existing()
+	all, foreign, err := t.existing()
+	abandoned, manifests := t.findAbandoned()
+	var found []string
+	for _, path := range all {
+		if abandoned[path] || t.mode == dropData {
+			t.old = append(t.old, path)
+		} else {
+			found = append(found, path)
+		}
+	}
+	t.old = append(t.old, manifests...)
 	if foreign != "" {
 		t.setup.Warn(fmt.Errorf("%s also holds data in another format, such as %s, which is left as it is", t.path, filepath.Base(foreign)))
 	}
@@ -149,8 +164,6 @@ func (t *folder) open() error {
 	case err != nil && !errors.Is(err, fs.ErrNotExist):
 		return fmt.Errorf("cannot write to %s: %w", t.path, cause(err))
 	case len(found) == 0, t.mode == appendData:
-	case t.mode == dropData:
-		t.old = found
 	case t.mode == "" && t.setup.SeaTunnel && !t.setup.Resumable: // a job that lost its position would repeat its rows
 		t.setup.Warn(fmt.Errorf("%s already holds data, and the new files are added to it; data_save_mode = %s replaces it", t.path, dropData))
 	case t.setup.Resumable:
@@ -249,8 +262,12 @@ func (t *folder) partFor(subfolder string) (*part, error) {
 }
 
 func (t *folder) openPart(subfolder string, p *part) (err error) {
-	if p.file, err = t.sink.stage(t.nextPath(subfolder)); err != nil {
+	path := t.nextPath(subfolder)
+	if p.file, err = t.sink.stage(path); err != nil {
 		return err
+	}
+	if !t.sink.journaled {
+		t.added = append(t.added, filepath.Join(subfolder, filepath.Base(path)))
 	}
 	t.opened++
 	p.writer, err = t.style.newWriter(p.file, true)
@@ -319,10 +336,12 @@ func (t *folder) unspool(subfolder string, p *part) error {
 	if err != nil || len(t.spool.chains) > 0 {
 		return err
 	}
-	return t.close()
+	return t.closeSpool()
 }
 
-func (t *folder) close() error {
+func (t *folder) close() error { return cmp.Or(t.closeSpool(), t.closeManifest(false)) }
+
+func (t *folder) closeSpool() error {
 	s := t.spool
 	if s == nil {
 		return nil
@@ -361,7 +380,13 @@ func (t *folder) flush(all bool) error {
 				return err
 			}
 		}
-		return t.finishAll()
+		if err := t.finishAll(); err != nil {
+			return err
+		}
+		if err := t.writeManifest(); err != nil {
+			return fmt.Errorf("cannot write to %s: %w", t.path, cause(err))
+		}
+		return nil
 	}
 	if t.spool != nil {
 		now := time.Now()
@@ -399,5 +424,5 @@ func (t *folder) committed() error {
 		}
 	}
 	t.old = nil
-	return nil
+	return t.closeManifest(true)
 }

@@ -309,3 +309,18 @@ func TestInterleavedPartitionsGetOneFileEach(t *testing.T) {
 		j.wantIDs("out", 0, rows)
 	}
 }
+
+func TestRerunReplacesTheFilesOfAKilledLoad(t *testing.T) {
+	for _, mode := range []string{refuseData, appendData} {
+		j := newJob(t)
+		write := "path: out, batch_size: 2, data_save_mode: " + mode
+		killed := j.stream(write, "", func(s *pipeline.Setup) { s.Job, s.Periodic, s.Endless, s.Resumable = "", false, false, false })
+		killed.writeUpTo(6)
+		j.check(killed.sink.staged[0].Commit(), killed.sink.targets[0].(*folder).manifest.Close())
+		j.wantIDs("out", 0, 2)
+
+		j.put("in.csv", "id\n0\n1\n2\n3\n4\n5\n")
+		j.must("path: in.csv", write)
+		j.wantIDs("out", 0, 6)
+	}
+}
