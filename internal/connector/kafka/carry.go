@@ -74,7 +74,8 @@ type carried struct {
 	*messages
 	source *source
 	// part has the rows as they were read.
-	part changelog.Part
+	part    changelog.Part
+	decoded time.Time
 }
 
 // carry has the parts of a chunk carry its messages.
@@ -84,7 +85,7 @@ func (s *source) carry(c *chunk, parts []changelog.Part) {
 		if part.Table == nil {
 			part.Table = s.Streams()[part.Stream].Table
 		}
-		part.Batch.Carried = &carried{m, s, part}
+		part.Batch.Carried = &carried{m, s, part, time.Now()}
 	}
 }
 

@@ -58,7 +58,8 @@ func TestDeadLettersAreNotSentTwice(t *testing.T) {
 	r := newRig(t)
 	r.topic("@in", 1)
 	r.topic("@dead", 1)
-	const job = "env: {job.name: @j%s}\nsource: [{Kafka: {BROKER, topic: @in, schema: id INT, dead_letter_topic: @dead}}]\nsink: [{Table: {table: t}}]"
+	const job = "env: {job.name: @j%s}\nsource: [{Kafka: {BROKER, topic: @in, schema: id INT, dead_letter_topic: @dead}}]\n" +
+		"sink: [{Table: {table: t}}]"
 	r.produce("@in", `{"id":0}`, "bad 1", "bad 2")
 	r.write("job.yaml", fmt.Sprintf(job, ", job.mode: STREAMING, checkpoint.interval: 3600000"))
 	p := r.start("run", "job.yaml")

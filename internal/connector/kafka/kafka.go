@@ -75,7 +75,8 @@ var Sink = pipeline.SinkPlugin{
 	Help: "Writes Kafka topics, by default exactly once",
 	Options: slices.Concat([]abi.Option{
 		{Name: "topic", Type: abi.StringOption, Required: true, Help: "the topic; it may hold ${table_name}, or ${column} for a column's value"},
-		{Name: "partition_key_fields", Type: abi.ListOption, Help: "the columns of a message's key; by default the primary key, or the key it was read with"},
+		{Name: "partition_key_fields", Type: abi.ListOption,
+			Help: "the columns of a message's key; by default the primary key, or the key it was read with"},
 		{Name: "partition", Type: abi.IntOption, Help: "one partition for every message"},
 		{Name: "changelog", Type: abi.StringOption, Choices: []string{string(abi.Upsert), string(abi.Retract)},
 			Help: "how json holds updates: as new rows and tombstones, the default with a key, or with a _change_type"},

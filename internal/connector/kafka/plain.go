@@ -27,7 +27,8 @@ import (
 var (
 	errTombstone = errors.New("the message is a tombstone, which deletes its key's row; " +
 		"to apply it, give the primary key and set changelog: upsert, or to ignore it, set changelog: append")
-	errKinds     = fmt.Errorf("the message has %q; set changelog: retract to apply it, or changelog: append to ignore it", changelog.KindColumn)
+	errKinds = fmt.Errorf("the message has %q; set changelog: retract to apply it, or changelog: append to ignore it",
+		changelog.KindColumn)
 	errUpsertKey = errors.New("an upsert changelog needs a primary key; set primary_keys")
 	errWider     = errors.New("the message's schema has more columns, or wider ones, than a table can take")
 )

@@ -41,7 +41,8 @@ func TestACopyKeepsKeysHeadersAndTimes(t *testing.T) {
 	r.topic("@in", 3)
 	r.topic("@out", 3)
 	hourAgo := time.Now().Add(-time.Hour).Truncate(time.Millisecond)
-	sent := r.records("@in", `a => {"id":0}`, `b => {"id":1}`, `c => {"id":2}`, `a => {"id":3}`, "a =>", "\x00\xff => "+`{"id":5}`, ` => {"id":6}`)
+	sent := r.records("@in", `a => {"id":0}`, `b => {"id":1}`, `c => {"id":2}`, `a => {"id":3}`, "a =>",
+		"\x00\xff => "+`{"id":5}`, ` => {"id":6}`)
 	for i, m := range sent {
 		m.Timestamp = hourAgo.Add(time.Duration(i) * time.Millisecond)
 		m.Headers = []kgo.RecordHeader{{Key: "trace", Value: fmt.Append(nil, i)}, {Key: "trace", Value: []byte{}}, {Key: "none"}}
@@ -90,7 +91,8 @@ func TestWhatPassesThroughTransforms(t *testing.T) {
 		key, _, _ := strings.Cut(describe(m), " ")
 		keys = append(keys, key)
 	}
-	r.equal(run("renamed", "SELECT id, email AS mail FROM dual WHERE id > 0", ""), expect(`{"id":7,"mail":"ann@x.org"}`, " to=ann@x.org", keys...)...)
+	r.equal(run("renamed", "SELECT id, email AS mail FROM dual WHERE id > 0", ""),
+		expect(`{"id":7,"mail":"ann@x.org"}`, " to=ann@x.org", keys...)...)
 	r.equal(run("declared", "SELECT id FROM dual", ", partition_key_fields: [id]")[:1], `{"id":7} {"id":7} n=10`)
 	r.equal(run("exploded", "Explode: {field: tags}", "")[:2],
 		`k {"id":7,"email":"ann@x.org","tags":"a"} n=10 to=ann@x.org`, `k {"id":7,"email":"ann@x.org","tags":"b"} n=10 to=ann@x.org`)
@@ -103,7 +105,8 @@ func TestAWithheldKeyStillChoosesThePartition(t *testing.T) {
 	for n := range 20 {
 		r.produce("@in", fmt.Sprintf(`%d => {"id":%[1]d,"n":%d}`, n%5, n+100))
 	}
-	r.run("source: [{Kafka: {BROKER, topic: @in}}]\ntransform: [{Sql: {query: SELECT n FROM dual}}]\nsink: [{Kafka: {BROKER, topic: @out}}]", 0)
+	r.run("source: [{Kafka: {BROKER, topic: @in}}]\ntransform: [{Sql: {query: SELECT n FROM dual}}]\n"+
+		"sink: [{Kafka: {BROKER, topic: @out}}]", 0)
 	var want []string
 	for _, m := range r.messages("@in") {
 		want = append(want, "{"+m[strings.Index(m, `"n"`):])
@@ -187,7 +190,8 @@ func TestATombstoneInAJobWithoutState(t *testing.T) {
 	r := newRig(t)
 	for name, options := range map[string]string{"whole_images": ", primary_keys: [id], whole_images: true", "primary_keys": ""} {
 		r.topic("@"+name, 1)
-		job := fmt.Sprintf("env: {job.name: @%s}\nsource: [{Kafka: {BROKER, topic: @%[1]s, format: debezium_json%s}}]", name, options) + toStdout
+		job := fmt.Sprintf("env: {job.name: @%s}\nsource: [{Kafka: {BROKER, topic: @%[1]s, format: debezium_json%s}}]",
+			name, options) + toStdout
 		r.produce("@"+name, change("c", "t", 1), change("c", "t", 2), change("d", "t", 1))
 		r.run(job, 0)
 		r.produce("@"+name, `{"id":1} =>`)

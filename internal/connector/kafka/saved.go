@@ -53,7 +53,8 @@ func positionFault(setup *pipeline.Setup, err error) error {
 }
 
 func (k *sink) positionTopic() (*target, error) {
-	t, err := k.producer.topic(positionPrefix+nameOf(k.setup), map[string]*string{"cleanup.policy": new("compact"), "segment.bytes": new("16777216")})
+	settings := map[string]*string{"cleanup.policy": new("compact"), "segment.bytes": new("16777216")}
+	t, err := k.producer.topic(positionPrefix+nameOf(k.setup), settings)
 	if err != nil {
 		return nil, positionFault(k.setup, err)
 	}

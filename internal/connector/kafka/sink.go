@@ -22,6 +22,8 @@ const (
 	sharedTimeout = 10 * time.Second
 	// soleTimeout leaves room for a snapshot. It is the most that a broker allows by default; the next run ends the wait.
 	soleTimeout = 15 * time.Minute
+	// slowChunk is the time for one chunk at which the few that a commit waits for may outlast sharedTimeout.
+	slowChunk = sharedTimeout / 5
 )
 
 type sink struct {
@@ -38,6 +40,8 @@ type sink struct {
 	// These are set by Open. from is the source, if workers share its group.
 	producer *producer
 	from     *source
+	// held has the messages that wait for the next commit.
+	held []parcel
 }
 
 func planSink(ctx context.Context, setup *pipeline.Setup, streams []changelog.Stream) (pipeline.Sink, error) {
@@ -171,7 +175,22 @@ func (k *sink) Encode(stream int, b *changelog.Batch) (func(context.Context) err
 	if err == nil && faults != nil {
 		err = refused(faults)
 	}
-	return func(ctx context.Context) error { return k.producer.send(ctx, encoded) }, err
+	return func(ctx context.Context) error {
+		if len(k.held) > 0 || k.tooEarly(b) {
+			k.held = append(k.held, encoded)
+			return nil
+		}
+		return k.producer.send(ctx, encoded)
+	}, err
+}
+
+// tooEarly reports whether the transforms are so slow that a transaction begun for this batch might time out before its commit.
+func (k *sink) tooEarly(b *changelog.Batch) bool {
+	if !k.transactional || k.producer.begun || k.from == nil || k.from.interval > sharedTimeout {
+		return false
+	}
+	c, ok := b.Carried.(*carried)
+	return ok && time.Since(c.decoded) > slowChunk
 }
 
 func (k *sink) Write(ctx context.Context, stream int, b *changelog.Batch) error {
@@ -190,7 +209,15 @@ func (k *sink) Evolve(_ context.Context, stream int, d catalog.Diff) error {
 	return err
 }
 
-func (k *sink) Flush(ctx context.Context) error { return k.producer.flush(ctx) }
+func (k *sink) Flush(ctx context.Context) error {
+	for _, held := range k.held {
+		if err := k.producer.send(ctx, held); err != nil {
+			return err
+		}
+	}
+	k.held = nil
+	return k.producer.flush(ctx)
+}
 
 func (k *sink) Commit(ctx context.Context) error { return k.producer.commit(ctx, k.from) }
 

@@ -172,8 +172,8 @@ func (s *source) checkUnsent(ctx context.Context) error {
 				return err
 			}
 			if written {
-				return fmt.Errorf("the job has run before and topic %s has messages, but this store has no position for it; give its --home, "+
-					"or go on from its group with consumer.group: %s, or send everything with start_mode: earliest", topic, s.group)
+				return fmt.Errorf("the job has run before and topic %s has messages, but this store has no position for it; "+
+					"give its --home, or go on from its group with consumer.group: %s, or send everything with start_mode: earliest", topic, s.group)
 			}
 		}
 	}

@@ -26,7 +26,7 @@ type Topic struct {
 const physicalTable = "__dbz__physicalTableIdentifier"
 
 var (
-	errLoneUnkeyed = errors.New("the message is a tombstone with no delete before it, and the table has no key to delete by; set primary_keys")
+	errLoneUnkeyed = errors.New("the message is a tombstone with no delete before it, and the table has no key; set primary_keys")
 	errLoneWhole   = errors.New("the message is a tombstone with no delete before it, so it lacks its old row; remove whole_images")
 	errLoneTable   = errors.New("the message is a tombstone with no delete before it, and neither its key nor its topic says of which table")
 )
