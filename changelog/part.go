@@ -28,6 +28,13 @@ type Part struct {
 	// Lacking has the columns that the source's table does not have at this
 	// point. One that is unsent, and has no earlier value, is NULL and no fault.
 	Lacking []int
+	// Links names the source's change behind some deletes and inserts, by row. An insert with the link
+	// of the last delete is that row under a new key. The empty link joins only neighbours.
+	Links map[int]string
+	// Ambiguous has the columns in which the source also sends NULL for a large value that did not change.
+	// Where a NULL could be that, Doubt is the row's fault; if Doubt is nil, the value is kept.
+	Ambiguous []int
+	Doubt     error
 	// Derive, if not nil, returns the part with the columns that the source computes
 	// from others. It is called for one part at a time, in order, once the job has
 	// filled in the unsent values that it knows.
@@ -68,6 +75,12 @@ func (p Part) Split(n int) (head, tail Part) {
 	for row, columns := range p.Unsent {
 		if row >= rows {
 			tail.Unsent[row-rows] = columns
+		}
+	}
+	tail.Links = map[int]string{}
+	for row, link := range p.Links {
+		if row >= rows {
+			tail.Links[row-rows] = link
 		}
 	}
 	return head, tail
