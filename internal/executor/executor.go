@@ -79,6 +79,9 @@ func (p *Plan) start(ctx context.Context) (*executor, error) {
 	if err := p.checkCode(); err != nil {
 		return nil, err
 	}
+	if err := p.checkRevision(); err != nil {
+		return nil, err
+	}
 	release, err := p.claim(ctx)
 	if err != nil {
 		return nil, err

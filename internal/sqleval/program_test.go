@@ -224,7 +224,7 @@ func FuzzEval(f *testing.F) {
 	})
 }
 
-func TestWhatTheLastRevisionChanged(t *testing.T) {
+func TestWhatChangedSinceTheFirstRelease(t *testing.T) {
 	scope, _ := sampleRow(t)
 	scope.Table.PrimaryKey.Columns = []string{"qty"}
 	for query, want := range map[string]string{

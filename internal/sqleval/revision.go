@@ -8,11 +8,8 @@ import (
 	"github.com/millrace-project/millrace/internal/sqlsyntax"
 )
 
-// Revision numbers the rules of evaluation, from 0. A job with updates computes
-// a row again to retract it, so it cannot go on across a change of its results.
-const Revision = 1
-
-// Revised returns the part of a transform's query whose results the last Revision may have changed, or nil.
+// Revised returns the part of a transform's query for which the first release may have given other results, or nil.
+// A job with updates computes a row again to retract it, so it cannot go on across such a change.
 func (s Scope) Revised(q *sqlsyntax.Select) (sqlsyntax.Node, error) {
 	s, items, err := s.Select(q)
 	if err != nil {
@@ -38,7 +35,7 @@ func (s Scope) Revised(q *sqlsyntax.Select) (sqlsyntax.Node, error) {
 	return p.revised, nil
 }
 
-// revised records that the last Revision may have changed the results of the current expression.
+// revised records that the first release may have given other results for the current expression.
 func (c *compiler) revised() {
 	if c.program.revised == nil {
 		c.program.revised = c.at

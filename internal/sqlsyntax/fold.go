@@ -35,6 +35,10 @@ func FoldKeywords(src string) string {
 		keep(item.Table...)
 		keepWithin(item.Expr)
 	}
+	for _, view := range query.Views {
+		keep(view.Alias, view.Column)
+		keepWithin(view.Array)
+	}
 	keepWithin(query.Where)
 
 	var tokens []string

@@ -152,13 +152,3 @@ func isDigit(c byte) bool { return c >= '0' && c <= '9' }
 
 // isSpace counts a byte order mark, which editors put at the start of a file.
 func isSpace(r rune) bool { return unicode.IsSpace(r) || r == '\uFEFF' }
-
-// Canonical returns the tokens of src with one space between them, so that two
-// texts which differ only in white space and comments give the same result.
-func Canonical(src string) string {
-	var tokens []string
-	for t := lex(src, 0); t.kind != endToken; t = lex(src, t.End) {
-		tokens = append(tokens, t.text)
-	}
-	return strings.Join(tokens, " ")
-}

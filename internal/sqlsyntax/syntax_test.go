@@ -214,9 +214,9 @@ func FuzzParse(f *testing.F) {
 	})
 }
 
-func TestCanonical(t *testing.T) {
-	const want = "select a + 1 , 'x  -- y' from t"
-	if got := Canonical(" select a+1, /* why */ 'x  -- y' -- note\n\tfrom t\n"); got != want {
+func TestFoldKeywordsKeepsTheNamesInAView(t *testing.T) {
+	const want = "SELECT tag LATERAL VIEW EXPLODE ( SPLIT ( tags , ',' ) ) v AS tag"
+	if got := FoldKeywords("select tag lateral view explode(split(tags,',')) v as tag"); got != want {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }
