@@ -1,6 +1,8 @@
 package router
 
 import (
+	"cmp"
+	"errors"
 	"slices"
 	"strings"
 
@@ -10,15 +12,22 @@ import (
 
 // widen rewrites a query over the wide table, and returns its ON.
 func (j *join) widen(s *sqlsyntax.Select) (wide *sqlsyntax.Select, on sqlsyntax.Expr, err error) {
+	var unknown []sqlsyntax.Path
 	rewrite := func(e sqlsyntax.Expr) sqlsyntax.Expr {
 		if e == nil {
 			return nil
 		}
 		return sqlsyntax.Rewrite(e, func(e sqlsyntax.Expr) sqlsyntax.Expr {
-			if c, ok := e.(*sqlsyntax.Column); ok && err == nil {
-				e, err = j.resolve(c)
+			c, ok := e.(*sqlsyntax.Column)
+			if !ok {
+				return e
 			}
-			return e
+			resolved, fault := j.resolve(c)
+			if errors.Is(fault, errUnknownColumn) {
+				unknown = append(unknown, c.Path)
+			}
+			err = cmp.Or(err, fault)
+			return resolved
 		})
 	}
 	wide = &sqlsyntax.Select{Where: rewrite(s.Where), Limit: s.Limit, Offset: s.Offset}
@@ -48,8 +57,17 @@ func (j *join) widen(s *sqlsyntax.Select) (wide *sqlsyntax.Select, on sqlsyntax.
 		wide.OrderBy = append(wide.OrderBy, o)
 	}
 	on = rewrite(s.Join.On)
+	if unknown != nil {
+		var names []string
+		for _, path := range unknown {
+			names = append(names, path.String())
+		}
+		err = sqlsyntax.Errorf(unknown[0], "%w", suggest.UnknownAll("column", names, j.scope.Table.Names()))
+	}
 	return wide, on, err
 }
+
+var errUnknownColumn = errors.New("unknown column")
 
 func (j *join) resolve(c *sqlsyntax.Column) (sqlsyntax.Expr, error) {
 	var owners []*table
@@ -57,8 +75,8 @@ func (j *join) resolve(c *sqlsyntax.Column) (sqlsyntax.Expr, error) {
 	for _, t := range []*table{j.left, j.right} {
 		if len(c.Path) > 1 && strings.EqualFold(c.Path[0].Text, t.name) {
 			owners, path = []*table{t}, c.Path[1:]
-			if _, err := t.Schema.Find(path[0].Text); err != nil {
-				return c, sqlsyntax.Errorf(path[0], "table %s: %w", t.Table.Name, err)
+			if t.Schema.Index(path[0].Text) < 0 {
+				return c, errUnknownColumn
 			}
 			break
 		}
@@ -68,7 +86,7 @@ func (j *join) resolve(c *sqlsyntax.Column) (sqlsyntax.Expr, error) {
 	}
 	switch len(owners) {
 	case 0:
-		return c, sqlsyntax.Errorf(c, "%w", suggest.Unknown("column", c.Path.String(), j.scope.Table.Names()))
+		return c, errUnknownColumn
 	case 2:
 		return c, sqlsyntax.Errorf(c, "both tables have a column %q; write %s.%[1]s or %[3]s.%[1]s", path[0].Text, j.left.name, j.right.name)
 	}
