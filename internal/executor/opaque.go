@@ -31,5 +31,5 @@ func (p *pass) withoutOpaque(stage *Stage, s changelog.Stream, b *changelog.Batc
 
 func (o *output) takesOpaque(column int) bool {
 	sink, ok := o.stage.sink.(pipeline.OpaqueTaker)
-	return ok && sink.TakesOpaque(o.stream, column)
+	return ok && sink.TakesOpaque(o.stream, column) || !o.reads(column)
 }

@@ -12,15 +12,19 @@ type Deriver interface {
 	Derives(stream int) (inputs, outputs []string)
 }
 
+// ColumnReader is a Sink that may read only some of the columns that it is given.
+type ColumnReader interface {
+	ReadsColumn(name string) bool
+}
+
 // demand is what the rest of a plan needs of the rows in a slot.
 type demand struct {
-	all     bool
 	columns map[int]bool
 	// everyUpdate is set if an update has an effect even where these columns stay the same.
 	everyUpdate bool
 }
 
-func (d *demand) has(column int) bool { return d.all || d.columns[column] }
+func (d *demand) has(column int) bool { return d.columns[column] }
 
 func (d *demand) add(columns ...int) {
 	if d.columns == nil {
@@ -32,7 +36,6 @@ func (d *demand) add(columns ...int) {
 }
 
 func (d *demand) include(other demand) {
-	d.all = d.all || other.all
 	d.everyUpdate = d.everyUpdate || other.everyUpdate
 	for c := range other.columns {
 		d.add(c)
@@ -56,7 +59,7 @@ func (p *Plan) demands() []demand {
 	for _, n := range slices.Backward(p.nodes) {
 		switch n := n.(type) {
 		case *output:
-			slots[n.from].all = true
+			n.addDemand(&slots[n.from])
 		case *union:
 			for _, from := range n.from {
 				slots[from].include(slots[n.to])
@@ -69,6 +72,21 @@ func (p *Plan) demands() []demand {
 		}
 	}
 	return slots
+}
+
+func (o *output) reads(column int) bool {
+	sink, ok := o.stage.sink.(ColumnReader)
+	return !ok || sink.ReadsColumn(o.stage.Tables[o.stream].Table.Columns[column].Name)
+}
+
+func (o *output) addDemand(in *demand) {
+	for c := range o.stage.Tables[o.stream].Table.Columns {
+		if o.reads(c) {
+			in.add(c)
+		} else {
+			in.everyUpdate = true // it writes each change that it is given
+		}
+	}
 }
 
 func (s *step) addDemand(in, out *demand) {

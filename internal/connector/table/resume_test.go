@@ -160,3 +160,14 @@ func TestARestoredStoreIsNoticed(t *testing.T) {
 		}
 	}
 }
+
+func TestStateLacksWhatASinkLeavesOut(t *testing.T) {
+	b := newBench(t)
+	b.writePeopleJob("RowKindExtractor: {}", "LocalFile: {path: out.jsonl, sink_columns: [row_kind, name]}")
+	b.append("people.json", `{"op":"c","after":{"id":1,"name":"ash","n":0,"ssn":"`+ssn+`"}}`, `{"op":"d","before":{"id":1}}`)
+	b.millrace("run", "people.yaml")
+	written, err := os.ReadFile(filepath.Join(b.dir, "out.jsonl"))
+	check(t, err)
+	same(t, strings.Fields(string(written)), `{"row_kind":"+I","name":"ash"}`, `{"row_kind":"-D","name":"ash"}`)
+	b.homeLacks(ssn)
+}
