@@ -22,8 +22,9 @@ func errOpaque(c catalog.Column) error {
 	case kind == catalog.Array:
 		what = fmt.Sprintf("has several dimensions, does not start at 1, or has an element that %s does not hold", c.Type)
 	}
-	return fmt.Errorf("column %q: the value %s; it can only be passed untouched to a PostgreSQL column of its type, "+
-		"so leave the column out, or set env.dead_letter and mend the row at its source", c.Name, what)
+	return fmt.Errorf("column %q: the value %s; it can only be passed untouched to a PostgreSQL column of its type "+
+		"or, if it is a date, to Parquet; so leave the column out, declare it STRING, "+
+		"or set env.dead_letter and mend the row at its source", c.Name, what)
 }
 
 // OpaqueFilter removes the rows that have an opaque value in some columns.

@@ -149,10 +149,10 @@ func (s *Store) rewrite(ctx context.Context, name string, when urgency) error {
 		expired, err = tx.expire(ctx, now, math.MaxInt64)
 		return err
 	})
-	if err == nil && expired {
-		s.collectGarbage(ctx, nil)
+	if err != nil || !expired {
+		return err
 	}
-	return err
+	return s.collectGarbage(ctx, c.table.id)
 }
 
 func (c *compaction) list(ctx context.Context, tx *Tx) error {

@@ -154,7 +154,7 @@ func (d *Draft) Commit(ctx context.Context) error {
 		return d.store.explain(err)
 	}
 	if leftGarbage {
-		d.store.collectGarbage(ctx, d.Warn)
+		warnOfGarbage(d.Warn, d.store.collectGarbage(ctx, slices.Collect(maps.Keys(d.writers))...))
 	}
 	for _, w := range d.writers {
 		if w.table.Partition != nil {

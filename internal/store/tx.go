@@ -54,7 +54,7 @@ func (s *Store) Change(ctx context.Context, change func(*Tx) error) error {
 	}
 	for _, name := range tx.dropped {
 		warnOfFiles(tx.Warn, name, s.compact(ctx, name, onlySweep))
-		s.collectGarbage(ctx, tx.Warn)
+		warnOfGarbage(tx.Warn, s.collectDropped(ctx))
 	}
 	return nil
 }

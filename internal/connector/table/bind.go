@@ -53,7 +53,7 @@ func bind(stream changelog.Stream, schema *catalog.Table, claimed bool) (*bindin
 		case at < 0 || b.Sources[at] != catalog.Computed:
 			return nil, fmt.Errorf("table %q has no column %q%s; leave it out with a transform, or refill the table with --rebuild",
 				name, c.Name, strings.TrimSuffix(suggest.Hint(c.Name, schema.Names()), "?"))
-		case !schema.Columns[at].Type.Holds(c.Type):
+		case !schema.Columns[at].Type.Holds(c.Type) && !differsInWholeDigits(schema.Columns[at].Type, c.Type):
 			return nil, fmt.Errorf("column %q of table %q is %s, which cannot hold every %s; declare the input's type, "+
 				"CAST it in a transform, or refill the table with --rebuild", c.Name, name, schema.Columns[at].Type, c.Type)
 		}
@@ -180,4 +180,10 @@ func followNames(d catalog.Diff, names []string) (now []string, whole bool) {
 		}
 	}
 	return now, len(now) == len(names)
+}
+
+// differsInWholeDigits reports whether a DECIMAL column has room for another's fraction. SQL gives a sum or a
+// product far more whole digits than its values have, so those are checked value by value.
+func differsInWholeDigits(column, given catalog.Type) bool {
+	return column.Kind == catalog.Decimal && given.Kind == catalog.Decimal && column.Scale >= given.Scale
 }

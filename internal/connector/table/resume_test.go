@@ -163,7 +163,8 @@ func TestARestoredStoreIsNoticed(t *testing.T) {
 
 func TestStateLacksWhatASinkLeavesOut(t *testing.T) {
 	b := newBench(t)
-	b.writePeopleJob("RowKindExtractor: {}", "LocalFile: {path: out.jsonl, sink_columns: [row_kind, name]}")
+	b.writePeopleJob(`RowKindExtractor: {plugin_output: kinds}, Sql: {plugin_input: kinds, plugin_output: names, query: "select name"}`,
+		"LocalFile: {plugin_input: kinds, path: out.jsonl, sink_columns: [row_kind, name]}, Table: {plugin_input: names, table: names}")
 	b.append("people.json", `{"op":"c","after":{"id":1,"name":"ash","n":0,"ssn":"`+ssn+`"}}`, `{"op":"d","before":{"id":1}}`)
 	b.millrace("run", "people.yaml")
 	written, err := os.ReadFile(filepath.Join(b.dir, "out.jsonl"))

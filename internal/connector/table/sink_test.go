@@ -117,3 +117,14 @@ func TestRebuild(t *testing.T) {
 	check(t, rebuild("id INT, name STRING", "+I 1,a", "u"))
 	same(t, b.read("u"), "+I 1,a,job")
 }
+
+func TestWiderDecimalsAreCheckedByValue(t *testing.T) {
+	b := newBench(t)
+	b.create("t", "id INT PRIMARY KEY, total DECIMAL(4,2)")
+	const wider = "id INT PRIMARY KEY, total DECIMAL(20,2)"
+	check(t, b.load(wider, "", "+I 1,99.99", "t"))
+	for range 2 { // the first failure must not widen the table
+		wantError(t, b.load(wider, "", "+I 2,100.00", "t"), `column "total"`)
+	}
+	same(t, b.read("t"), "+I 1,99.99")
+}

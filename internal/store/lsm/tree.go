@@ -7,6 +7,9 @@
 package lsm
 
 import (
+	"cmp"
+	"encoding/binary"
+	"math"
 	"slices"
 	"strings"
 )
@@ -100,20 +103,16 @@ func (t *Tree) Flush() error {
 	if len(t.changed) == 0 {
 		return nil
 	}
-	type entry struct {
-		key   string
-		value []byte
-	}
 	entries := make([]entry, 0, len(t.changed))
 	for key, value := range t.changed {
 		if value != nil || len(t.runs) > 0 {
 			entries = append(entries, entry{key, value})
 		}
 	}
-	slices.SortFunc(entries, func(a, b entry) int { return strings.Compare(a.key, b.key) })
 	b := t.newBuilder(t.changedBytes)
 	var key []byte
-	for _, e := range entries {
+	for _, place := range inKeyOrder(entries) {
+		e := entries[place.index]
 		key = append(key[:0], e.key...)
 		if err := b.add(key, e.value); err != nil {
 			return err
@@ -133,6 +132,41 @@ func (t *Tree) Flush() error {
 		newer += size
 	}
 	return t.merge(oldest)
+}
+
+type entry struct {
+	key   string
+	value []byte
+}
+
+// place stands for an entry in a sort. head is the first eight bytes in which
+// keys differ, which settle most comparisons with no look at the keys.
+type place struct {
+	head  uint64
+	index int
+}
+
+func inKeyOrder(entries []entry) []place {
+	shared := math.MaxInt
+	for _, e := range entries {
+		shared = min(shared, len(e.key))
+		for e.key[:shared] != entries[0].key[:shared] {
+			shared--
+		}
+	}
+	places := make([]place, len(entries))
+	for i, e := range entries {
+		var head [8]byte
+		copy(head[:], e.key[shared:])
+		places[i] = place{binary.BigEndian.Uint64(head[:]), i}
+	}
+	slices.SortFunc(places, func(a, b place) int {
+		if a.head != b.head {
+			return cmp.Compare(a.head, b.head)
+		}
+		return strings.Compare(entries[a.index].key, entries[b.index].key)
+	})
+	return places
 }
 
 func sizeOf(segments []*Segment) (size int) {
