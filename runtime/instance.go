@@ -185,7 +185,9 @@ func (i *instance) Event(event uint32) error {
 
 // call makes one of the ABI's three calls, with an argument of size bytes that
 // write fills in. The reply is a view of guest memory.
-func (i *instance) call(ctx context.Context, export string, timeout time.Duration, size int, write func(buf []byte, base uint32)) ([]byte, error) {
+func (i *instance) call(ctx context.Context, export string, timeout time.Duration, size int,
+	write func(buf []byte, base uint32),
+) ([]byte, error) {
 	i.ran = 0
 	if err := ctx.Err(); err != nil {
 		return nil, i.fail(err, "%v", err)

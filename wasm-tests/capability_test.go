@@ -140,7 +140,8 @@ func testGoUses(t *testing.T, r *runtime.Runtime, wasm []byte) {
 					_, err := run(abi.Append, early, way)
 					wantError(t, err, runtime.ErrNotAllowed, "`allow: ["+capability+"]`")
 					since := time.Now()
-					wantReal(t, capability, since, must(run(abi.Append, early, way, capability))(t), must(run(abi.Append, early, way, capability))(t))
+					first := must(run(abi.Append, early, way, capability))(t)
+					wantReal(t, capability, since, first, must(run(abi.Append, early, way, capability))(t))
 				}
 			})
 		}

@@ -171,7 +171,8 @@ func (c *guestCase) checkError(t *testing.T, err error, p phase) {
 	case c.kind == "timeout" && p.says == inStart.says:
 		kind, want = context.DeadlineExceeded, "deadline exceeded"
 	case c.kind == "timeout":
-		want = strings.Replace(p.says, abi.ExportMapRows, "the row", 1) + " did not finish within 5ms; if it is slow rather than stuck, raise --call-timeout"
+		want = strings.Replace(p.says, abi.ExportMapRows, "the row", 1) +
+			" did not finish within 5ms; if it is slow rather than stuck, raise --call-timeout"
 	case c.kind == "trap" && p.says != abi.ExportMapRows:
 		wantError(t, err, kind, "guest.wasm: "+p.says+": ")
 	case c.kind == "refusal" && refused, c.kind == "row" && !errors.Is(err, runtime.ErrTrap):

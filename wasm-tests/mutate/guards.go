@@ -20,7 +20,7 @@ var (
 	// a condition or a min that names a limit,
 	limit = regexp.MustCompile(`\b([mM]ax[A-Z]\w+|limit)\b`)
 	// a call that checks, counts or frees,
-	action = regexp.MustCompile(`^([cC]heck\w*|[vV]alidate|grant|exists|spend|charge\w*|clear|remove|close|BeginCall|Limiter|SetPrimaryKey|` +
+	action = regexp.MustCompile(`^([cC]heck\w*|[vV]alidate|grant|exists|spend|charge\w*|clear|remove|close|noteUse|Limiter|SetPrimaryKey|` +
 		`names|notes|value|typ|table|eachString|need)$`)
 	// or a call that cleans its first argument.
 	cleaner = regexp.MustCompile(`(Printable|Redact|\.Scrub|[cC]lean\.(Line|Block)|\.Message)$`)
@@ -33,10 +33,10 @@ var others = map[string]string{
 	"i.module.program == s.module.program": "Unless",
 	"i.described == transform":             "Unless",
 	"i.pages == s.pages":                   "Unless",
-	"len(t.Capabilities) == 0":             "Unless",
-	"t.grants() == grants":                 "Unless",
-	"s.grants.Clock":                       "Unless",
-	"s.grants.Random":                      "Unless",
+	"t.grants() == 0":                      "Unless",
+	"t.grants() == i.grants":               "Unless",
+	"s.grants&Clock != 0":                  "Unless",
+	"s.grants&Random != 0":                 "Unless",
 	"start+size > uint64(len(m))":          "If",
 	"hasTail(v)":                           "If",
 	"c.Len > items":                        "If",
