@@ -184,6 +184,11 @@ func TestLoneTombstones(t *testing.T) {
 	r.run(job, 0, "5 written")
 	r.equal(r.sql("SELECT id FROM a"), "4")
 	r.equal(r.sql("SELECT id FROM b ORDER BY id"), "0", "1", "2", "3")
+
+	r.produce("@db.public.b", change("d", "b", 0))
+	r.run(job, 0, "1 row read")
+	r.produce("@db.public.b", `{"id":0} =>`)
+	r.run(job, 0, "0 rows read")
 }
 
 func TestATombstoneInAJobWithoutState(t *testing.T) {

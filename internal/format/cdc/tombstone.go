@@ -59,6 +59,11 @@ func (r *Reader) bindTombstones(topic *Topic, messages []message, records []Reco
 		return nil
 	}
 	t := &tombstones{Reader: r, topic: topic, deleted: map[string]bool{}}
+	if records[0].isTombstone() { // most likely the run before ended with its delete
+		if err := t.lookBack(); err != nil {
+			return err
+		}
+	}
 	for i, record := range records {
 		m := &messages[i]
 		if m.binding != nil {
