@@ -214,7 +214,8 @@ func (f *File) finish(syncNow bool) error {
 		return f.explain(err)
 	}
 	if f.nameless {
-		if err := link(f.file, f.temp); err != nil {
+		// The folder may have been renamed or removed since Create.
+		if err := cmp.Or(f.makeFolder(filepath.Dir(f.temp)), link(f.file, f.temp)); err != nil {
 			return f.explain(err)
 		}
 		f.nameless, f.synced = false, false // the link must reach the disk too

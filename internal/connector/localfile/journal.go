@@ -134,23 +134,6 @@ func findJournal(s *pipeline.Setup) (*journal, error) {
 	return j, err
 }
 
-// findRenamed looks for the journal in the folders beside root. If root was rotated after a crash,
-// committed rows may wait there. The store's checkpoint is the journal's last, or the one before.
-func (j *journal) findRenamed(stored []byte) {
-	root := absolute(j.root)
-	entries, _ := os.ReadDir(filepath.Dir(root)) // a folder that cannot be listed shows none
-	for _, e := range entries {
-		other := journal{dir: filepath.Join(filepath.Dir(root), e.Name(), journalFolder, filepath.Base(j.dir))}
-		if !e.IsDir() || other.read() != nil || other.last.Root != root {
-			continue
-		}
-		if bytes.Equal(other.last.Checkpoint, stored) || other.last.Previous == xxh3.Hash(stored) {
-			j.last, j.former = other.last, other.dir
-			return
-		}
-	}
-}
-
 func absolute(path string) string {
 	if abs, err := filepath.Abs(path); err == nil {
 		return abs
@@ -217,8 +200,7 @@ func exists(path string) bool {
 func (j *journal) open() error {
 	planned := j.last
 	if j.former != "" {
-		err := cmp.Or(os.MkdirAll(filepath.Dir(j.dir), 0o777), os.Rename(j.former, j.dir))
-		if err != nil {
+		if err := j.fetchFrom(j.former); err != nil {
 			return fmt.Errorf("cannot take over the position of the rotated folder: %w", err)
 		}
 	}
@@ -257,15 +239,6 @@ func (j *journal) acquire() error {
 	return err
 }
 
-// follow starts the journal again if its folder was renamed or removed, and reports whether it was.
-func (j *journal) follow() (bool, error) {
-	if info, err := os.Stat(j.file(lockName)); err == nil && os.SameFile(info, j.locked) {
-		return false, nil
-	}
-	j.unlock()
-	return true, j.acquire()
-}
-
 func (j *journal) unlock() {
 	if j.lock != nil {
 		_ = j.lock.Close() // the lock goes with the process in any case
@@ -285,10 +258,10 @@ func (j *journal) commit(checkpoint []byte) error {
 	if bytes.Equal(was.Checkpoint, checkpoint) {
 		j.last.Previous = was.Previous
 	}
-	if err := j.save(); err != nil {
+	if err := j.despiteRenames(func(bool) error { return j.save() }); err != nil {
 		return err
 	}
-	if err := j.apply(false); err != nil {
+	if err := j.despiteRenames(j.apply); err != nil {
 		return err
 	}
 	for _, old := range was.Spools {

@@ -199,10 +199,18 @@ func TestRotatedFolderLosesNoWaitingRow(t *testing.T) {
 	j := newJob(t)
 	r := j.stream("path: out", "").commitUpTo(2)
 	j.rename("out", "first")
-	r.commitUpTo(4).crash(6, afterCommit)
-	j.rename("out", "second")
-	j.stream("path: out", "4").commitUpTo(8).stop()
-	j.wantIDs("[second, out]", 0, 8)
+	r.commitUpTo(3)
+	r.sink.End()
+	r.writeUpTo(4)
+	j.rename("out", "second") // in the middle of a commit
+	j.check(r.sink.Checkpoint(t.Context(), []byte("4")))
+	r.sink.ending = false
+	r.commitUpTo(5)
+	j.check(os.Rename(filepath.Join(j.dir, "out"), filepath.Join(j.dir, "first", "deep"))) // out of reach
+	r.commitUpTo(6).crash(7, afterCommit)
+	j.rename("out", "third")
+	j.stream("path: out", "6").commitUpTo(8).stop()
+	j.wantIDs("[first, third, out]", 0, 8)
 }
 
 func TestOutputIsNeverOverwrittenUnasked(t *testing.T) {

@@ -297,7 +297,12 @@ func (k *sink) Checkpoint(_ context.Context, checkpoint []byte) error {
 }
 
 func (k *sink) commitStaged() error {
-	err := atomicfile.CommitAll(k.staged)
+	var err error
+	if k.journaled {
+		err = k.journal.despiteRenames(func(bool) error { return atomicfile.CommitAll(k.staged) })
+	} else {
+		err = atomicfile.CommitAll(k.staged)
+	}
 	if err == nil {
 		k.staged = nil
 	}
@@ -349,7 +354,7 @@ func (k *sink) Close() error {
 	}
 	defer j.unlock()
 	// A commit that failed may or may not have reached the disk.
-	if readErr := j.read(); readErr != nil {
+	if readErr := j.despiteRenames(func(bool) error { return j.read() }); readErr != nil {
 		return errors.Join(err, readErr)
 	}
 	if recoverErr := k.recover(); recoverErr != nil {
