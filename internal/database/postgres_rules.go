@@ -76,7 +76,7 @@ func postgresRulesOf(query rowsOf, id catalog.ID, r *Rules) error {
 }
 
 // postgresForeignKeyList gives the foreign keys at either end of table $1.$2. One that is declared on a partition
-// of it, or on a table that it is a partition of, counts as its own.
+// of it, or on a table that it is a partition of, counts as its own. Only version 18 has the column conenforced.
 const postgresForeignKeyList = postgresTree + `,
   family AS (SELECT oid FROM tree UNION SELECT relid::oid FROM target, pg_partition_ancestors(target.oid))
 SELECT con.oid::text, conname, (confupdtype NOT IN ('a', 'r'))::int, ca.attname, pa.attname,
@@ -86,7 +86,8 @@ FROM pg_constraint con CROSS JOIN unnest(conkey, confkey) WITH ORDINALITY k(chil
   JOIN pg_attribute pa ON pa.attrelid = confrelid AND pa.attnum = k.parent
   JOIN pg_class c ON c.oid = conrelid JOIN pg_namespace cn ON cn.oid = c.relnamespace
   JOIN pg_class p ON p.oid = confrelid JOIN pg_namespace pn ON pn.oid = p.relnamespace
-WHERE contype = 'f' AND conparentid = 0 AND (conrelid IN (SELECT oid FROM family) OR confrelid IN (SELECT oid FROM family))
+WHERE contype = 'f' AND conparentid = 0 AND to_jsonb(con) ->> 'conenforced' IS DISTINCT FROM 'false'
+  AND (conrelid IN (SELECT oid FROM family) OR confrelid IN (SELECT oid FROM family))
 ORDER BY con.oid, k.place`
 
 func postgresForeignKeys(query rowsOf, tables []catalog.ID) ([]ForeignKey, error) {
@@ -131,7 +132,8 @@ SELECT coalesce((SELECT pg_describe_object('pg_class'::regclass, ev_class, 0) FR
 FROM target JOIN pg_depend ON refclassid = 'pg_class'::regclass AND refobjid = target.oid
   LEFT JOIN pg_attribute ON attrelid = target.oid AND attnum = refobjsubid
 WHERE (classid, objid) NOT IN (('pg_type'::regclass, reltype), ('pg_class'::regclass, reltoastrelid))
-  AND NOT (classid = 'pg_constraint'::regclass AND objid IN (SELECT oid FROM pg_constraint WHERE contype IN ('p', 'u', 'n', 'f')))
+  AND NOT (classid = 'pg_constraint'::regclass AND objid IN (SELECT oid FROM pg_constraint
+    WHERE contype = 'f' OR contype IN ('p', 'u', 'n') AND NOT condeferrable))
   AND NOT (classid = 'pg_attrdef'::regclass AND objid IN (SELECT oid FROM pg_attrdef
     WHERE adrelid = target.oid AND pg_get_expr(adbin, adrelid) ~ '^(''.*''::.*|[-0-9.e]+|true|false)$'))
 UNION SELECT name, NULL, NULL FROM target, LATERAL (VALUES

@@ -31,6 +31,19 @@ func (s *session) inspect(ctx context.Context) error {
 	return nil
 }
 
+// refreshRules inspects the tables again if this one has gained or lost a child or a trigger.
+func (t *target) refreshRules(ctx context.Context) error {
+	s := t.session
+	if err := s.ready(ctx); err != nil {
+		return err
+	}
+	now, err := s.Rules(ctx, s.conn, t.into)
+	if err != nil || len(now[0].Incoming) == len(t.rules.Incoming) && slices.Equal(now[0].Triggers, t.rules.Triggers) {
+		return err
+	}
+	return s.inspect(ctx)
+}
+
 // link is a foreign key between two tables that the job writes, or from one to itself.
 type link struct {
 	database.ForeignKey

@@ -232,7 +232,7 @@ func (s *sink) CanTruncate(stream int) bool { return s.query == "" && !s.byStrea
 // Truncate implements pipeline.Truncater.
 func (s *sink) Truncate(ctx context.Context, stream int) error {
 	t := s.byStream[stream]
-	if err := s.session.inspect(ctx); err != nil {
+	if err := t.refreshRules(ctx); err != nil {
 		return err
 	}
 	return t.named(t.clear(ctx, truncated))

@@ -63,7 +63,7 @@ func (t *target) isObservedNow(ctx context.Context) (bool, error) {
 	if t.isObserved() {
 		return true, nil
 	}
-	err := t.session.inspect(ctx)
+	err := t.refreshRules(ctx)
 	return t.isObserved(), err
 }
 
