@@ -10,7 +10,6 @@ import (
 
 	"github.com/millrace-project/millrace/catalog"
 	"github.com/millrace-project/millrace/internal/changes"
-	"github.com/millrace-project/millrace/internal/connector/plugin"
 	"github.com/millrace-project/millrace/internal/format/config"
 	"github.com/millrace-project/millrace/pipeline"
 )
@@ -20,7 +19,7 @@ import (
 // groupSource is a Resumable source whose input a group of workers may share.
 type groupSource interface {
 	// Planned is called once the sinks are planned.
-	Planned(plugin.Plan)
+	Planned(GroupPlan)
 	// AvoidChange says how to keep its columns from changing, or returns "".
 	AvoidChange() string
 	// CheckSharing says why several workers cannot feed these sinks, or returns nil.
@@ -118,7 +117,7 @@ func (p *Plan) tellPlanned(s *Stage) (err error) {
 		_, keyed := sink.sink.(keyedSink)
 		return !keyed && sink.sinkPlugin.Saved != nil && !sink.sinkPlugin.Replaces
 	})
-	source.Planned(plugin.Plan{Tables: tables, Position: mark.Position, Sinks: len(p.sinks()), Copies: copies,
+	source.Planned(GroupPlan{Tables: tables, Position: mark.Position, Sinks: len(p.sinks()), Copies: copies,
 		NeedsAll: holdsRows || len(p.memories) > 0,
 		Untouched: func(stream int, sink pipeline.Sink, sinkStream int) []bool {
 			return p.untouched(s.Tables[stream], sink, sinkStream)

@@ -17,7 +17,7 @@ import (
 	"github.com/millrace-project/millrace/abi"
 	"github.com/millrace-project/millrace/catalog"
 	"github.com/millrace-project/millrace/changelog"
-	"github.com/millrace-project/millrace/internal/connector/plugin"
+	"github.com/millrace-project/millrace/internal/executor"
 	"github.com/millrace-project/millrace/internal/format/cdc"
 	"github.com/millrace-project/millrace/internal/suggest"
 	"github.com/millrace-project/millrace/pipeline"
@@ -48,7 +48,7 @@ type source struct {
 	// furthest is the position of a sink that is ahead of the others, or nil.
 	furthest *position
 	commit   func()
-	plan     plugin.Plan
+	plan     executor.GroupPlan
 	// lastTurn is closed when the latest chunk has had its turn. It belongs to Read.
 	lastTurn chan struct{}
 
@@ -185,7 +185,7 @@ func (s *source) Traits() pipeline.Traits {
 }
 
 // Planned takes what only the whole plan shows.
-func (s *source) Planned(plan plugin.Plan) {
+func (s *source) Planned(plan executor.GroupPlan) {
 	s.plan = plan
 	if s.plain == nil {
 		return

@@ -1,12 +1,12 @@
-package plugin
+package executor
 
 import (
 	"github.com/millrace-project/millrace/catalog"
 	"github.com/millrace-project/millrace/pipeline"
 )
 
-// Plan is what a source that reads topics learns of its job, once the sinks are planned.
-type Plan struct {
+// GroupPlan is what a source that reads topics learns of its job, once the sinks are planned.
+type GroupPlan struct {
 	// Tables and Position are the source's, as the job last left them. Position is nil if it saved none.
 	Tables   []*catalog.Table
 	Position []byte
