@@ -87,6 +87,8 @@ func newLayout(db *database.DB, t *target, live *database.Definition) (*layout, 
 			continue
 		case live.Generated[live.Columns[i].Name]:
 			l.generated = append(l.generated, len(l.columns))
+		case live.Columns[i].Type.Kind == catalog.Decimal && c.Type.Kind == catalog.Decimal && live.Columns[i].Type.Scale >= c.Type.Scale:
+			// SQL gives a sum or a product far more whole digits than its values have. The server refuses one that is too large.
 		case !holds(db, live.Columns[i], c) && !isOurs(db, t.table, live.Columns[i], c):
 			faults = append(faults, fmt.Sprintf("its column %q is %s, and the rows need %s", c.Name, live.Columns[i].SourceType, db.TypeName(t.table, c)))
 		}

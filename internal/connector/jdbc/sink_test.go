@@ -303,3 +303,16 @@ func TestRebuild(t *testing.T) {
 		s.holds("x", "y")
 	})
 }
+
+func TestDecimalWithFewerWholeDigits(t *testing.T) {
+	onEach(t, func(s *server) {
+		s.exec("CREATE TABLE t (price decimal(5,2))")
+		table := s.table("price DECIMAL(12,2)")
+		s.must(s.load(s.options(), table, abi.Append, s.rows(table, "+I 999.99")))
+		s.holds("999.99")
+		if s.Dialect() != database.SQLite { // which keeps it whole
+			s.refuses(s.load(s.options(), table, abi.Append, s.rows(table, "+I 1000.00")), "price")
+		}
+		s.refuses(s.load(s.options(), s.table("price DECIMAL(5,3)"), abi.Append), "cannot hold")
+	})
+}
