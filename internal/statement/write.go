@@ -99,7 +99,8 @@ func (s *Session) delete(ctx context.Context, st *sqlsyntax.Delete) error {
 			from.View = view
 			return q.Run(ctx, from.Rows(q.Reads, query.BoundsOf(scope, st.Where)), s.workers(), func(b *changelog.Batch) error {
 				deleted += b.Len
-				_, err := draft.Apply(ctx, t.Table, &changelog.Batch{Len: b.Len, Columns: b.Columns, Kinds: slices.Repeat([]abi.RowKind{abi.Delete}, b.Len)})
+				kinds := slices.Repeat([]abi.RowKind{abi.Delete}, b.Len)
+				_, err := draft.Apply(ctx, t.Table, &changelog.Batch{Len: b.Len, Columns: b.Columns, Kinds: kinds})
 				return err
 			})
 		})

@@ -11,7 +11,8 @@ import (
 func (w *writer) copyIn(ctx context.Context, t *turns) error {
 	id := w.table.id
 	// A commit that was killed may have left some of its own.
-	if err := t.repeat(ctx, "DELETE FROM segments WHERE id = (SELECT id FROM segments WHERE table_id = ? AND state = 'draft')", id); err != nil {
+	const leftSegment = "DELETE FROM segments WHERE id = (SELECT id FROM segments WHERE table_id = ? AND state = 'draft')"
+	if err := t.repeat(ctx, leftSegment, id); err != nil {
 		return err
 	}
 	const leftBlocks = "DELETE FROM log WHERE rowid IN (SELECT rowid FROM log WHERE table_id = ? AND first >= ? LIMIT 16)"
@@ -91,7 +92,8 @@ func (w *writer) saveSegments(ctx context.Context, tx *Tx) error {
 	}
 	if w.segments.retired != nil {
 		ids, _ := json.Marshal(w.segments.retired) // integers always can
-		if err := tx.exec(ctx, "UPDATE segments SET state = 'retired' WHERE id IN (SELECT value FROM json_each(?))", string(ids)); err != nil {
+		const retire = "UPDATE segments SET state = 'retired' WHERE id IN (SELECT value FROM json_each(?))"
+		if err := tx.exec(ctx, retire, string(ids)); err != nil {
 			return err
 		}
 	}

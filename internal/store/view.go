@@ -86,7 +86,8 @@ func (v *View) tables(ctx context.Context, where string, args ...any) ([]*Table,
 			t.Partition = p
 		}
 		return t, err
-	}, "SELECT id, uid, derived, partition_unit, partition_column FROM tables WHERE NOT "+isDropped+" AND "+where+" ORDER BY folded", args...)
+	}, "SELECT id, uid, derived, partition_unit, partition_column FROM tables "+
+		"WHERE NOT "+isDropped+" AND "+where+" ORDER BY folded", args...)
 	if err != nil {
 		return nil, err
 	}

@@ -172,3 +172,19 @@ func TestStateLacksWhatASinkLeavesOut(t *testing.T) {
 	same(t, strings.Fields(string(written)), `{"row_kind":"+I","name":"ash"}`, `{"row_kind":"-D","name":"ash"}`)
 	b.homeLacks(ssn)
 }
+
+func TestStateThatIsOlderThanThePositionIsNoticed(t *testing.T) {
+	b := newBench(t)
+	home, backup := filepath.Join(b.dir, "home"), filepath.Join(b.dir, "backup")
+	b.writePeopleJob(`Sql: {query: "select id, name, n"}`, `Jdbc: {url: "jdbc:sqlite:copy.db", table: copy}`)
+	b.append("people.json", `{"op":"c","after":{"id":1,"name":"ash","n":0,"ssn":""}}`)
+	b.millrace("run", "people.yaml")
+	check(t, os.CopyFS(backup, os.DirFS(home)))
+	b.append("people.json", `{"op":"u","after":{"id":1,"name":"elm"}}`)
+	b.millrace("run", "people.yaml")
+	check(t, os.RemoveAll(home))
+	check(t, os.Rename(backup, home))
+	b.append("people.json", `{"op":"u","after":{"id":1,"n":1}}`)
+	wantError(t, b.refused("run", "people.yaml"), "restored from a copy")
+	same(t, b.column("copy.db", "SELECT name || n FROM copy"), "elm0")
+}
