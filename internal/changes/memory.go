@@ -139,7 +139,7 @@ func (m *Memory) evolve(d catalog.Diff, wasUnread []int) error {
 	if err != nil {
 		return err
 	}
-	return m.state.Purge()
+	return errors.Join(m.state.Put(m.tagged(tagDeleted), nil), m.state.Purge())
 }
 
 func decodeAll(b *changelog.Batch, value []byte) (err error) {

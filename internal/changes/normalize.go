@@ -47,7 +47,10 @@ type Normalized struct {
 // Normalize takes the next part, whose batch has positions and whole pairs.
 func (n *Normalizer) Normalize(p changelog.Part) (Normalized, error) {
 	z := n.begin(p)
-	rejects := p.Rejects
+	if err := z.loadDeleted(); err != nil {
+		return Normalized{}, err
+	}
+	rejects, loaded := p.Rejects, z.deleted
 	for i := 0; (i < z.in.Len || len(rejects) > 0) && (!n.Stop || z.Faults == nil); i++ {
 		before, after := -1, i
 		switch {
@@ -69,7 +72,7 @@ func (n *Normalizer) Normalize(p changelog.Part) (Normalized, error) {
 	}
 	z.Batch = gather(z.in, z.extra, z.rows, z.in.Project(nil).Take(z.behind))
 	z.Batch.Kinds = z.kinds
-	return z.Normalized, nil
+	return z.Normalized, z.saveDeleted(loaded)
 }
 
 // normalization is the state of one call of Normalize. A row's index counts
@@ -82,6 +85,11 @@ type normalization struct {
 	unsent    map[int][]int
 	lacking   []int
 	key       []int
+	// links, ambiguous and doubt are the part's.
+	links     map[int]string
+	ambiguous []int
+	doubt     error
+	deleted   deleted
 	// row is the input row at hand, and behind has that of each output row.
 	row    int
 	behind []int32
@@ -89,6 +97,7 @@ type normalization struct {
 
 func (n *Normalizer) begin(p changelog.Part) *normalization {
 	return &normalization{Normalizer: n, in: p.Batch, unsent: p.Unsent, lacking: p.Lacking, key: n.Stream.Table.KeyIndexes(),
+		links: p.Links, ambiguous: p.Ambiguous, doubt: p.Doubt,
 		extra: changelog.NewBatch(n.Stream.Table, 0), picker: newPicker(p.Batch.Len), behind: make([]int32, 0, p.Batch.Len)}
 }
 
@@ -186,6 +195,7 @@ func (z *normalization) change(before, after int) error {
 		}
 	}
 	if after < 0 {
+		z.noteDelete(before, previous)
 		if old < 0 {
 			z.Ignored++
 			return nil
@@ -193,7 +203,7 @@ func (z *normalization) change(before, after int) error {
 		z.emit(old, abi.Delete)
 		return z.forget(old)
 	}
-	row, fault := z.complete(after, previous, before)
+	row, fault := z.completeChange(after, previous, before)
 	if fault != nil {
 		z.fail(old, fault)
 		return errors.Join(z.forget(old), z.reject(row))

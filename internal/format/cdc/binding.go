@@ -29,6 +29,8 @@ type column struct {
 	wire *wire
 	// inferred is set if its type came from the sample, and must keep each value as it is.
 	inferred *json.Plan
+	// older is its value in a row from before the source had it, or nil.
+	older *string
 }
 
 // bind returns the binding of messages with a layout, which may be nil, to the
@@ -41,7 +43,7 @@ func (s *stream) bind(l *layout, renamed func(string) string) *binding {
 		if how := s.decimals[c.Name]; how != plain {
 			w = &wire{coding: how, scale: c.Type.Scale}
 		}
-		b.columns = append(b.columns, column{c.Name, slices.Contains(t.PrimaryKey.Columns, c.Name), w, s.inferred[c.Name]})
+		b.columns = append(b.columns, column{c.Name, slices.Contains(t.PrimaryKey.Columns, c.Name), w, s.inferred[c.Name], s.defaults[c.Name]})
 		b.exact[c.Name], b.folded[strings.ToLower(c.Name)] = i, i
 	}
 	if l == nil {
@@ -56,6 +58,7 @@ func (s *stream) bind(l *layout, renamed func(string) string) *binding {
 		i := counterpart(t, l.table, name)
 		if i >= 0 {
 			b.columns[i].name, b.columns[i].wire, b.columns[i].inferred, described[i] = c.Name, &l.wires[j], nil, true
+			b.columns[i].older = nil
 		}
 		if i >= 0 || renamed != nil {
 			b.exact[c.Name] = i

@@ -5,6 +5,7 @@
 package cdc
 
 import (
+	"errors"
 	"fmt"
 	"regexp"
 	"slices"
@@ -35,6 +36,10 @@ var ReadOptions = []abi.Option{
 	{Name: "decimal_encoding", Type: abi.StringOption, Choices: []string{"base64", "string"},
 		Help: "what a string in a DECIMAL column holds, in Debezium messages without a schema"},
 	{Name: "unavailable_value_placeholder", Type: abi.StringOption, Help: "what Debezium sends for an unchanged TOAST value; by default " + defaultPlaceholder},
+	{Name: "large_nulls", Type: abi.StringOption, Choices: []string{"unchanged", "cleared"},
+		Help: "what Debezium's null means in place of a large PostgreSQL array that it has no placeholder for"},
+	{Name: "schema_changes", Type: abi.StringOption,
+		Help: "clauses of ALTER TABLE for changes of columns that the messages do not explain, such as RENAME a TO b"},
 }
 
 // Options say how to read messages.
@@ -64,11 +69,20 @@ type Options struct {
 	tables      *regexp.Regexp
 	decimals    coding
 	placeholder string
+	largeNulls  string
+	// stated is what the user says of changes that come with no DDL.
+	stated Alteration
 }
 
 // Set takes the values of ReadOptions.
 func (o *Options) Set(given abi.Map) (err error) {
 	o.placeholder = given.String("unavailable_value_placeholder")
+	o.largeNulls = given.String("large_nulls")
+	if clauses := given.String("schema_changes"); clauses != "" {
+		if o.stated, _ = parseDDL("ALTER " + clauses); !o.stated.Altered {
+			return errors.New("schema_changes names no column; write it as in 'RENAME a TO b, DROP c, ADD d DEFAULT 7'")
+		}
+	}
 	o.decimals = map[string]coding{"base64": unscaled, "string": digits}[given.String("decimal_encoding")]
 	if o.pattern = given.String("table_pattern"); o.pattern == "" {
 		return nil

@@ -87,6 +87,9 @@ func describe(r *Reader, parts []changelog.Part) string {
 			out.WriteString(p.Batch.Kind(i).String())
 			for c, v := range p.Batch.Columns {
 				value := string(text.AppendJSON(nil, v, i))
+				if opaque, ok := v.OpaqueAt(i); ok {
+					value = opaque
+				}
 				if slices.Contains(p.Unsent[i], c) {
 					value = map[bool]string{false: "?", true: "~"}[slices.Contains(p.Lacking, c)]
 				}

@@ -135,12 +135,35 @@ func (e *Encoder) AppendAlter(b []byte, d catalog.Diff) []byte {
 			clause = "CHANGE COLUMN " + backticks(c.Old.Name) + " "
 		}
 		spelling, _ := mysqlType(c.New.Type)
+		if c.Old == nil && c.New.Default != nil {
+			spelling += " DEFAULT '" + strings.NewReplacer(`'`, `''`, `\`, `\\`).Replace(*c.New.Default) + "'"
+		}
 		clauses = append(clauses, clause+backticks(c.New.Name)+" "+spelling)
 	}
-	if e.format != Canal || clauses == nil {
-		return b
+	sql := "ALTER TABLE " + backticks(d.To.ID.Name) + " " + strings.Join(clauses, ", ")
+	switch {
+	case e.format == Canal && clauses != nil:
+		return e.appendDDL(b, "ALTER", sql)
+	case e.format == Debezium && e.schema != "" && needsDDL(d):
+		return join(b, `{"schema":null,"payload":{"source":{`, e.table, `},"ddl":`, quote(sql), `}}`)
 	}
-	return e.appendDDL(b, "ALTER", "ALTER TABLE "+backticks(d.To.ID.Name)+" "+strings.Join(clauses, ", "))
+	return b
+}
+
+// needsDDL reports whether the schemas before and after a change leave open what became of older rows.
+func needsDDL(d catalog.Diff) bool {
+	var added, dropped bool
+	for _, c := range d.Changes() {
+		switch {
+		case c.New == nil:
+			dropped = true
+		case c.Old == nil && c.New.Default == nil:
+			added = true
+		case c.Old == nil || c.Old.Name != c.New.Name:
+			return true
+		}
+	}
+	return added && dropped
 }
 
 func (e *Encoder) appendDDL(b []byte, kind, sql string) []byte {

@@ -114,6 +114,10 @@ func (p *parser) source(m *message) (err error) {
 			m.connector = json.Unquote(field.Value)
 		case "ts_ms":
 			m.time, _ = parseInt(field.Value)
+		case "lsn", "scn":
+			if field.Value != "null" {
+				m.place = field.Value
+			}
 		}
 	}
 	p.members = p.members[:start]
@@ -169,7 +173,7 @@ func (p *parser) binlog(m *message) error {
 	if err != nil {
 		return err
 	}
-	if p.format == Maxwell {
+	if p.format == Maxwell && ts < 1e11 { // its rows have seconds, and its DDL milliseconds
 		ts *= 1000
 	}
 	if m.time = cmp.Or(m.time, ts); m.schema == "{}" {

@@ -17,14 +17,15 @@ import (
 type coding uint8
 
 const (
-	plain    coding = iota
-	ticks           // a count of some unit of time
-	unscaled        // a decimal's digits as a two's-complement integer, in base64
-	digits          // a decimal as text
-	variable        // a decimal as {scale, value}
-	zoned           // a time of day with an offset
-	ordinal         // an ENUM's index, from 1
-	bitmask         // a SET's members
+	plain     coding = iota
+	ticks            // a count of some unit of time
+	unscaled         // a decimal's digits as a two's-complement integer, in base64
+	digits           // a decimal as text
+	variable         // a decimal as {scale, value}
+	zoned            // a time of day with an offset
+	ordinal          // an ENUM's index, from 1
+	bitmask          // a SET's members
+	bitString        // bits in base64, the low byte first
 )
 
 // wire is what a message's schema says of one value. The zero wire says nothing.
@@ -35,9 +36,13 @@ type wire struct {
 	tick   time.Duration
 	scale  int
 	labels []string
-	// preset is the column's default as JSON. It only helps to tell filler.
-	preset string
-	parts  []wire
+	// length is a bit string's, and firstLabel an ENUM's.
+	length     int
+	firstLabel string
+	// preset is the column's default as JSON, and required is set if it is NOT NULL.
+	preset   string
+	required bool
+	parts    []wire
 }
 
 var unknownWire wire
@@ -178,6 +183,11 @@ func connectWire(o object, depth int) (w wire, err error) {
 			precision = catalog.MaxPrecision
 		}
 		w = wire{typ: decimalType(precision, scale), coding: unscaled, scale: scale}
+	case name == "io.debezium.data.Bits":
+		w = wire{typ: catalog.TypeOf(catalog.Bytes), coding: bitString}
+		if length, bounded := parameter(parameters, "length"); bounded {
+			w.length = length
+		}
 	case kind == 0:
 		return w, fmt.Errorf("the type %.30q is not one of Kafka Connect's", o.text("type"))
 	case kind.IsNested():
@@ -187,7 +197,10 @@ func connectWire(o object, depth int) (w wire, err error) {
 	default:
 		w = of(kind)
 	}
-	w.preset = o.get("default")
+	if name == "io.debezium.data.Enum" {
+		w.firstLabel, _, _ = strings.Cut(parameters.text("allowed"), ",")
+	}
+	w.preset, w.required = o.get("default"), o.get("optional") == "false"
 	return w, err
 }
 
@@ -255,6 +268,9 @@ func mysqlWire(spelling string) wire {
 		for _, label := range mysqlLabel.FindAllStringSubmatch(m[2], -1) {
 			w.labels = append(w.labels, strings.ReplaceAll(label[1], "''", "'"))
 			w.coding = map[string]coding{"enum": ordinal, "set": bitmask}[name]
+		}
+		if w.coding == ordinal {
+			w.firstLabel = w.labels[0]
 		}
 		return w
 	case (name == "decimal" || name == "numeric") && sized:

@@ -47,6 +47,8 @@ type message struct {
 	sql          string
 	// connector is the kind of database that a Debezium message came from.
 	connector string
+	// place is the JSON of its position in the database's log, or "".
+	place string
 	// time is when it happened, in milliseconds since 1970; 0 if unknown.
 	time int64
 	err  error
@@ -54,6 +56,8 @@ type message struct {
 	// These are set in the stream's order.
 	binding *binding
 	renames map[string]string
+	// interim is a table that the stream goes through on its way to the binding's, or nil.
+	interim *catalog.Table
 }
 
 // parser takes messages apart. What it returns is valid until it is reset.

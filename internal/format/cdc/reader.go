@@ -49,9 +49,8 @@ type TableState struct {
 	// Columns are those of its last message, as a schema's text.
 	Columns string   `json:"columns"`
 	Key     []string `json:"key,omitempty"`
-	// Altered is set if DDL has come since; Renames are its, from new name to old.
-	Altered bool              `json:"altered,omitempty"`
-	Renames map[string]string `json:"renames,omitempty"`
+	// Alteration is the DDL that has come since.
+	Alteration
 }
 
 // Streams returns a stream for each table.
@@ -65,14 +64,16 @@ func (r *Reader) Restore(state State) error {
 	r.state = state
 	for _, s := range r.streams {
 		saved, ok := state[s.table.ID.String()]
-		if !ok || !s.evolves {
+		if !ok || s.Schema != nil {
 			continue
 		}
 		columns, err := catalog.Aliases(nil).ParseSchema(saved.Columns)
 		if err != nil {
 			return fmt.Errorf("the saved columns of %s are damaged: %w", s.table.ID, err)
 		}
-		if s.columns, s.altered, s.pending = columns, saved.Altered, saved.Renames; s.Target != nil {
+		s.columns, s.pending = columns, saved.Alteration
+		if s.Target != nil {
+			s.forgetFormer()
 			continue
 		}
 		key, all := spell(columns, s.table.PrimaryKey.Columns)
@@ -82,8 +83,11 @@ func (r *Reader) Restore(state State) error {
 		t := columns.Clone()
 		t.ID = s.table.ID
 		t.SetPrimaryKey(catalog.Key{Columns: key})
-		s.table, s.uncarried = t, nil
-		s.binding = s.bind(nil, nil)
+		if s.grows() {
+			s.widenToSample(t)
+		}
+		s.table = t
+		s.rebind()
 	}
 	return nil
 }
@@ -227,6 +231,6 @@ func (r *Reader) save(s *stream) {
 	}
 	state := State{}
 	maps.Copy(state, r.state)
-	state[s.table.ID.String()] = TableState{strings.Join(columns, ", "), s.table.PrimaryKey.Columns, s.altered, s.pending}
+	state[s.table.ID.String()] = TableState{strings.Join(columns, ", "), s.table.PrimaryKey.Columns, s.pending}
 	r.state = state
 }

@@ -11,10 +11,11 @@ import (
 	"github.com/millrace-project/millrace/internal/format"
 	"github.com/millrace-project/millrace/internal/format/json"
 	"github.com/millrace-project/millrace/internal/suggest"
+	"github.com/millrace-project/millrace/internal/text"
 )
 
 var (
-	errNewColumn   = format.Unfit(errors.New("the column is new"))
+	errNewColumn   = format.Unfit(errors.New("the column is new, and the table cannot take it"))
 	errUndescribed = errors.New("the message's own schema does not have it")
 	errNotWhole    = errors.New("the change does not carry its whole old and new row, as whole_images says that it does")
 	errPlaceholder = errors.New("the value is a placeholder for one that was not sent, and an append-only stream has no earlier row to take it from")
@@ -34,6 +35,8 @@ type builder struct {
 	// before and after have the JSON of each column's value, or "" if it was not sent.
 	before, after []string
 	unsent        []int
+	// doubted is set once the part needs no more word of its ambiguous columns.
+	doubted bool
 
 	// These are for the message at hand.
 	message *message
@@ -56,6 +59,10 @@ func (b *builder) build(messages []message, records []Record) (parts []changelog
 			parts = append(parts, changelog.Part{Stream: first.binding.stream.index, Origin: b.origin, Unit: b.unit,
 				Batch: &changelog.Batch{}, Truncate: true, Position: records[start].Position})
 			continue
+		}
+		if t := first.interim; t != nil {
+			parts = append(parts, changelog.Part{Stream: first.binding.stream.index, Origin: b.origin, Unit: b.unit,
+				Batch: changelog.NewBatch(t, 0), Table: t})
 		}
 		rows := first.rows()
 		for ; end < len(messages) && (messages[end].binding == nil || messages[end].binding == first.binding && !truncates(&messages[end])); end++ {
@@ -98,6 +105,7 @@ func (b *builder) begin(first *message, rows int) {
 	if b.reader.evolves {
 		b.part.Table, b.part.Renames = b.table, first.renames
 	}
+	b.doubted = b.largeNulls == "cleared"
 	n := len(b.columns)
 	b.before, b.after, b.decoders = make([]string, n), make([]string, n), make([]*json.Decoder, n)
 }
@@ -130,6 +138,9 @@ func (b *builder) add() {
 		b.reject(fmt.Errorf("the message is %s, but the stream is append-only; to apply changes, read it with a key and without --changelog append", m.op), false)
 		return
 	}
+	if !b.doubted && m.connector == postgres {
+		b.doubtNulls()
+	}
 	for _, c := range m.changes {
 		var err error
 		switch m.op {
@@ -146,6 +157,8 @@ func (b *builder) add() {
 		}
 		if err != nil {
 			b.reject(err, false)
+		} else if m.op != opUpdate {
+			b.link(b.part.Batch.Kinds[b.part.Batch.Len-1])
 		}
 	}
 }
@@ -201,13 +214,15 @@ func (b *builder) placeOld(c change) error {
 	switch m := b.message; {
 	case b.Format == OGG:
 	case b.Format == Debezium:
-		if m.connector != ownConnector && (m.op == opDelete || m.connector == "postgresql" && b.keyed) {
+		if m.connector != ownConnector && (m.op == opDelete || m.connector == postgres && b.keyed) {
 			stripFiller(b.before, b.binding, m.connector)
 		}
 	case m.op == opUpdate:
 		for i, raw := range b.before {
 			if raw == "" {
 				b.before[i] = b.after[i]
+			} else if b.after[i] == "" && b.Format == Maxwell && !b.columns[i].key {
+				b.after[i] = "null" // it changed, and output_nulls=false left it out
 			}
 		}
 	}
@@ -223,7 +238,7 @@ func (b *builder) place(slots []string, row image) (err error) {
 		if next >= len(slots) || b.columns[next].name != m.Key {
 			i, known := b.lookUp(m.Key, row)
 			if !known && err == nil {
-				err = b.unknown(m.Key)
+				err = b.unknown(m)
 			}
 			if i < 0 {
 				continue
@@ -239,10 +254,11 @@ func (b *builder) place(slots []string, row image) (err error) {
 	return err
 }
 
-func (b *builder) unknown(key string) error {
-	switch {
+func (b *builder) unknown(m json.Member) error {
+	switch key := m.Key; {
 	case b.Schema == nil && b.stream.evolves:
 		return fmt.Errorf("column %.200q: %w", key, errUndescribed)
+	case b.Schema == nil && (m.Value == "null" || b.reader.unsent.has(m.Value)): // a later value will show its type
 	case b.Schema == nil:
 		return fmt.Errorf("column %.200q: %w", key, errNewColumn)
 	case !b.warned:
@@ -264,11 +280,16 @@ func (b *builder) row(kind abi.RowKind, slots []string) error {
 		var err error
 		switch {
 		case raw == "" && kind == abi.Insert:
-			v.AppendNull()
+			c.appendAbsent(v)
 			continue
 		case raw == "":
 		case !toast.has(raw):
 			if err = b.convert(v, i, raw); err == nil {
+				continue
+			}
+			// Only a whole value can be opaque, and the error of a nested one is wrapped.
+			if word, ok := err.(infinity); ok { //nolint:errorlint // as above
+				v.AppendOpaque(string(word))
 				continue
 			}
 			if b.keyed && !c.key && !kind.Adds() && !b.Whole { // the row kept for the key stands in for it
@@ -285,7 +306,7 @@ func (b *builder) row(kind abi.RowKind, slots []string) error {
 			batch.DiscardRow()
 			return fmt.Errorf("column %q: %w", b.table.Columns[i].Name, err)
 		}
-		v.AppendNull()
+		c.appendAbsent(v)
 		b.unsent = append(b.unsent, i)
 	}
 	if len(b.unsent) > 0 && !b.Whole {
@@ -301,6 +322,13 @@ func (b *builder) row(kind abi.RowKind, slots []string) error {
 	}
 	batch.Len, batch.Kinds, batch.Positions = batch.Len+1, append(batch.Kinds, kind), append(batch.Positions, b.record.Position)
 	return nil
+}
+
+// appendAbsent appends what stands for a value that a message does not have.
+func (c *column) appendAbsent(v *abi.Vector) {
+	if c.older == nil || text.ParseDefault(v, *c.older) != nil {
+		v.AppendNull()
+	}
 }
 
 func (b *builder) convert(v *abi.Vector, i int, raw string) error {

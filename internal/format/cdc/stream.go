@@ -2,6 +2,7 @@ package cdc
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -17,6 +18,7 @@ const maxLayouts = 256
 // stream follows one table through its messages, which it is given in order.
 type stream struct {
 	*Options
+	unsent     *placeholders
 	index      int
 	appendOnly bool
 	// evolves is set if the table follows the schemas that messages carry.
@@ -24,6 +26,9 @@ type stream struct {
 	// inferred and decimals have what the sample showed of some columns.
 	inferred map[string]*json.Plan
 	decimals map[string]coding
+
+	// sampled is the table as the sample showed it.
+	sampled *catalog.Table
 
 	table   *catalog.Table
 	binding *binding
@@ -35,9 +40,13 @@ type stream struct {
 	bindings map[string]*binding
 	// columns are the source's own, as of the last change; nil before its first row.
 	columns *catalog.Table
-	// altered is set if DDL has come since; pending has its renames, new name to old.
-	altered bool
-	pending map[string]string
+	// pending is the DDL that has come since.
+	pending Alteration
+	// defaults has the values of added columns in older rows. For messages without
+	// a schema, defaultsEnd says when each was added, and former maps old names to new.
+	defaults    map[string]*string
+	defaultsEnd map[string]int64
+	former      map[string]string
 	// past has the earlier schemas, each with the present names of its columns; changed is when the last one ended.
 	past    map[string]map[string]string
 	changed int64
@@ -49,31 +58,33 @@ type stream struct {
 
 // alter takes note of DDL, for the next change of schema.
 func (s *stream) alter(m *message) {
-	ddl := parseDDL(m.sql)
-	if ddl.drops {
+	ddl, dropsTable := parseDDL(m.sql)
+	if dropsTable {
 		s.Warn(fmt.Errorf("the source dropped table %s; its rows are kept", m.table))
 	}
-	if !s.evolves || !ddl.alters || m.time != 0 && m.time < s.changed {
+	if !ddl.Altered || m.time != 0 && m.time < s.changed {
 		return
 	}
-	composed := map[string]string{}
-	maps.Copy(composed, s.pending)
-	for _, old := range ddl.renames {
-		delete(composed, strings.ToLower(old))
+	s.pending = s.pending.then(ddl)
+	if s.grows() && s.columns == nil {
+		s.columns = s.table
 	}
-	for name, old := range ddl.renames {
-		composed[strings.ToLower(name)] = cmp.Or(s.pending[strings.ToLower(old)], old)
-	}
-	s.altered, s.pending = true, composed
 }
+
+// grows reports whether the table is inferred from messages without a schema.
+func (s *stream) grows() bool { return s.Schema == nil && !s.evolves }
 
 // follow gives a message with rows its binding, after any change of schema that it brings.
 func (s *stream) follow(m *message) error {
 	switch {
 	case m.schema == "":
-		s.carry(m)
-	case m.schema != s.schema || s.altered && len(s.pending) > 0:
-		if m.err = s.describe(m); m.err != nil {
+		if err := s.followBare(m); err != nil {
+			return err
+		}
+	case m.schema != s.schema || s.evolves && s.pending.movesValues():
+		if m.err = s.describe(m); errors.Is(m.err, errUntold) {
+			return m.err
+		} else if m.err != nil {
 			return nil
 		}
 	}
@@ -84,6 +95,23 @@ func (s *stream) follow(m *message) error {
 	if names, _ := spell(s.table, keyNames(m.keys)); len(names) > 0 &&
 		!slices.Equal(slices.Sorted(slices.Values(names)), slices.Sorted(slices.Values(s.table.PrimaryKey.Columns))) {
 		return fmt.Errorf("the key of %s changes from %q to %q; give the one to use with --key", m.table, s.table.PrimaryKey.Columns, names)
+	}
+	return nil
+}
+
+// followBare is follow for a message without a schema.
+func (s *stream) followBare(m *message) error {
+	if len(s.defaultsEnd) > 0 {
+		s.endDefaults(m)
+	}
+	if s.grows() {
+		if err := s.grow(m); err != nil {
+			return err
+		}
+	}
+	s.carry(m)
+	if s.Format == Maxwell {
+		s.noteOmittedNulls(m)
 	}
 	return nil
 }
@@ -127,7 +155,7 @@ func (s *stream) describe(m *message) error {
 	renamed, seen := s.past[m.schema]
 	redelivered := seen && m.time != 0 && m.time < s.changed
 	// Canal describes only the columns that it sends, and a minimal image is no reason to drop the rest.
-	mayOmit := s.evolves && s.Format == Canal && m.op != opInsert && !s.altered && s.columns != nil
+	mayOmit := s.evolves && s.Format == Canal && m.op != opInsert && !s.pending.Altered && s.columns != nil
 	if b := s.bindings[m.schema]; b != nil && (redelivered || !s.evolves || mayOmit && b.omits) {
 		if m.binding = b; !s.evolves {
 			s.binding, s.schema = b, strings.Clone(m.schema)
@@ -150,7 +178,9 @@ func (s *stream) describe(m *message) error {
 		return nil
 	}
 	if s.evolves {
-		m.renames = s.evolve(l.table, m.time)
+		if err := s.evolve(l, m); err != nil {
+			return err
+		}
 		clear(s.bindings)
 	}
 	s.binding, s.schema = s.bind(l, nil), schema
@@ -160,64 +190,45 @@ func (s *stream) describe(m *message) error {
 	return nil
 }
 
-// evolve brings the table to the source's new columns, and returns its renames, new name to old.
-func (s *stream) evolve(columns *catalog.Table, at int64) map[string]string {
-	was := s.columns
+// evolve brings the table to the columns of a message, and gives that its renames.
+func (s *stream) evolve(l *layout, m *message) error {
+	s.dropReplaced(m)
+	columns, was := l.table, s.columns
 	if was == nil && s.Target == nil {
 		was = s.table
 	}
-	moved := s.renames(was, columns)
+	moved, err := s.renames(was, columns, m.connector)
+	if err != nil {
+		return err
+	}
 	var t *catalog.Table
-	renames := map[string]string{}
+	m.renames = map[string]string{}
 	if s.Target != nil {
-		t = s.reshape(was, columns, moved, renames)
+		t = s.reshape(was, columns, moved, m.renames)
 	} else {
-		t = s.replace(columns, moved, renames)
+		t = s.replace(columns, moved, m.renames)
 	}
-	if !catalog.Compare(s.table, t, renames).Same() {
-		s.table = t
-	}
-	if s.schema != "" {
-		s.remember(moved, at)
-	}
-	s.columns, s.altered, s.pending = columns, false, nil
-	return renames
-}
-
-// renames returns which of the new columns are old ones under another name.
-func (s *stream) renames(was, is *catalog.Table) map[string]string {
-	moved := map[string]string{}
-	if s.altered {
-		from := cmp.Or(was, s.table)
-		for _, c := range is.Columns {
-			if i := find(from, s.pending[strings.ToLower(c.Name)]); i >= 0 && from.Columns[i].Name != c.Name {
-				moved[c.Name] = from.Columns[i].Name
-			}
-		}
-		// DDL that is delivered again finds its work done.
-		if s.columns != nil && catalog.Compare(was, is, nil).Same() {
-			clear(moved)
-		}
-		return moved
-	}
-	if s.columns == nil || len(was.Columns) != len(is.Columns) {
-		return moved
-	}
-	var old, name string
-	for i, c := range is.Columns {
-		if find(was, c.Name) >= 0 {
+	d := catalog.Compare(s.table, t, m.renames)
+	for i, source := range d.Sources {
+		c := &t.Columns[i]
+		if source != catalog.Computed {
+			c.Default = s.table.Columns[source].Default
 			continue
 		}
-		if name != "" || find(is, was.Columns[i].Name) >= 0 || !was.Columns[i].Type.Equal(c.Type) {
-			return moved
+		// Before the source's first row, no older row is known to exist.
+		if err := s.fillOlder(c, &l.wires[find(columns, c.Name)], m.connector); err != nil && s.columns != nil {
+			return err
 		}
-		old, name = was.Columns[i].Name, c.Name
+		s.defaults[c.Name] = c.Default // for an older row that is delivered again
 	}
-	if name != "" {
-		moved[name] = old
-		s.Warn(fmt.Errorf("in table %s, column %q took the place of %q, which is taken for a rename", s.table.ID, name, old))
+	if !d.Same() {
+		s.table = t
 	}
-	return moved
+	if s.schema != "" && (s.schema != m.schema || !d.Same()) {
+		s.remember(moved, m.time)
+	}
+	s.columns, s.pending = columns, Alteration{}
+	return nil
 }
 
 // replace returns a table of just the source's columns. Another letter case is no new name.

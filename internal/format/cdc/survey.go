@@ -41,6 +41,12 @@ type sample struct {
 	changes bool
 	layout  *layout
 	keys    string
+	// schema is the last that a message carried, and ddl all that came. gained has
+	// the columns that were added, in lower case, and gainedAt the times of their DDL.
+	schema   string
+	ddl      Alteration
+	gained   map[string]*origin
+	gainedAt map[string]int64
 
 	// fields has the keys of images that came without a schema.
 	fields []*field
@@ -77,6 +83,9 @@ func (s *Survey) Add(record []byte) {
 		s.note(m.err, record)
 		return
 	}
+	if m.op == opDDL {
+		s.foreseeDDL(&m)
+	}
 	if !m.op.hasRows() && m.op != opTruncate {
 		return
 	}
@@ -93,6 +102,7 @@ func (s *Survey) Add(record []byte) {
 			return
 		}
 	}
+	s.foresee(t, &m)
 	if t.rows = true; t.keys == "" && len(items(m.keys)) > 0 {
 		t.keys = strings.Clone(m.keys)
 	}
@@ -126,7 +136,8 @@ func (s *Survey) tableOf(id catalog.ID) *sample {
 			t.id = id
 		}
 	default:
-		t = &sample{id: id, byName: map[string]*field{}, byLower: map[string]*field{}}
+		t = &sample{id: id, byName: map[string]*field{}, byLower: map[string]*field{},
+			gained: map[string]*origin{}, gainedAt: map[string]int64{}}
 		s.tables = append(s.tables, t)
 	}
 	s.byID[id] = t
@@ -188,8 +199,10 @@ func (s *Survey) Reader(whole bool) (*Reader, error) {
 	}
 	r := &Reader{options: o, unsent: s.unsent, byID: map[catalog.ID]*stream{}, last: make(chan struct{})}
 	close(r.last)
+	r.evolves = o.Schema == nil
 	for i, t := range tables {
-		st := &stream{Options: o, index: i, bindings: map[string]*binding{}, past: map[string]map[string]string{}}
+		st := &stream{Options: o, unsent: s.unsent, index: i,
+			bindings: map[string]*binding{}, past: map[string]map[string]string{}, former: map[string]string{}}
 		id := cmp.Or(t.id, o.Name)
 		if id.Name = cmp.Or(id.Name, o.Name.Name); len(tables) == 1 && o.Schema != nil && o.Schema.ID.Name != "" {
 			id = o.Schema.ID
@@ -203,7 +216,7 @@ func (s *Survey) Reader(whole bool) (*Reader, error) {
 			described = changelog.Stream{Table: opened, Mode: abi.Append}
 		}
 		r.streams, r.described = append(r.streams, st), append(r.described, described)
-		if r.evolves = r.evolves || st.evolves || o.Schema == nil && o.Target != nil; t.id.Name != "" {
+		if t.id.Name != "" {
 			r.byID[t.id] = st
 		} else {
 			r.nameless = st
@@ -267,11 +280,11 @@ func (s *Survey) open(st *stream, t *sample, id catalog.ID) (*catalog.Table, err
 	if err := table.Validate(); err != nil {
 		return nil, err
 	}
-	st.table = table
-	st.binding = st.bind(nil, nil)
-	for i := range table.Columns {
-		st.uncarried = append(st.uncarried, i)
+	if err := st.setDefaults(table, t); err != nil {
+		return nil, err
 	}
+	st.table, st.sampled = table, table
+	st.rebind()
 	if o.Schema != nil || o.Target == nil || settled == len(table.Columns) {
 		return table, nil
 	}

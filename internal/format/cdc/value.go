@@ -22,9 +22,26 @@ var (
 		"say which with --read '{decimal_encoding: string}' or '{decimal_encoding: base64}'")
 	errDuration = errors.New("the TIME is negative or longer than a day; declare STRING")
 	errBase64   = errors.New("the value is not a decimal in base64")
-	errInfinity = errors.New("the timestamp is infinite; declare BIGINT to keep its number")
 	errZeroDate = errors.New("MySQL's zero dates are read as NULL; declare STRING to keep them")
 )
+
+// infinity is the error for a date or a timestamp that no type holds. It is PostgreSQL's text for the value.
+type infinity string
+
+func (infinity) Error() string {
+	return "the value is infinite; declare STRING, or BIGINT to keep its number"
+}
+
+// infinite returns the infinity that Debezium's count of ticks stands for, or "".
+func infinite(n int64, tick time.Duration) infinity {
+	switch {
+	case n == 9223372036825200000, n == math.MaxInt64, tick == day && (n == 2146033979 || n == math.MaxInt32):
+		return "infinity"
+	case n == -9223372036832400000, n == math.MinInt64, tick == day && (n == -2147472691 || n == math.MinInt32):
+		return "-infinity"
+	}
+	return ""
+}
 
 func errUnit(t catalog.Type) error {
 	return fmt.Errorf("the value is a number, and nothing says its unit; declare %s(3) for milliseconds, "+
@@ -88,7 +105,12 @@ func through(v *abi.Vector, t catalog.Type, read func(*abi.Vector) error) error 
 		return read(v)
 	}
 	own := abi.NewVector(t, 1)
-	if err := read(own); err != nil {
+	err := read(own)
+	if word, ok := errors.AsType[infinity](err); ok && v.Type.Kind == catalog.String {
+		v.AppendString(string(word))
+		return nil
+	}
+	if err != nil {
 		return err
 	}
 	return text.Parse(v, string(text.Append(nil, own, 0)))
@@ -127,8 +149,8 @@ func appendTicks(v *abi.Vector, raw string, tick time.Duration) error {
 	switch {
 	case !ok:
 		return fmt.Errorf("the value is not a whole number of %s", tickNames[tick])
-	case n == 9223372036825200000, n == -9223372036832400000, n == math.MaxInt64, n == math.MinInt64:
-		return errInfinity
+	case infinite(n, tick) != "":
+		return infinite(n, tick)
 	case v.Type.Kind == catalog.Date:
 		unit = day
 	case v.Type.Nanos():
@@ -156,6 +178,8 @@ func (c *converter) text(v *abi.Vector, w *wire, s string) error {
 	switch kind := v.Type.Kind; {
 	case w.coding == unscaled && kind != catalog.Bytes:
 		return c.unscaled(v, s, w.scale)
+	case w.coding == bitString:
+		return appendBits(v, s, w.length)
 	case kind == catalog.String:
 		if w.labels != nil {
 			s = w.label(s)
@@ -233,6 +257,8 @@ func (c *converter) moment(v *abi.Vector, w *wire, s string) error {
 	switch kind := v.Type.Kind; {
 	case c.values.ParsePlain(v, s):
 		return nil
+	case s == "infinity", s == "-infinity":
+		return infinity(s)
 	case strings.HasPrefix(s, "0000-00-00"):
 		c.Warn(errZeroDate)
 		v.AppendNull()
