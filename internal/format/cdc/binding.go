@@ -46,6 +46,11 @@ func (s *stream) bind(l *layout, renamed func(string) string) *binding {
 		b.columns = append(b.columns, column{c.Name, slices.Contains(t.PrimaryKey.Columns, c.Name), w, s.inferred[c.Name], s.defaults[c.Name]})
 		b.exact[c.Name], b.folded[strings.ToLower(c.Name)] = i, i
 	}
+	for alias, name := range s.aliases {
+		if i := t.Index(name); i >= 0 && find(t, alias) < 0 {
+			b.folded[alias] = i
+		}
+	}
 	if l == nil {
 		return b
 	}
@@ -56,6 +61,9 @@ func (s *stream) bind(l *layout, renamed func(string) string) *binding {
 			name = renamed(name)
 		}
 		i := counterpart(t, l.table, name)
+		if own := s.aliases[strings.ToLower(name)]; i < 0 && own != "" && find(l.table, own) < 0 {
+			i = t.Index(own)
+		}
 		if i >= 0 {
 			b.columns[i].name, b.columns[i].wire, b.columns[i].inferred, described[i] = c.Name, &l.wires[j], nil, true
 			b.columns[i].older = nil

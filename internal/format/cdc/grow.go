@@ -18,6 +18,7 @@ func (s *stream) grow(m *message) error {
 	if s.columns == nil { // so that the state has them, whatever a later sample shows
 		s.columns = s.table
 	}
+	s.applyStated(m)
 	fresh := s.newColumns(m)
 	if fresh == nil && !s.pending.Altered {
 		return nil
@@ -49,11 +50,23 @@ func (s *stream) grow(m *message) error {
 	}
 	inferred := maps.Clone(s.inferred)
 	for name, old := range renames {
-		s.inferred[name], s.former[old] = inferred[old], name
+		s.inferred[name], s.aliases[strings.ToLower(old)] = inferred[old], name
 	}
 	s.table, s.columns, s.changed, m.renames = t, t, max(s.changed, m.time), renames
 	s.rebind()
 	return nil
+}
+
+// applyStated makes a rename that the user states pending, at the first message that has the new name.
+func (s *stream) applyStated(m *message) {
+	for name, old := range s.stated.Renames {
+		isNew := func(member json.Member) bool { return strings.EqualFold(member.Key, name) }
+		c := m.changes[0]
+		if find(s.table, old) >= 0 && (slices.ContainsFunc(c.after, isNew) || slices.ContainsFunc(c.before, isNew)) &&
+			object(c.after).get(old) == "" && object(c.before).get(old) == "" {
+			s.pending = s.pending.then(Alteration{Renames: map[string]string{name: old}})
+		}
+	}
 }
 
 // rebind starts afresh on a table of messages without a schema.
@@ -61,12 +74,6 @@ func (s *stream) rebind() {
 	s.binding, s.uncarried = s.bind(nil, nil), nil
 	for i := range s.table.Columns {
 		s.uncarried = append(s.uncarried, i)
-	}
-	// An older message that is delivered again has the older names.
-	for old, name := range s.former {
-		if i := s.table.Index(name); i >= 0 && find(s.table, old) < 0 {
-			s.binding.exact[old] = i
-		}
 	}
 }
 

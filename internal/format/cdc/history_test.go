@@ -187,6 +187,12 @@ func TestHistories(t *testing.T) {
 		"Maxwell's rename": {format: Maxwell, input: bolt + alter("CHANGE a B text") + maxwell("insert", `"id":2,"B":"y"`, ""), want: `id=1 B="x"; id=2 B="y"`},
 		"Maxwell's drop and add": {format: Maxwell, want: `id=1 a=null; id=2 a="y"`,
 			input: bolt + alter("DROP a, ADD a text") + maxwell("insert", `"id":2,"a":"y"`, "")},
+		"stated without a schema": {format: Maxwell, option: "schema_changes: RENAME a TO b", want: `id=1 b="x"; id=2 b="y"`,
+			input: bolt + maxwell("insert", `"id":2,"b":"y"`, "")},
+		"declared old name": {format: Canal, schema: "id INT, a STRING", want: `id=1 a="x"; id=2 a="y"`,
+			input: canal(`"id":"1","a":"x"`, `"a":"text"`) + alter("RENAME COLUMN a TO b") + canal(`"id":"2","b":"y"`, `"b":"text"`)},
+		"declared new name": {format: Maxwell, schema: "id INT, b STRING", want: `id=1 b="x"; id=2 b="y"`,
+			input: bolt + alter("RENAME COLUMN a TO b") + maxwell("insert", `"id":2,"b":"y"`, "")},
 		"Maxwell without DDL": {format: Maxwell, input: bolt + maxwell("insert", `"id":2,"b":"y"`, ""), want: `id=1 a="x" b=null; id=2 a=null b="y"`},
 
 		"omitted new null": {format: Maxwell, input: bolt + maxwell("update", `"id":1`, `,"old":{"a":"x"}`), want: `id=1 a=null`},

@@ -221,13 +221,16 @@ func (s *Survey) foresee(t *sample, m *message) {
 	}
 }
 
-// foreseeDDL is foresee for a table whose messages have no schema.
+// foreseeDDL takes note of DDL in the sample.
 func (s *Survey) foreseeDDL(m *message) {
+	ddl, _ := parseDDL(m.sql)
+	if ddl.Altered && s.options.selects(m.table) && !slices.Contains(s.altered, m.table) {
+		s.altered = append(s.altered, cloneID(m.table))
+	}
 	t := s.byID[m.table]
 	if t == nil || !t.rows {
 		return
 	}
-	ddl, _ := parseDDL(m.sql)
 	t.ddl = t.ddl.then(ddl)
 	for name := range ddl.Added {
 		if t.layout == nil && t.byLower[name] == nil && t.gained[name] == nil {
@@ -235,6 +238,21 @@ func (s *Survey) foreseeDDL(m *message) {
 			t.gainedAt[name] = m.time
 		}
 	}
+}
+
+// alias has a declared column read under the other name that a rename gives it, earlier or later.
+func (s *stream) alias(ddl Alteration) {
+	for name, old := range ddl.Renames {
+		switch was, is := find(s.table, old), find(s.table, name); {
+		case was >= 0 && is < 0:
+			s.aliases[name] = s.table.Columns[was].Name
+		case was < 0 && is >= 0:
+			s.aliases[strings.ToLower(old)] = s.table.Columns[is].Name
+		}
+	}
+	s.schema = ""
+	clear(s.bindings)
+	s.rebind()
 }
 
 // setDefaults gives a stream what the sample foresaw.

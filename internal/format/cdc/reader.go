@@ -64,7 +64,7 @@ func (r *Reader) Restore(state State) error {
 	r.state = state
 	for _, s := range r.streams {
 		saved, ok := state[s.table.ID.String()]
-		if !ok || s.Schema != nil {
+		if !ok {
 			continue
 		}
 		columns, err := catalog.Aliases(nil).ParseSchema(saved.Columns)
@@ -72,6 +72,10 @@ func (r *Reader) Restore(state State) error {
 			return fmt.Errorf("the saved columns of %s are damaged: %w", s.table.ID, err)
 		}
 		s.columns, s.pending = columns, saved.Alteration
+		if s.Schema != nil {
+			s.alias(s.pending)
+			continue
+		}
 		if s.Target != nil {
 			s.forgetFormer()
 			continue

@@ -43,10 +43,11 @@ type stream struct {
 	// pending is the DDL that has come since.
 	pending Alteration
 	// defaults has the values of added columns in older rows. For messages without
-	// a schema, defaultsEnd says when each was added, and former maps old names to new.
+	// a schema, defaultsEnd says when each was added.
 	defaults    map[string]*string
 	defaultsEnd map[string]int64
-	former      map[string]string
+	// aliases maps the other names of renamed columns, in lower case, to those that the table has.
+	aliases map[string]string
 	// past has the earlier schemas, each with the present names of its columns; changed is when the last one ended.
 	past    map[string]map[string]string
 	changed int64
@@ -66,8 +67,11 @@ func (s *stream) alter(m *message) {
 		return
 	}
 	s.pending = s.pending.then(ddl)
-	if s.grows() && s.columns == nil {
+	if !s.evolves && s.columns == nil { // so that the state has the DDL
 		s.columns = s.table
+	}
+	if s.Schema != nil && len(ddl.Renames) > 0 {
+		s.alias(s.pending)
 	}
 }
 
@@ -134,7 +138,8 @@ func (s *stream) carry(m *message) {
 		for _, row := range [...]image{c.before, c.after} {
 			carried := func(i int) bool {
 				return i < len(row) && row[i].Key == b.columns[i].name || slices.ContainsFunc(row, func(m json.Member) bool {
-					return len(m.Key) == len(b.columns[i].name) && strings.EqualFold(m.Key, b.columns[i].name)
+					aliased := len(s.aliases) > 0 && s.aliases[strings.ToLower(m.Key)] == b.columns[i].name
+					return aliased || len(m.Key) == len(b.columns[i].name) && strings.EqualFold(m.Key, b.columns[i].name)
 				})
 			}
 			if slices.ContainsFunc(uncarried, carried) {

@@ -28,6 +28,8 @@ type Survey struct {
 	// byID is nil for a table that is not selected; passed lists those.
 	byID   map[catalog.ID]*sample
 	passed []string
+	// altered has the selected tables whose columns some DDL changes.
+	altered []catalog.ID
 	// fault is why the first bad message could not be read; foreign is set if it is of another format.
 	fault   error
 	foreign bool
@@ -202,7 +204,7 @@ func (s *Survey) Reader(whole bool) (*Reader, error) {
 	r.evolves = o.Schema == nil
 	for i, t := range tables {
 		st := &stream{Options: o, unsent: s.unsent, index: i,
-			bindings: map[string]*binding{}, past: map[string]map[string]string{}, former: map[string]string{}}
+			bindings: map[string]*binding{}, past: map[string]map[string]string{}, aliases: map[string]string{}}
 		id := cmp.Or(t.id, o.Name)
 		if id.Name = cmp.Or(id.Name, o.Name.Name); len(tables) == 1 && o.Schema != nil && o.Schema.ID.Name != "" {
 			id = o.Schema.ID
@@ -231,6 +233,9 @@ func (s *Survey) choose(whole bool) ([]*sample, error) {
 	tables := slices.DeleteFunc(slices.Clone(s.tables), func(t *sample) bool { return !t.rows })
 	if len(tables) == 0 && s.given != nil {
 		tables = s.tables // a truncate may be all there is
+	}
+	if len(tables) == 0 && o.Schema == nil && o.Target != nil && len(s.altered) == 1 {
+		tables = []*sample{s.tableOf(s.altered[0])} // and so may DDL, which a later load needs
 	}
 	var names []string
 	for _, t := range tables {
@@ -285,6 +290,10 @@ func (s *Survey) open(st *stream, t *sample, id catalog.ID) (*catalog.Table, err
 	}
 	st.table, st.sampled = table, table
 	st.rebind()
+	if o.Schema != nil {
+		st.alias(o.stated)
+		st.alias(t.ddl)
+	}
 	if o.Schema != nil || o.Target == nil || settled == len(table.Columns) {
 		return table, nil
 	}
