@@ -58,8 +58,8 @@ func CheckOptions(declared []Option, given Map, warn func(error)) (Map, error) {
 			return nil, suggest.Unknown("option", e.Key, names)
 		case values[i] != nil:
 			return nil, fmt.Errorf("option %q is given twice, the second time as %q", declared[i].Name, e.Key)
-		// In SeaTunnel's files, which come with warn, null is the way to unset an option. So is an empty password.
-		case e.Value == nil && declared[i].Type == StringOption && !declared[i].Secret && warn == nil:
+		// In SeaTunnel's files, which come with warn, null is the way to unset an option.
+		case e.Value == nil && warn == nil && declared[i].couldMeanNull():
 			return nil, fmt.Errorf("option %q takes text, but is null; put a word such as NULL in quotes, or leave the option out", e.Key)
 		default:
 			values[i] = e.Value
@@ -227,3 +227,8 @@ func (m Map) List(key string) []string { return list[string](&reader{}, m, key) 
 
 // Map returns a checked map option, or nil.
 func (m Map) Map(key string) Map { sub, _ := m.Get(key).(Map); return sub }
+
+// couldMeanNull reports whether a bare NULL might be meant as the option's text. For a choice or a password it means none.
+func (o Option) couldMeanNull() bool {
+	return o.Type == StringOption && !o.Secret && len(o.Choices) == 0
+}

@@ -210,7 +210,7 @@ func TestJoinedDataKeepsMemory(t *testing.T) {
 }
 
 func TestVersionFollowsOutput(t *testing.T) {
-	const version, hash = 7, "12908954259f887f"
+	const version, hash = 8, "811912f15c95a7d4"
 	in := callingModule(rand.New(rand.NewPCG(3, 3)))
 	in.Funcs = slices.Concat(in.Funcs, randomDispatchers(20), bulkFuncs())
 	in.Names = append(in.Names, make([]string, len(in.Funcs)-len(in.Names))...)
