@@ -64,8 +64,9 @@ func (l *layout) takesTuplesOf(old *layout) bool {
 		if was < 0 {
 			continue
 		}
-		from, to := old.table.Columns[was].Type, l.table.Columns[l.index(num)].Type
-		sameText := from.Kind == to.Kind || from.Kind.IsInteger() && to.Kind.IsInteger()
+		now := l.index(num)
+		from, to := old.table.Columns[was].Type, l.table.Columns[now].Type
+		sameText := from.Kind == to.Kind || keepsMeaning(old.Columns[was].Type, l.Columns[now].Type)
 		if !slices.Contains(oldNumbers, num) || !sameText || !to.Holds(from) {
 			return false
 		}

@@ -17,6 +17,7 @@ func TestAChangeOfColumnsDoesNotSplitATransaction(t *testing.T) {
 			`UPDATE c SET n = 0 WHERE id < 5; INSERT INTO c VALUES (1000, 1); DELETE FROM c WHERE id = 6;
 				ALTER TABLE c ADD b text DEFAULT 'filled', DROP old; DELETE FROM p WHERE id > 100`,
 			`UPDATE c SET id = 2000 WHERE id = 7; ALTER TABLE c RENAME n TO m; UPDATE c SET m = 1 WHERE id = 8;
-				ALTER TABLE c ADD d int; DELETE FROM p WHERE id > 50`)
+				ALTER TABLE c ADD d int; DELETE FROM p WHERE id > 50`,
+			`UPDATE c SET m = 2 WHERE id = 9; ALTER TABLE c ALTER m TYPE numeric(12); DELETE FROM p WHERE id > 20`)
 	})
 }

@@ -144,6 +144,9 @@ func (r *relation) lastColumn() int16 {
 	return r.Attributes[len(r.Attributes)-1].Num
 }
 
+// refiled reports whether it was ever truncated or rewritten. A table's first file has its own number.
+func (m member) refiled() bool { return m.File != m.OID }
+
 func (m member) identified() bool { return m.Identity == "f" || m.Identity != "n" && m.Key != nil }
 
 // identity returns the numbers of the key's columns, and whether changes carry their whole old row.

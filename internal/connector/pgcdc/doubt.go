@@ -3,6 +3,7 @@ package pgcdc
 import (
 	"maps"
 	"slices"
+	"strconv"
 )
 
 // doubt has the differences between a table and its baseline that only its rows can explain.
@@ -25,6 +26,8 @@ type doubt struct {
 	replacing []attribute
 	// wantsCount is set if the number of rows is not known yet, and should be.
 	wantsCount bool
+	// wantsChecksum is the same for its checksums.
+	wantsChecksum bool
 
 	// fills has what each new column holds in the rows that were there before it.
 	fills map[int16]*string
@@ -36,12 +39,14 @@ type labelDoubt struct {
 	label
 	// renamed is set if its name is not the baseline's. Otherwise it is new, or has its old name again.
 	renamed bool
+	// recent is set if its former name is not known, only that it was added or renamed since the baseline.
+	recent bool
 }
 
 func (d *doubt) moved() bool { return len(d.lost)+len(d.attached)+len(d.reattached) > 0 }
 
 func (d *doubt) open() bool {
-	return d.moved() || len(d.refiled)+len(d.labels)+len(d.replacing) > 0 || d.wantsCount
+	return d.moved() || len(d.refiled)+len(d.labels)+len(d.replacing) > 0 || d.wantsCount || d.wantsChecksum
 }
 
 func (d *doubt) compareStorage(partial bool) {
@@ -59,7 +64,7 @@ func (d *doubt) compareStorage(partial bool) {
 			intact = true
 		case !known && joined:
 			d.attached = append(d.attached, m)
-		case known || m.File != m.OID: // a table's first file has its own number
+		case known || m.refiled():
 			d.refiled = append(d.refiled, m)
 		}
 	}
@@ -143,6 +148,21 @@ func (d *doubt) compareTypes(afterSnapshot bool) error {
 		}
 	}
 	return nil
+}
+
+// doubtRecentLabels stands in for compareTypes where the baseline has no labels.
+func (d *doubt) doubtRecentLabels(horizon uint32, v *view) {
+	if !d.now.rowsReadable() {
+		return
+	}
+	for _, a := range d.now.written() {
+		for _, l := range a.Labels {
+			version, _ := strconv.ParseUint(l.Version, 10, 32) // PostgreSQL spelled it
+			if uint32(version)-horizon < v.Xmax-horizon && d.layout.index(a.Num) >= 0 {
+				d.labels = append(d.labels, labelDoubt{column: a, label: l, renamed: true, recent: true})
+			}
+		}
+	}
 }
 
 // identifies reports whether changes name their row by this column, among others.

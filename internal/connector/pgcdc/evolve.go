@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/jackc/pglogrepl"
+	"github.com/jackc/pgx/v5/pgtype"
 
 	"github.com/millrace-project/millrace/abi"
 	"github.com/millrace-project/millrace/catalog"
@@ -102,6 +103,15 @@ func (s *source) evolve(ctx context.Context, l *layout, attributes []attribute, 
 	return &next, next.setTable(l.table, columns, renames)
 }
 
+// respells reports whether a change of type keeps the stored bytes, and so rewrites nothing, but gives some values another text.
+func respells(from, to uint32) bool {
+	switch [2]uint32{from, to} {
+	case [2]uint32{pgtype.CIDROID, pgtype.InetOID}, [2]uint32{pgtype.Int4OID, pgtype.OIDOID}, [2]uint32{pgtype.OIDOID, pgtype.Int4OID}:
+		return true
+	}
+	return false
+}
+
 func (l *layout) errReadded(name string) error {
 	return l.gap(CauseColumn, "column %q was dropped and added again", name)
 }
@@ -120,6 +130,9 @@ func (s *source) evolveColumn(ctx context.Context, l *layout, a attribute, r *re
 		return c, err
 	}
 	c.Name, c.NotNull, c.Default = a.Name, was >= 0 && l.table.Columns[was].NotNull && a.NotNull, nil
+	if was >= 0 && respells(l.Columns[was].Type, a.Type) {
+		return c, l.gap(CauseColumn, "column %q has a new type that shows its values differently, and PostgreSQL did not send them", a.Name)
+	}
 	if was >= 0 {
 		return c, nil // check has found that the values are as they were
 	}

@@ -146,8 +146,10 @@ func (s *source) compareTable(stream int, v *view) (*doubt, error) {
 	}
 	d := &doubt{stream: stream, layout: l, was: was, now: r, fills: map[int16]*string{}}
 	d.wantsCount = s.rows[stream] < 0 && s.view == nil && r.needsCount()
+	d.wantsChecksum = s.checksums[l.OID] == nil && s.view == nil && l.Whole && r.rowsReadable()
 	d.compareStorage(s.baseline.partial)
 	if s.baseline.partial {
+		d.doubtRecentLabels(s.baseline.Horizon, v)
 		return d, nil
 	}
 	return d, d.compareTypes(s.fresh)

@@ -113,6 +113,7 @@ const (
 		"CREATE TABLE t_mid PARTITION OF t FOR VALUES FROM (10) TO (30) PARTITION BY RANGE (id); " +
 		"CREATE TABLE t_b PARTITION OF t_mid FOR VALUES FROM (10) TO (20); " +
 		"CREATE TABLE t_empty PARTITION OF t_mid FOR VALUES FROM (20) TO (30); INSERT INTO t VALUES (1, 1), (11, 11), (12, 12)"
+	full     = "; ALTER TABLE t REPLICA IDENTITY FULL"
 	outsider = "CREATE TABLE t_c (id int PRIMARY KEY, n int); "
 	attach   = "ALTER TABLE t ATTACH PARTITION t_c FOR VALUES FROM (30) TO (40)"
 	feed     = plain + "; CREATE PUBLICATION feed FOR TABLE t"
@@ -185,6 +186,10 @@ func TestAGapStopsEveryRun(t *testing.T) {
 			pgcdc.CauseColumn, 0},
 		{"using on the key", plain, "ALTER TABLE t ALTER id TYPE int USING id + 10; DELETE FROM t", pgcdc.CauseColumn, 0},
 		{"using with no key", whole, "ALTER TABLE t ALTER n TYPE int USING -n; UPDATE t SET n = 0", pgcdc.CauseColumn, 0},
+		{"using to trade values", plain + full, "ALTER TABLE t ALTER n TYPE bigint USING 3 - n", pgcdc.CauseColumn, 0},
+		{"using to trade keys", plain + full, "ALTER TABLE t ALTER id TYPE bigint USING 3 - id", pgcdc.CauseColumn, 0},
+		{"using to trade with no key", whole, "ALTER TABLE t ALTER n TYPE bigint USING 3 - n", pgcdc.CauseColumn, 0},
+		{"respelled", holding("cidr", "10.0.0.1/32"), "ALTER TABLE t ALTER n TYPE inet", pgcdc.CauseColumn, 0},
 		{"volatile default", plain, "ALTER TABLE t ADD r float8 DEFAULT random()", pgcdc.CauseColumn, 0},
 		{"dropped and added again", plain, "ALTER TABLE t DROP n; ALTER TABLE t ADD n int; INSERT INTO t VALUES (3, 3)", pgcdc.CauseColumn, 0},
 		{"renamed, dropped and added again", plain, "ALTER TABLE t RENAME n TO m; INSERT INTO t VALUES (3, 3); " +
@@ -228,6 +233,9 @@ var routines = []struct{ name, setup, change string }{
 	{"longer", holding("varchar(3)", "abc"), "ALTER TABLE t ALTER n TYPE varchar(9); VACUUM FULL t; INSERT INTO t VALUES (2, 'abcdef')"},
 	{"widened", tree, "UPDATE t SET n = 5 WHERE id = 1; ALTER TABLE t ALTER n TYPE bigint; UPDATE t SET n = 1e12 WHERE id = 11"},
 	{"widened_key", plain + ", (3, NULL)", "ALTER TABLE t ALTER id TYPE bigint, ALTER n TYPE numeric(20, 2); DELETE FROM t WHERE id = 1"},
+	{"widened_full", plain + full, "DELETE FROM t WHERE id = 1; ALTER TABLE t ALTER id TYPE bigint, ALTER n TYPE numeric(20, 2); " +
+		"INSERT INTO t VALUES (3, 0.5)"},
+	{"altered_vacuum", plain + full, "ALTER TABLE t ALTER n SET NOT NULL; VACUUM FULL t; UPDATE t SET n = 0 WHERE id = 1"},
 	{"readded", plain, "ALTER TABLE t DROP n; UPDATE t SET id = 3 WHERE id = 1; ALTER TABLE t ADD n int; UPDATE t SET n = 4 WHERE id = 3"},
 	{"renamed_dropped", plain + "; ALTER TABLE t ADD m int DEFAULT 5", "ALTER TABLE t RENAME n TO x; INSERT INTO t VALUES (3, 3, 3); " +
 		"ALTER TABLE t DROP x; UPDATE t SET m = 6 WHERE id = 1; ALTER TABLE t ADD x int; UPDATE t SET x = 1 WHERE id = 2"},

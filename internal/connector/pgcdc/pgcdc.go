@@ -92,6 +92,8 @@ type source struct {
 	// rows has the number of each table's rows at lsn, or is negative, and lastCommit is the last transaction before it.
 	rows       []int64
 	lastCommit commit
+	// checksums has, by table, the checksums of its rows at lsn, or nil.
+	checksums map[uint32]*checksum
 	// only has the tables that the job wants without those that inherit from them.
 	only map[uint32]bool
 	// view is the last in which there was no gap, or nil before the run's first, and baseline is what positions keep of it.

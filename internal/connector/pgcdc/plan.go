@@ -29,7 +29,7 @@ func (s *source) plan(ctx context.Context) error {
 	}
 	faults := []error{s.checkServer(ctx)}
 	var oids []uint32
-	s.only = map[uint32]bool{}
+	s.only, s.checksums = map[uint32]bool{}, map[uint32]*checksum{}
 	for _, name := range s.setup.Options.List("table-names") {
 		name, only := strings.CutPrefix(name, "ONLY ")
 		oid, err := s.find(ctx, name)

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"maps"
 
 	"github.com/jackc/pglogrepl"
 
@@ -28,6 +29,8 @@ type evidence struct {
 	LastCommit commit    `json:"last_commit"`
 	// Rows has the number of each table's rows, where it is known.
 	Rows map[uint32]int64 `json:"rows,omitempty"`
+	// Checksums has the checksums of the tables whose changes carry their whole old row, where they are known.
+	Checksums map[uint32]*checksum `json:"checksums,omitempty"`
 }
 
 // position returns the function that spells where the source is now.
@@ -38,6 +41,8 @@ func (s *source) position(lsn pglogrepl.LSN, layouts []*layout) func() []byte {
 			known.Rows[layouts[stream].OID] = rows
 		}
 	}
+	known.Checksums = maps.Clone(s.checksums)
+	maps.DeleteFunc(known.Checksums, func(_ uint32, d *checksum) bool { return d == nil })
 	return func() []byte {
 		var b bytes.Buffer
 		e := json.NewEncoder(&b)
@@ -81,6 +86,9 @@ func (p *position) parseLayouts(saved []byte) (err error) {
 		}
 		if err == nil && p.Baseline != nil && p.Baseline.Tables[l.OID] == nil {
 			err = fmt.Errorf("table %s has no baseline", l.table.ID)
+		}
+		if d := p.Checksums[l.OID]; err == nil && d != nil && len(d.Sums) != len(d.Columns) {
+			err = fmt.Errorf("table %s has the wrong number of checksums", l.table.ID)
 		}
 		if err != nil {
 			return needsRebuild("the saved position is damaged (%w)", err)

@@ -47,8 +47,11 @@ func literal(text string) string {
 
 // upgradePublication deals with a publication that an earlier version made, whose positions have no baseline.
 func (s *source) upgradePublication(ctx context.Context) error {
+	if s.borrowed {
+		return s.checkBorrowedUnaltered(ctx)
+	}
 	m, oid, err := s.markOf(ctx, s.slot)
-	if err != nil || s.borrowed || m.job == "" || m.store != "" {
+	if err != nil || m.job == "" || m.store != "" {
 		return err
 	}
 	var lacksGenerated, altered bool
@@ -64,6 +67,21 @@ func (s *source) upgradePublication(ctx context.Context) error {
 		err = s.errPublicationAltered()
 	case lacksGenerated:
 		_, err = s.conn.Exec(ctx, fmt.Sprintf("ALTER PUBLICATION %s SET (%s)", quote(s.publication), generatedSetting))
+	}
+	return err
+}
+
+// checkBorrowedUnaltered stands in for a baseline. An entry that is not of its publication's
+// transaction shows that one of them was altered, and the slot shows whether that can be after the position.
+func (s *source) checkBorrowedUnaltered(ctx context.Context) error {
+	var altered bool
+	err := s.conn.QueryRow(ctx, `SELECT EXISTS (
+		SELECT FROM pg_publication p JOIN pg_publication_rel r ON r.prpubid = p.oid, pg_replication_slots slot
+		WHERE p.pubname = $1 AND r.prrelid = ANY ($2) AND slot.slot_name = $3 AND r.xmin <> p.xmin
+			AND (age(p.xmin) BETWEEN 0 AND age(slot.catalog_xmin) OR age(r.xmin) BETWEEN 0 AND age(slot.catalog_xmin)))`,
+		s.publication, s.oids(), s.slot).Scan(&altered)
+	if err == nil && altered {
+		return s.errPublicationAltered()
 	}
 	return err
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/millrace-project/millrace/abi"
 	"github.com/millrace-project/millrace/internal/connector/pgcdc"
 	"github.com/millrace-project/millrace/internal/testenv"
 )
@@ -57,6 +58,11 @@ func TestATableThatLeftTheJobLeavesItsPublication(t *testing.T) {
 	r.source.exec("ALTER TABLE u DROP CONSTRAINT u_pkey", "UPDATE u SET id = 2")
 }
 
+func (f *bareJob) forgetBaseline() {
+	lines := bytes.SplitAfter(f.position, []byte("\n"))
+	f.position = bytes.Join(slices.Delete(lines, 1, 2), nil)
+}
+
 // The first release's positions have only layouts, and its publications name no store.
 func TestResumesAPositionWithNoBaseline(t *testing.T) {
 	t.Parallel()
@@ -64,8 +70,7 @@ func TestResumesAPositionWithNoBaseline(t *testing.T) {
 		f := newBareJob(t, testenv.Postgres(t))
 		f.script(tree)
 		f.succeeds()
-		lines := bytes.SplitAfter(f.position, []byte("\n"))
-		f.position = bytes.Join(slices.Delete(lines, 1, 2), nil)
+		f.forgetBaseline()
 		// It made the publication and its comment in one transaction.
 		f.script("ALTER PUBLICATION PUB SET (publish_via_partition_root) THEN ALTER PUBLICATION PUB DROP TABLE t THEN " +
 			"ALTER PUBLICATION PUB ADD TABLE t THEN COMMENT ON PUBLICATION PUB IS 'Millrace job job, source '")
@@ -80,9 +85,28 @@ func TestResumesAPositionWithNoBaseline(t *testing.T) {
 	f.succeeds()
 
 	f = begin()
+	f.script(outsider + attach + "; INSERT INTO t VALUES (31, 1)")
+	f.succeeds()
+
+	f = begin()
 	f.script("TRUNCATE t_b")
 	f.stops(pgcdc.CausePartition)
 	f = begin()
 	f.script("ALTER PUBLICATION PUB DROP TABLE t; ALTER PUBLICATION PUB ADD TABLE t")
 	f.stops(pgcdc.CausePublication)
+}
+
+func TestFindsGapsAfterAPositionWithNoBaseline(t *testing.T) {
+	t.Parallel()
+	for cause, change := range map[pgcdc.Cause]string{
+		pgcdc.CauseType:        rename + "'sent' TO 'gone'",
+		pgcdc.CausePublication: "ALTER PUBLICATION feed DROP TABLE t; DELETE FROM t; ALTER PUBLICATION feed ADD TABLE t",
+	} {
+		f := newBareJob(t, testenv.Postgres(t), abi.Entry{Key: "publication.name", Value: "feed"})
+		f.script(states + holding("t_state", "sent") + "; CREATE PUBLICATION feed FOR TABLE t")
+		f.succeeds()
+		f.forgetBaseline()
+		f.script(change)
+		f.stops(cause)
+	}
 }

@@ -178,7 +178,7 @@ func (s *source) restoreLayouts(p position) error {
 		if err := was.resume(now); err != nil {
 			return err
 		}
-		s.layouts[i] = was
+		s.layouts[i], s.checksums[was.OID] = was, p.Checksums[was.OID]
 		if rows, known := p.Rows[was.OID]; known {
 			s.rows[i] = rows
 		}

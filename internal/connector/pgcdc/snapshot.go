@@ -64,13 +64,34 @@ func (s *source) copyTable(ctx context.Context, stream int, emit func(pipeline.C
 	l := s.layouts[stream]
 	r := l.named()
 	query := "SELECT " + quoteAll(l.table.Names()) + " FROM " + r.rows()
-	return database.CopyWhole(ctx, s.conn, query, l.table, s.setup.BatchRows, func(decode func() (changelog.Part, error)) error {
+	emitPart := func(decode func() (changelog.Part, error)) error {
 		return emit(pipeline.Chunk{Decode: func() ([]changelog.Part, error) {
 			part, err := decode()
 			part.Stream, part.Table, part.Origin = stream, l.table, r.String()
 			return []changelog.Part{part}, err
 		}})
+	}
+	if !l.Whole {
+		return database.CopyWhole(ctx, s.conn, query, l.table, s.setup.BatchRows, emitPart)
+	}
+	g := emptyChecksum(l, s.view.Relations[l.OID]).summer(l.Columns, s.baseline.Tables[l.OID])
+	row := make([]value, len(l.Columns))
+	err := database.CopyWatched(ctx, s.conn, query, l.table, s.setup.BatchRows, emitPart, func(texts [][]byte) {
+		setValues(row, texts)
+		g.add(row, 1)
 	})
+	s.checksums[l.OID] = g.result()
+	return err
+}
+
+// setValues makes a row of texts, of which nil is NULL.
+func setValues(row []value, texts [][]byte) {
+	for i, text := range texts {
+		row[i] = value{tag: tagText, text: text}
+		if text == nil {
+			row[i].tag = tagNull
+		}
+	}
 }
 
 func quoteAll(names []string) string {

@@ -51,6 +51,9 @@ type follower struct {
 	// unsettledRows is source.rows with its changes, and changed is set if it has any.
 	unsettledRows []int64
 	changed       bool
+	// runningChecksums are by stream, and summed has the streams whose checksums it has changed.
+	runningChecksums []runningChecksum
+	summed           []int
 
 	// pending has the streams whose columns are not the view's, each with the point by which they are.
 	pending             map[int]pglogrepl.LSN
@@ -93,7 +96,7 @@ func (s *source) followUntil(ctx context.Context, caughtUp bool) error {
 	if _, err := s.walEnd(ctx); err != nil { // so that the stream gets that far
 		return err
 	}
-	f.unsettledRows = slices.Clone(s.rows)
+	f.unsettledRows, f.runningChecksums = slices.Clone(s.rows), make([]runningChecksum, len(s.layouts))
 	if err := s.startReplication(ctx, s.replication, s.slot, s.lsn); err != nil {
 		return err
 	}
@@ -175,6 +178,7 @@ func (f *follower) take(ctx context.Context, data []byte) error {
 		if f.changed {
 			f.lastCommit, f.changed = commitOf(f.begin), false
 			copy(f.rows, f.unsettledRows)
+			f.settleChecksums()
 		}
 		f.begin = nil
 		return f.reach(ctx, m.TransactionEndLSN)
@@ -220,6 +224,9 @@ func (f *follower) takeRow(ctx context.Context, kind byte, table uint32, data []
 	f.changed = f.begin != nil && !f.skip
 	if stream >= 0 && f.changed {
 		f.unsettledRows[stream] += rowsAdded(kind)
+		if err := f.checksumRow(stream, kind, data); err != nil {
+			return err
+		}
 	}
 	return f.addRow(stream, kind, data)
 }
@@ -231,6 +238,7 @@ func (f *follower) truncate(stream int) error {
 	f.changed = f.begin != nil && !f.skip
 	if stream >= 0 && f.changed {
 		f.unsettledRows[stream] = 0
+		f.summerOf(stream).truncate()
 	}
 	return f.add(stream, kindTruncate, nil)
 }

@@ -57,6 +57,9 @@ type tally struct {
 	dropped []string
 	readded string
 
+	// summer, if not nil, is given each change.
+	summer *summer
+
 	// rows has each row that was written, by a hash of its key. It is nil if only net is wanted.
 	rows map[uint64]writtenRow
 	// touchedOlder is set if a row was updated or deleted that was not inserted in the stretch.
@@ -153,13 +156,14 @@ func (t *tally) describe(m *pglogrepl.RelationMessage) {
 func (t *tally) truncate(xid uint32) {
 	t.net, t.truncated, t.truncatedBy, t.touchedOlder = 0, true, strconv.FormatUint(uint64(xid), 10), false
 	t.older = nil
+	t.summer.truncate()
 	clear(t.rows)
 	clear(t.fills)
 }
 
 func (t *tally) change(kind byte, r *cursor) error {
 	t.net += rowsAdded(kind)
-	if t.rows == nil {
+	if t.rows == nil && t.summer == nil {
 		return nil
 	}
 	t.before, t.after = t.before[:0], t.after[:0]
@@ -174,6 +178,16 @@ func (t *tally) change(kind byte, r *cursor) error {
 	}
 	if r.bad {
 		return errMalformed
+	}
+	for i := range min(len(t.before), len(t.after)) {
+		if t.after[i].tag == tagUnsent && t.before[i].tag == tagText {
+			t.after[i] = t.before[i]
+		}
+	}
+	t.summer.add(t.before, -1)
+	t.summer.add(t.after, 1)
+	if t.rows == nil {
+		return nil
 	}
 	inserted := true
 	if kind != 'I' {
@@ -203,11 +217,6 @@ func (t *tally) remove() (inserted bool) {
 	old := t.before
 	if len(old) == 0 {
 		old = t.after
-	}
-	for i := range t.after {
-		if t.after[i].tag == tagUnsent && old[i].tag == tagText {
-			t.after[i] = old[i]
-		}
 	}
 	key := t.key(old)
 	w, found := t.rows[key]

@@ -7,7 +7,7 @@ package pgcdc
 //   - The position has the number of rows. If the stream's inserts and deletes bring that to the number
 //     in the table, no row left unseen.
 //   - A row that the stream is yet to send, with the values that the table has, is right whatever befell it.
-//   - So is a row that equals the job's own copy of it.
+//   - So is a row that equals the job's own copy of it, or a column that has the job's checksum of it (checksum.go).
 
 import (
 	"context"
@@ -65,7 +65,8 @@ func (s *source) settle(ctx context.Context, v *view, doubts []*doubt) error {
 		if err := p.prepare(ctx); err != nil {
 			return err
 		}
-		if p.counts() || len(p.scans)+len(p.replacing) > 0 {
+		p.startChecksum()
+		if p.counts() || p.wantsChecksum || len(p.scans)+len(p.replacing) > 0 {
 			proofs = append(proofs, p)
 		}
 	}
@@ -81,7 +82,11 @@ func (s *source) settle(ctx context.Context, v *view, doubts []*doubt) error {
 		if err := p.checkCount(ctx); err != nil {
 			return err
 		}
-		if p.dropTruncatedScans(); len(p.scans) > 0 {
+		p.dropTruncatedScans()
+		if err := p.compareChecksum(ctx); err != nil {
+			return err
+		}
+		if len(p.scans) > 0 {
 			p.tally = newTally(p.doubt, true)
 			p.tally.keepsOlder = !p.layout.Whole && slices.ContainsFunc(p.scans, func(sc scan) bool { return sc.rekeyed })
 			comparing = append(comparing, p)
@@ -214,6 +219,8 @@ func (p *proof) planCount() {
 		p.miscounted = p.errReattached(p.reattached[0])
 	case len(p.refiled) > 0 && p.now.partitioned():
 		p.miscounted = p.layout.gap(CausePartition, "partition %s was truncated, or UNLOGGED for a while, "+unsent, namesOf(p.refiled))
+	case len(p.attached) > 0 && p.source.rows[p.stream] < 0 && !slices.ContainsFunc(p.attached, member.refiled):
+		// There is no number to compare, but the scan of a partition that was never truncated sees each row that it brought and still has.
 	case len(p.attached) > 0:
 		p.miscounted = p.errAttached(p.attached[0])
 	case len(p.refiled) > 0 && !p.now.Listed && p.mayBeAltered(p.refiled[0]):
@@ -262,6 +269,10 @@ func (p *proof) planScans() (scans []scan) {
 		sc := scan{rows: all + " AND " + l.condition(), gap: p.errLabel(l.column, l.label)}
 		if !l.renamed {
 			sc.rows += " AND NOT " + p.isOld()
+		}
+		if l.recent && p.layout.Whole {
+			// With no copy to compare, only a row that is older than its label shows a rename.
+			sc.rows = fmt.Sprintf("%s AND %s AND %s = %s", all, p.isOld(), quote(l.column.Name)+"::text", literal(l.Text))
 		}
 		if l.renamed || p.identifies(l.column) && p.now.rowsReadable() {
 			sc.needs = []attribute{l.column}
@@ -403,11 +414,7 @@ func (p *proof) eachRow(ctx context.Context, from string, visit func(row []value
 			return conn.Exec(ctx, "CLOSE doubted").Close()
 		}
 		for _, texts := range result.Rows {
-			for i, text := range texts {
-				if row[i] = (value{tag: tagText, text: text}); text == nil {
-					row[i].tag = tagNull
-				}
-			}
+			setValues(row, texts)
 			if err := visit(row); err != nil {
 				return err
 			}
