@@ -32,6 +32,11 @@ func mysqlRulesOf(query rowsOf, id catalog.ID, r *Rules) error {
 		return err
 	}
 	r.TriggersHidden = len(granted) == 0
+	views, err := query("SELECT 1 FROM information_schema.tables"+mysqlOfTable+" AND table_type = 'VIEW'", id.Database, id.Name)
+	if err != nil {
+		return err
+	}
+	r.View = len(views) > 0
 	indexed, err := query("SELECT column_name FROM information_schema.statistics"+mysqlOfTable+" AND non_unique = 0", id.Database, id.Name)
 	if err != nil {
 		return err

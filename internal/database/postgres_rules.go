@@ -1,6 +1,7 @@
 package database
 
 import (
+	"context"
 	"fmt"
 
 	"github.com/millrace-project/millrace/catalog"
@@ -47,7 +48,8 @@ FROM (
   JOIN pg_attribute a ON a.attrelid = (SELECT oid FROM target) AND a.attnum = used.attnum`
 
 	postgresTableRules = postgresTree + `
-SELECT (relkind = 'r' AND relhassubclass)::int, (relkind IN ('r', 'p') AND has_table_privilege(oid, 'TRUNCATE'))::int FROM target`
+SELECT (relkind = 'r' AND relhassubclass)::int, (relkind IN ('r', 'p') AND has_table_privilege(oid, 'TRUNCATE'))::int,
+  (relkind = 'v')::int FROM target`
 )
 
 func postgresRulesOf(query rowsOf, id catalog.ID, r *Rules) error {
@@ -62,7 +64,7 @@ func postgresRulesOf(query rowsOf, id catalog.ID, r *Rules) error {
 		}},
 		{postgresColumnRules, func(row []string) { r.AlwaysIdentity[row[0]], r.Loose[row[0]] = row[1] == "1", row[2] == "1" }},
 		{postgresSequences, func(row []string) { r.Sequences = append(r.Sequences, Sequence{row[0], row[1], row[2] == "1"}) }},
-		{postgresTableRules, func(row []string) { r.Inherited, r.MayTruncate = row[0] == "1", row[1] == "1" }},
+		{postgresTableRules, func(row []string) { r.Inherited, r.MayTruncate, r.View = row[0] == "1", row[1] == "1", row[2] == "1" }},
 	} {
 		rows, err := query(step.query, id.Schema, id.Name)
 		if err != nil {
@@ -146,6 +148,26 @@ UNION SELECT name, NULL, NULL FROM target, LATERAL (VALUES
 func postgresBelongings(query rowsOf, id catalog.ID) ([]Belonging, error) {
 	rows, err := query(postgresBelongingList, id.Schema, id.Name)
 	return belongingsOf(rows), err
+}
+
+// postgresTypeHolders lists the views, rules, triggers and policies that use column $3.
+const postgresTypeHolders = postgresTree + `
+SELECT coalesce((SELECT pg_describe_object('pg_class'::regclass, ev_class, 0) FROM pg_rewrite w
+    WHERE classid = 'pg_rewrite'::regclass AND w.oid = objid AND ev_type = '1'), pg_describe_object(classid, objid, objsubid))
+FROM target JOIN pg_attribute ON attrelid = target.oid AND attname = $3
+  JOIN pg_depend ON refclassid = 'pg_class'::regclass AND refobjid = target.oid AND refobjsubid = attnum
+WHERE classid IN ('pg_rewrite'::regclass, 'pg_trigger'::regclass, 'pg_policy'::regclass) ORDER BY 1`
+
+// TypeHolder names something that keeps a column from getting another type, as a view of PostgreSQL does; or returns "".
+func (db *DB) TypeHolder(ctx context.Context, q Querier, id catalog.ID, column string) (string, error) {
+	if db.name != PostgreSQL {
+		return "", nil
+	}
+	rows, err := rowsFrom(ctx, q)(postgresTypeHolders, id.Schema, id.Name, column)
+	if err != nil || len(rows) == 0 {
+		return "", Transient(err)
+	}
+	return rows[0][0], nil
 }
 
 // AdvanceSequence returns a query that moves a sequence past a value, unless it is there already.

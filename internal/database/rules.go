@@ -34,6 +34,8 @@ type Rules struct {
 	Triggers, DeleteTriggers []string
 	// TriggersHidden says that the user may not list them, so that there could be any.
 	TriggersHidden bool
+	// View says that it is a view, so that the foreign keys and triggers that count are those of other tables.
+	View bool
 	// Deferrable says that a primary key or a unique constraint can be deferred.
 	Deferrable bool
 	// Loose has the columns that take different values for equal, as when they ignore letter case.
@@ -214,6 +216,28 @@ func (db *DB) LabelsQuery(c catalog.Column) string {
 }
 
 var quotedLabel = regexp.MustCompile(`'((?:[^']|'')*)'`)
+
+// DropTables returns the statements that drop those of the tables that exist. They may refer to each other, even in a cycle.
+func (db *DB) DropTables(tables ...catalog.ID) []string {
+	const drop = "DROP TABLE IF EXISTS "
+	var names []string
+	for _, id := range tables {
+		names = append(names, db.QuoteTable(id))
+	}
+	switch {
+	case len(names) == 0:
+		return nil
+	case len(names) == 1, db.name == PostgreSQL:
+		return []string{drop + strings.Join(names, ", ")}
+	case db.name == MySQL:
+		return []string{"SET foreign_key_checks = 0", drop + strings.Join(names, ", "), "SET foreign_key_checks = 1"}
+	}
+	statements := []string{"PRAGMA defer_foreign_keys = on"}
+	for _, name := range names {
+		statements = append(statements, drop+name)
+	}
+	return statements
+}
 
 // DropUniqueKey returns the statement that drops a unique key, or "" for one in the definition of an SQLite table.
 func (db *DB) DropUniqueKey(id catalog.ID, name string) string {

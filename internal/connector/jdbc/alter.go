@@ -180,6 +180,11 @@ func (a *alteration) retype(ctx context.Context, c catalog.Change) error {
 			return fmt.Errorf("%w; %s", err, next)
 		}
 	}
+	if holder, err := db.TypeHolder(ctx, a.session.conn, a.live.ID, live.Name); err != nil {
+		return err
+	} else if holder != "" {
+		return fmt.Errorf("%s uses the column; drop that, and create it again once the job has changed the column", holder)
+	}
 	statements, err := db.ChangeType(ctx, a.session.conn, a.live, a.to, live, *c.New)
 	if err != nil {
 		return err

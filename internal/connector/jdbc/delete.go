@@ -115,6 +115,9 @@ func (t *target) deleteAll(ctx context.Context) error {
 	} else if filled && len(t.rules.DeleteTriggers) > 0 && t.replacing != truncated {
 		return fmt.Errorf("it has no key by which to tell the rows that stay, so its delete trigger %s would fire for all; "+
 			"give primary_keys, or empty it first", t.rules.DeleteTriggers[0])
+	} else if filled && t.rules.View && t.replacing != truncated {
+		return errors.New("it is a view, and has no key by which to tell the rows that stay, so deleting all could cascade; " +
+			"give primary_keys, or name its own table")
 	}
 	for _, key := range t.rules.Incoming {
 		if key.Child == key.Parent {
@@ -155,7 +158,7 @@ func (r *reconciler) deleteGone(ctx context.Context, of func(*target) bool) erro
 	case r.Dialect() == database.MySQL:
 		err = r.deleteUnchecked(ctx, rest)
 	default:
-		err = r.run(ctx, statements...)
+		err = r.deleteFromSQLite(ctx, rest, statements)
 	}
 	for _, t := range rest {
 		if err == nil {
@@ -164,6 +167,26 @@ func (r *reconciler) deleteGone(ctx context.Context, of func(*target) bool) erro
 		}
 	}
 	return err
+}
+
+// deleteFromSQLite first takes apart the trees that are gone, since SQLite follows a cascade for only 1,000 levels.
+func (r *reconciler) deleteFromSQLite(ctx context.Context, targets []*target, deletes []string) error {
+	for _, t := range targets {
+		many, err := r.hasMany(ctx, t.stage.gone)
+		if err != nil {
+			return err
+		}
+		for _, l := range t.parents() {
+			columns := t.columnsNamed(l.Columns)
+			if !many || l.parent != t || len(columns) == 0 || l.isInChildsKey() || len(t.referencedValues(t.rules.Incoming...)) > 0 {
+				continue
+			}
+			if _, err := r.try(ctx, t.updateFrom(t.stage.gone, columns, t.nothing, "1 = 1")); err != nil {
+				return err
+			}
+		}
+	}
+	return r.run(ctx, deletes...)
 }
 
 // checkSurvivors refuses to delete the parent of a row that the source still has.

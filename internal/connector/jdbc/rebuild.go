@@ -110,10 +110,9 @@ func (t *target) refill(ctx context.Context, shadow string) error {
 func (s *sink) swap(ctx context.Context, next position) error {
 	db := s.session.DB
 	var replaced []*target
-	var drops, renames, leftovers []string
-	for _, shadow := range s.session.shadows {
-		leftovers = append(leftovers, "DROP TABLE "+db.QuoteTable(shadow))
-	}
+	var renames []string
+	var drops []catalog.ID
+	leftovers := s.session.shadows
 	s.session.shadows = nil
 	for _, t := range s.dropOrder {
 		if !t.swapsIn {
@@ -122,7 +121,7 @@ func (s *sink) swap(ctx context.Context, next position) error {
 		replaced = append(replaced, t)
 		name, shadow := db.QuoteTable(t.id), db.QuoteTable(t.into)
 		if db.Dialect() != database.MySQL {
-			drops = append(drops, "DROP TABLE IF EXISTS "+name)
+			drops = append(drops, t.id)
 			renames = append(renames, "ALTER TABLE "+shadow+" RENAME TO "+db.Quote(t.id.Name))
 			continue
 		}
@@ -130,8 +129,8 @@ func (s *sink) swap(ctx context.Context, next position) error {
 			old := t.into
 			old.Name += "_old"
 			// One may be left by a run that ended just after its swap.
-			drops = append(drops, "DROP TABLE IF EXISTS "+db.QuoteTable(old))
-			renames, leftovers = append(renames, name+" TO "+db.QuoteTable(old)), append(leftovers, "DROP TABLE "+db.QuoteTable(old))
+			drops = append(drops, old)
+			renames, leftovers = append(renames, name+" TO "+db.QuoteTable(old)), append(leftovers, old)
 		} else if !errors.Is(err, database.ErrNoTable) {
 			return err
 		}
@@ -152,7 +151,7 @@ func (s *sink) swap(ctx context.Context, next position) error {
 			renames = []string{"RENAME TABLE " + strings.Join(renames, ", ")}
 		}
 	}
-	if err := s.session.run(ctx, slices.Concat(drops, renames, leftovers)...); err != nil {
+	if err := s.session.run(ctx, slices.Concat(db.DropTables(drops...), renames, db.DropTables(leftovers...))...); err != nil {
 		return fmt.Errorf("swap in the rebuilt tables: %w", err)
 	}
 	return s.settle(ctx, next)

@@ -75,6 +75,16 @@ func TestRebuildOfATableWithNoRecord(t *testing.T) {
 	})
 }
 
+func TestRebuildRefusesToRetypeAColumnOfAView(t *testing.T) {
+	s := open(t, database.PostgreSQL)
+	s.exec("CREATE TABLE desks (id int PRIMARY KEY, size int)", "CREATE VIEW sizes AS SELECT size FROM desks")
+	r := s.replica(abi.Retract, "desks: id INT, size BIGINT, PRIMARY KEY (id)")
+	setup := s.options("table", "desks")
+	setup.Rebuild = true
+	_, err := s.plan(setup, r.streams[0].Table, abi.Retract)
+	s.refuses(err, "view sizes")
+}
+
 func TestRebuildChecksValuesAgainstTheTableItself(t *testing.T) {
 	s := open(t, database.PostgreSQL)
 	s.exec("CREATE TABLE desks (id int PRIMARY KEY, label varchar(3))", "CREATE INDEX by_label ON desks (label)")

@@ -47,8 +47,8 @@ func (s *session) reconcile(ctx context.Context) error {
 	r := &reconciler{session: s}
 	r.setPending(pending)
 	for _, step := range []func(context.Context) error{
-		r.deferChecks, r.each((*target).prepare), r.deleteChildless, r.moveKeys, r.write, r.restoreChildren, r.checkStrays,
-		r.deleteChildless, r.deleteRest, r.each((*target).checkGenerated),
+		r.deferChecks, r.each((*target).prepare), r.indexChildren, r.deleteChildless, r.moveKeys, r.write, r.restoreChildren,
+		r.checkStrays, r.deleteChildless, r.deleteRest, r.each((*target).checkGenerated),
 		r.checkDeferred, r.each((*target).lockIdentities), r.each((*target).closeStage),
 	} {
 		if err := step(ctx); err != nil {

@@ -153,6 +153,22 @@ func (s *session) withoutChecks(ctx context.Context, f func() error) error {
 	return err
 }
 
+// suspectKeys ends an error of SQLite, which names no foreign key, with those that have an end outside the job.
+func (s *session) suspectKeys() string {
+	var suspects []string
+	for _, t := range s.targets {
+		for _, key := range slices.Concat(t.rules.Outgoing, t.rules.Incoming) {
+			if s.byID[key.Child] == nil || s.byID[key.Parent] == nil {
+				suspects = append(suspects, fmt.Sprintf("%s to table %s", describeKey(key), key.Parent))
+			}
+		}
+	}
+	if s.Dialect() != database.SQLite || suspects == nil {
+		return ""
+	}
+	return "; the job writes only one end of " + strings.Join(suspects, ", and of ")
+}
+
 // explainViolation names the tables behind SQLite's error, which names none. Its transaction is still open.
 func (s *session) explainViolation(ctx context.Context, err error) error {
 	if s.Dialect() != database.SQLite || !database.IsForeignKeyViolation(err) {

@@ -77,6 +77,41 @@ func TestKeysMoveWithTheirParents(t *testing.T) {
 	})
 }
 
+func TestDeepTreeInSQLite(t *testing.T) {
+	const depth = 1200
+	s := open(t, database.SQLite)
+	s.exec("CREATE TABLE posts (id int PRIMARY KEY, parent int REFERENCES posts (id) ON DELETE CASCADE)")
+	r := s.replica(abi.Retract, "posts: id INT, parent INT, PRIMARY KEY (id)")
+	var replies []string
+	for id := range depth {
+		replies = append(replies, fmt.Sprint(id+1, " ", id))
+	}
+	s.must(r.run("posts: +I " + strings.Join(replies, ", +I ") + ", +I 0 ~"))
+	s.must(r.run("posts: -D " + strings.Join(replies, ", -D ")))
+	s.has("posts", "0 ~")
+	s.has("SELECT name FROM sqlite_schema WHERE tbl_name = 'posts' AND sql LIKE 'CREATE INDEX%'")
+}
+
+func TestErrorNamesAForeignKeyFromOutsideTheJob(t *testing.T) {
+	onEach(t, func(s *server) {
+		r := s.replica(abi.Retract, "desks: id INT, PRIMARY KEY (id)")
+		s.must(r.run("desks: +I 1"))
+		s.exec("CREATE TABLE leases (desk int, FOREIGN KEY (desk) REFERENCES desks (id))", "INSERT INTO leases VALUES (1)")
+		s.refuses(r.run("desks: -D 1"), "leases")
+	})
+}
+
+func TestWritingThroughAViewDeletesNothing(t *testing.T) {
+	s := open(t, database.MySQL)
+	s.exec("CREATE TABLE desks (id int PRIMARY KEY, floor int)", "INSERT INTO desks VALUES (1, 1)", "CREATE VIEW seats AS SELECT * FROM desks")
+	s.book()
+	r := s.replica(abi.Append, "seats: id INT, floor INT")
+	s.refuses(r.with("data_save_mode", "DROP_DATA").run("seats: +I 1 2"), "view")
+	s.must(r.with("primary_keys", []any{"id"}).run("seats: +I 1 2"))
+	s.has("desks", "1 2")
+	s.has("bookings", "1 1")
+}
+
 func TestCyclesOfForeignKeys(t *testing.T) {
 	for _, observed := range []bool{false, true} {
 		t.Run(fmt.Sprint("observed=", observed), func(t *testing.T) {
@@ -104,7 +139,11 @@ func TestCyclesOfForeignKeys(t *testing.T) {
 				if observed {
 					s.has("bookings")
 					s.has("keycards", "4")
+					return
 				}
+				s.exec("DROP TABLE millrace_positions")
+				s.must(r.with("schema_save_mode", "RECREATE_SCHEMA").run("desks: +I 1 1", "staff: +I 1 1 1"))
+				s.has("desks", "1 1")
 			})
 		})
 	}

@@ -19,6 +19,16 @@ func (r *reconciler) writeAll(ctx context.Context) error {
 			return r.withoutChecks(ctx, func() error { return t.untangle(ctx, inBulk) })
 		})
 	}
+	// A unique foreign key may have no parent to spare.
+	untangleUnchecked := r.each(func(t *target, ctx context.Context) error {
+		if r.Dialect() != database.MySQL || len(t.rules.Outgoing) == 0 || len(t.referencedValues(t.rules.Incoming...)) > 0 {
+			return nil
+		}
+		return r.withoutChecks(ctx, func() error { return t.untangle(ctx, false) })
+	})
+	evict := func(manyParents bool) func(context.Context) error {
+		return func(ctx context.Context) error { return r.evict(ctx, manyParents) }
+	}
 	// A value that children refer to can be in the way too, though no two rows have it.
 	revalues := slices.ContainsFunc(r.pending, func(t *target) bool { return t.stage.revalued })
 	err := r.upsert(ctx)
@@ -26,8 +36,9 @@ func (r *reconciler) writeAll(ctx context.Context) error {
 		apply         func(context.Context) error
 		onlyConflicts bool
 	}{
-		{r.evict, true},
+		{evict(false), true},
 		{untangle(true), true},
+		{evict(true), true},
 		{r.clearTheWay, false},
 		// A spare value may be one that another row is about to take, so one round may not do.
 		{untangle(false), true},
@@ -36,6 +47,7 @@ func (r *reconciler) writeAll(ctx context.Context) error {
 		{r.clearTheWay, false},
 		{r.rewrite, false},
 		{untangle(false), true},
+		{untangleUnchecked, true},
 	} {
 		if !database.IsConflict(err) && (remedy.onlyConflicts || !revalues || !isBlocked(err)) {
 			continue
@@ -54,8 +66,9 @@ func (t *target) changing(ctx context.Context) (string, error) {
 }
 
 // evict deletes the rows that are about to change, where they have no children and nothing else can tell.
-// That is the quickest way to free their unique values.
-func (r *reconciler) evict(ctx context.Context) (err error) {
+// That is the quickest way to free their unique values. But for each parent that is deleted, a database scans
+// the children whose foreign key has no index. So it deletes many parents only if manyParents is set.
+func (r *reconciler) evict(ctx context.Context, manyParents bool) (err error) {
 	changing := map[*target]string{}
 	for _, t := range r.pending {
 		if !t.matchesRows() || t.isObservedOutside() {
@@ -63,6 +76,14 @@ func (r *reconciler) evict(ctx context.Context) (err error) {
 		}
 		if changing[t], err = t.changing(ctx); err != nil {
 			return t.named(err)
+		}
+		if manyParents || changing[t] == "" || len(t.rules.Incoming) == 0 {
+			continue
+		}
+		if many, err := r.hasMany(ctx, changing[t]); err != nil {
+			return t.named(err)
+		} else if many {
+			delete(changing, t)
 		}
 	}
 	err = r.fromTheLeaves(func(t *target) (bool, error) {

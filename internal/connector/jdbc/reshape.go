@@ -86,6 +86,14 @@ func (s *sink) planReshape(ctx context.Context, db *database.DB, q database.Quer
 		return nil, fmt.Errorf("table %s has other keys than the rows, and a new table would lose %s; "+
 			"alter its keys, or set schema_save_mode %s", t.id, strings.Join(own, ", "), recreateSchema)
 	}
+	for _, name := range r.retyped {
+		if holder, err := db.TypeHolder(ctx, q, t.id, name); err != nil {
+			return nil, err
+		} else if holder != "" {
+			return nil, fmt.Errorf("the rows need another type in column %q of table %s, but %s uses it; "+
+				"drop that, and create it again after the rebuild", name, t.id, holder)
+		}
+	}
 	return r, r.checkStaleUnused(t, belongings)
 }
 

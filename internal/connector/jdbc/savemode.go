@@ -47,6 +47,7 @@ func (s *sink) planTargets(ctx context.Context, db *database.DB, noFile bool) er
 			return err
 		}
 	}
+	s.drops = db.DropTables(s.recreated...)
 	return nil
 }
 
@@ -77,7 +78,7 @@ func (s *sink) planTarget(ctx context.Context, db *database.DB, t *target, live 
 	case live == nil, recreate:
 		t.create, t.made = db.CreateTable(t.table), madeAnew(t.table)
 		if recreate {
-			s.drops, s.destroys = append(s.drops, "DROP TABLE "+db.QuoteTable(t.id)), true
+			s.recreated, s.destroys = append(s.recreated, t.id), true
 		}
 		return nil
 	case s.setup.Resumed: // it may have been altered ahead of the position, so its first write checks it

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/millrace-project/millrace/abi"
+	"github.com/millrace-project/millrace/catalog"
 	"github.com/millrace-project/millrace/changelog"
 	"github.com/millrace-project/millrace/internal/database"
 	"github.com/millrace-project/millrace/pipeline"
@@ -23,6 +24,8 @@ type sink struct {
 	dropOrder []*target
 	// namespaces make the schemas that are absent, and drops remove the tables that are made anew.
 	namespaces, drops []string
+	// recreated has those tables, children before their parents.
+	recreated []catalog.ID
 	// destroys says that setting up removes rows.
 	destroys bool
 	// positions is nil for a job that commits once.
@@ -183,9 +186,13 @@ func (s *sink) explain(err error) error {
 		if slices.ContainsFunc(s.targets, (*target).hasLooseKey) {
 			cause = "if its collation or type takes different values for the same, give it a binary one; " + cause
 		}
-		return fmt.Errorf("%w; two rows collide in a unique index; %s, drop it, as `run --rebuild` does with one that the sink made", err, cause)
+		remedy := "drop it, as `run --rebuild` does with one that the sink made"
+		if s.rebuilding {
+			remedy = "drop it, or set schema_save_mode " + recreateSchema + " for the rebuild"
+		}
+		return fmt.Errorf("%w; two rows collide in a unique index; %s, %s", err, cause, remedy)
 	case database.IsForeignKeyViolation(err):
-		return fmt.Errorf("%w; have the job write the rows at both ends of that foreign key, or drop it", err)
+		return fmt.Errorf("%w; have the job write the rows at both ends of that foreign key, or drop it%s", err, s.session.suspectKeys())
 	}
 	return err
 }

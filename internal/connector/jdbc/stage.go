@@ -34,6 +34,8 @@ type stage struct {
 	// temporary has all the tables to drop, and indexed the indexes that they have been given.
 	temporary []string
 	indexed   map[string]bool
+	// childIndexes are the indexes that its children have for this transaction only.
+	childIndexes []string
 	// intoEmpty says that the table had no rows to match when that was last asked.
 	intoEmpty bool
 	// unlocked says that the table's identity columns can be set, for now.
@@ -55,7 +57,8 @@ func (t *target) isObserved() bool { return len(t.rules.Incoming) > 0 || t.isObs
 
 // isObservedOutside is isObserved, but for the foreign keys of tables that the job writes too.
 func (t *target) isObservedOutside() bool {
-	return len(t.foreignChildren()) > 0 || len(t.rules.Triggers) > 0 || t.rules.TriggersHidden || len(t.layout.Load().extra) > 0
+	mayHideRules := t.rules.TriggersHidden || t.rules.View
+	return len(t.foreignChildren()) > 0 || len(t.rules.Triggers) > 0 || mayHideRules || len(t.layout.Load().extra) > 0
 }
 
 // isObservedNow looks again if need be, since a table can gain a child or a trigger while the job runs.
@@ -273,6 +276,11 @@ func (t *target) closeStage(ctx context.Context) error {
 			return err
 		}
 	}
+	for _, index := range t.stage.childIndexes {
+		if err := t.session.run(ctx, "DROP INDEX "+index); err != nil {
+			return err
+		}
+	}
 	t.stage, t.replacing = nil, keepRows
 	return nil
 }
@@ -294,6 +302,12 @@ func (t *target) clear(ctx context.Context, why replacement) error {
 	return nil
 }
 
+// hasMatch reports whether rows can be told apart, by the stream's key or by the table's own.
+func (t *target) hasMatch() bool {
+	l := t.layout.Load()
+	return t.key != nil || l != nil && l.match != nil
+}
+
 // emptying returns the statement that empties the table within a transaction, or "" if it must keep the rows that stay.
 func (t *target) emptying(db *database.DB, rules *database.Rules, why replacement) string {
 	table := db.QuoteTable(t.into)
@@ -301,14 +315,14 @@ func (t *target) emptying(db *database.DB, rules *database.Rules, why replacemen
 		table = "ONLY " + table
 	}
 	switch {
-	case len(rules.Incoming) > 0, t.waitsToEmpty:
+	case len(rules.Incoming) > 0, rules.View, t.waitsToEmpty:
 		return ""
 	case why == rebuilt && (t.isObserved() || t.stages()):
 		return ""
 	// TRUNCATE fires no delete trigger. But its lock stops readers, among them the job's own source.
 	case why != rebuilt && rules.MayTruncate && !t.readsDatabase:
 		return "TRUNCATE TABLE " + table
-	case len(rules.DeleteTriggers) > 0, rules.TriggersHidden && t.key != nil:
+	case len(rules.DeleteTriggers) > 0, rules.TriggersHidden && t.hasMatch():
 		return ""
 	}
 	return "DELETE FROM " + table

@@ -78,6 +78,41 @@ func TestManyRowsTrade(t *testing.T) {
 	})
 }
 
+// A delete would have the database scan the children, once for each parent.
+func TestManyParentsTradeInPlace(t *testing.T) {
+	const rows = 300
+	s := open(t, database.SQLite)
+	s.exec("CREATE TABLE desks (id int PRIMARY KEY, label text NOT NULL UNIQUE)", "CREATE TABLE lamps (id int PRIMARY KEY, desk int REFERENCES desks)")
+	r := s.replica(abi.Upsert, desks, "lamps: id INT, desk INT, PRIMARY KEY (id)")
+	var want []string
+	for shift := range 2 {
+		want = nil
+		for id := range rows {
+			want = append(want, fmt.Sprint(id, " d", (id+shift)%rows))
+		}
+		s.must(r.run("desks: +U " + strings.Join(want, ", +U ")))
+		if shift == 0 {
+			s.exec("UPDATE desks SET rowid = -rowid") // which a row that is inserted again would lose
+		}
+	}
+	s.has("desks", want...)
+	s.has("SELECT min(rowid), max(rowid) FROM desks", fmt.Sprint(-rows, " -1"))
+}
+
+func TestTradeOfParentsWithNoneToSpare(t *testing.T) {
+	for _, dialect := range []string{database.MySQL, database.SQLite} {
+		s := open(t, dialect)
+		s.exec("CREATE TABLE rooms (id int PRIMARY KEY)", "INSERT INTO rooms VALUES (1), (2)",
+			"CREATE TABLE desks (id int PRIMARY KEY, room int NOT NULL UNIQUE, FOREIGN KEY (room) REFERENCES rooms (id))")
+		r := s.replica(abi.Upsert, "desks: id INT, room INT, PRIMARY KEY (id)")
+		s.must(r.run("desks: +U 1 1, +U 2 2"))
+		s.book()
+		s.must(r.run("desks: +U 1 2, +U 2 1"))
+		s.has("desks", "1 2", "2 1")
+		s.has("bookings", "1 1", "2 2")
+	}
+}
+
 func TestPartialIndexChangesHands(t *testing.T) {
 	for _, dialect := range []string{database.PostgreSQL, database.SQLite} {
 		s := open(t, dialect)
