@@ -215,6 +215,31 @@ func (db *DB) LabelsQuery(c catalog.Column) string {
 	return strings.Join(selects, " UNION ALL ")
 }
 
+// CheckedWords returns the strings in those of a table's check constraints that mention a column.
+// Where a check lists the values that the column may have, they are among these.
+func (db *DB) CheckedWords(ctx context.Context, q Querier, id catalog.ID, column string) (words []string, err error) {
+	query := rowsFrom(ctx, q)
+	var checks [][]string
+	switch db.name {
+	case PostgreSQL:
+		checks, err = query(postgresTree+" SELECT pg_get_constraintdef(oid) FROM pg_constraint WHERE contype = 'c' "+
+			"AND conrelid IN (SELECT oid FROM tree)", id.Schema, id.Name)
+	case MySQL: // which, unlike MariaDB, does not say whose a check is, and escapes its quotes
+		checks, err = query("SELECT replace(check_clause, '\\\\', '') FROM information_schema.check_constraints WHERE constraint_schema = ?", id.Database)
+	default:
+		checks, err = query("SELECT sql FROM sqlite_schema WHERE type = 'table' AND name = ? COLLATE NOCASE", id.Name)
+	}
+	for _, check := range checks {
+		if !mentions(check[0], column) {
+			continue
+		}
+		for _, match := range quotedLabel.FindAllStringSubmatch(check[0], -1) {
+			words = append(words, strings.ReplaceAll(match[1], "''", "'"))
+		}
+	}
+	return words, err
+}
+
 var quotedLabel = regexp.MustCompile(`'((?:[^']|'')*)'`)
 
 // DropTables returns the statements that drop those of the tables that exist. They may refer to each other, even in a cycle.

@@ -72,12 +72,16 @@ func (s *server) exec(statements ...string) {
 	}
 }
 
-// setup takes options as names and values in turn. The table is t unless they say otherwise.
+// setup takes options as names and values in turn. The table is t unless they say otherwise, and nil leaves one out.
 func (s *server) setup(declared []abi.Option, options ...any) *pipeline.Setup {
 	s.Helper()
 	given := abi.Map{{Key: "url", Value: s.url}, {Key: "table", Value: "t"}}
 	for pair := range slices.Chunk(options, 2) {
-		given = given.With(pair[0].(string), pair[1])
+		if name := pair[0].(string); pair[1] == nil {
+			given = given.Without(name)
+		} else {
+			given = given.With(name, pair[1])
+		}
 	}
 	checked, err := abi.CheckOptions(declared, given, nil)
 	s.must(err)

@@ -124,7 +124,8 @@ func (t *target) parkEach(ctx context.Context, x string, serials []int64, column
 
 // parkValue tries spare values in column c of the row that meets a condition, if there is one, until the table takes one.
 func (t *target) parkValue(ctx context.Context, x, condition string, c int) (bool, error) {
-	const attempts = 96
+	// Reading the table's checks is slow, so it waits until a few guesses have failed.
+	const attempts, beforeChecks = 96, 6
 	s, column := t.session, t.layout.Load().columns[c]
 	var old []byte
 	err := s.conn.QueryRowContext(ctx, "SELECT "+t.spelled(c, t.column("t", c))+" FROM "+t.joined(x)+" WHERE "+condition).Scan(&old)
@@ -139,6 +140,11 @@ func (t *target) parkValue(ctx context.Context, x, condition string, c int) (boo
 	}
 	statement := t.updateFrom(x, []int{c}, func(int) string { return s.Placeholder(1) }, condition)
 	for attempt := range attempts {
+		if attempt == beforeChecks {
+			if ok, err := t.tryCheckedWords(ctx, statement, column.Name, string(old)); err != nil || ok {
+				return ok, err
+			}
+		}
 		var spare any
 		switch {
 		case attempt < len(spares):
@@ -149,6 +155,24 @@ func (t *target) parkValue(ctx context.Context, x, condition string, c int) (boo
 			spare = varyText(string(old), attempt-len(spares))
 		}
 		if ok, err := s.try(ctx, statement, spare); err != nil || ok {
+			return ok, err
+		}
+	}
+	return false, nil
+}
+
+// tryCheckedWords runs a statement with each value but old that a check may list for a column, until the table takes one.
+func (t *target) tryCheckedWords(ctx context.Context, statement, column, old string) (bool, error) {
+	s := t.session
+	words, err := s.CheckedWords(ctx, s.conn, t.into, column)
+	if err != nil {
+		return false, err
+	}
+	for _, word := range words {
+		if word == old {
+			continue
+		}
+		if ok, err := s.try(ctx, statement, word); err != nil || ok {
 			return ok, err
 		}
 	}

@@ -22,6 +22,7 @@ func TestTradedValuesDeleteNothing(t *testing.T) {
 		"nullable":   {"", "varchar(20) UNIQUE", "STRING", "a", "b", "~", nil},
 		"one letter": {"", "char(1) NOT NULL UNIQUE", "STRING", "a", "b", "c", nil},
 		"address":    {"", "varchar(7) NOT NULL UNIQUE CHECK (label LIKE '_@_.org')", "STRING", "a@b.org", "c@d.org", "e@f.org", nil},
+		"listed":     {"", "varchar(6) NOT NULL UNIQUE CHECK (label IN ('gold', 'silver', 'bronze'))", "STRING", "gold", "silver", "bronze", nil},
 		"range":      {"", "int NOT NULL UNIQUE CHECK (label BETWEEN 1 AND 9)", "INT", "1", "2", "3", nil},
 		"parent": {"", "int NOT NULL UNIQUE, FOREIGN KEY (label) REFERENCES rooms (id)", "INT", "1001", "1002", "77777",
 			[]string{"CREATE TABLE rooms (id int PRIMARY KEY)", "INSERT INTO rooms VALUES (1001), (1002), (77777)"}},
