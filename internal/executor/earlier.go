@@ -1,6 +1,9 @@
 package executor
 
-import "slices"
+import (
+	"errors"
+	"slices"
+)
 
 // maxEarlierLoads bounds how many sets of transforms an Additive job keeps a position for.
 const maxEarlierLoads = 16
@@ -27,18 +30,22 @@ func (p *Plan) earlierLoads() (loads []earlierLoad) {
 
 // takeEarlierPosition returns where a source stood when the job last had these transforms, or nil if it is to start from nothing.
 // A table with a key is loaded anew, since that is how its rows are put back as these transforms make them.
-func (p *Plan) takeEarlierPosition(s *Stage) []byte {
+func (p *Plan) takeEarlierPosition(s *Stage) ([]byte, error) {
 	code, meaning := p.Code(), p.meaning()
 	i := slices.IndexFunc(p.from.Earlier, func(e earlierLoad) bool {
 		return e.Source == s.Label && (e.Code == code || e.Meaning == meaning)
 	})
 	if !p.afresh || i < 0 {
-		return nil
+		return nil, nil
 	}
 	position := p.from.Earlier[i].Position
 	p.from.Earlier = slices.Delete(p.from.Earlier, i, i+1)
-	if p.sinksUpsert() || len(p.memories) > 0 || traitsOf(s).Evolves {
-		return nil
+	if p.sinksUpsert() {
+		return nil, nil
 	}
-	return position
+	if len(p.memories) > 0 {
+		return nil, errors.New("an earlier load had these transforms, and its state for each key is gone, so the table " +
+			"would get its rows twice; refill the table with --rebuild")
+	}
+	return position, nil
 }

@@ -53,7 +53,7 @@ type executor struct {
 func (p *Plan) Run(ctx context.Context) (*pipeline.Summary, error) {
 	e, err := p.start(ctx)
 	if err != nil {
-		return nil, fault.At(p.job.Path, 0, err)
+		return nil, fault.At(p.job.Path, 0, p.explainFailure(ctx, err))
 	}
 	e.report(time.Time{})
 	err = e.run(ctx)
@@ -67,7 +67,7 @@ func (p *Plan) Run(ctx context.Context) (*pipeline.Summary, error) {
 		e.lag.release()
 	}
 	e.summary.Seconds = time.Since(e.start).Seconds()
-	return e.summary, errors.Join(err, e.errors.close())
+	return e.summary, errors.Join(p.explainFailure(ctx, err), e.errors.close())
 }
 
 // start does all that may fail before a row moves.

@@ -172,7 +172,7 @@ func (c *Config) plan(ctx context.Context, job *pipeline.Job) (*Plan, error) {
 	p.closed, p.markClosed = context.WithCancel(context.Background())
 	p.config.setDefaults()
 	if err := p.build(ctx); err != nil {
-		return nil, errors.Join(err, p.Close())
+		return nil, errors.Join(p.fitHint(err), p.Close())
 	}
 	return p, nil
 }

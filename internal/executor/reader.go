@@ -60,7 +60,11 @@ func (p *Plan) newReader(ctx context.Context, s *Stage) (*reader, error) {
 		source.SinksUpsert()
 	}
 	furthest := p.furthest.Sources[s.Label].Position
-	if earlier := p.takeEarlierPosition(s); earlier != nil {
+	earlier, err := p.takeEarlierPosition(s)
+	if err != nil {
+		return nil, s.named(err)
+	}
+	if earlier != nil {
 		r.mark.Position, furthest = earlier, earlier
 	}
 	repeats, err := s.source.(pipeline.Resumable).Resume(ctx, r.mark.Position, furthest)

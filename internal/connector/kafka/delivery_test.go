@@ -79,3 +79,15 @@ func TestATableDoesNotStartFromTheGroupOfAnotherStore(t *testing.T) {
 	r.run("source: [{Kafka: {BROKER, topic: @in, consumer.group: @g}}]\nsink: [{Table: {table: t}}]", 0)
 	r.exits(r.start("run", "job.yaml", "--home", "empty"), 2, "start_mode: earliest", "@in-0 at 2")
 }
+
+func TestTheAdviceForLostStateWorks(t *testing.T) {
+	r := newRig(t)
+	r.topic("@in", 1)
+	r.topic("@out", 1)
+	r.produce("@in", `{"op":"c","after":{"id":1}}`)
+	r.run("env: {job.name: @j}\nsource: [{Kafka: {BROKER, topic: @in, format: debezium_json, schema: id INT PRIMARY KEY}}]\n"+
+		"sink: [{Kafka: {BROKER, topic: @out}}]", 0)
+	r.exits(r.start("run", "job.yaml", "--home", "empty"), 2, "send every row again after `millrace job reset")
+	r.exits(r.start("job", "reset", r.expand("@j"), "--home", "empty"), 0)
+	r.exits(r.start("run", "job.yaml", "--home", "empty"), 0, "1 row read")
+}

@@ -44,6 +44,9 @@ type sink struct {
 	held []parcel
 }
 
+// RefusesRebuild marks the sink as one for which no error should advise a rebuild.
+func (*sink) RefusesRebuild() {}
+
 func planSink(ctx context.Context, setup *pipeline.Setup, streams []changelog.Stream) (pipeline.Sink, error) {
 	k := &sink{setup: setup, links: linksOf(setup), transactional: setup.Options.String("semantics") == exactlyOnce}
 	err := checkFormat(setup)

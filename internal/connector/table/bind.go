@@ -84,7 +84,7 @@ func (b *binding) bindKey(mode abi.Mode, claimed bool) error {
 			"write it to a file, or make its kinds a column with RowKindExtractor")
 	case key == nil && mode != abi.Append:
 		return fmt.Errorf("its input has updates and deletes, and table %q has no key to apply them by; "+
-			"give a new table one with --key or primary_keys, and one that exists with --rebuild too", name)
+			"give a new table one with --key or primary_keys; if it exists, also refill it with --rebuild", name)
 	case key == nil || b.ownKey:
 		return nil
 	case mode == abi.Upsert:

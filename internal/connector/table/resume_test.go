@@ -14,6 +14,9 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/millrace-project/millrace/abi"
+	"github.com/millrace-project/millrace/pipeline"
 )
 
 const ssn = "000-73-9146"
@@ -187,4 +190,18 @@ func TestStateThatIsOlderThanThePositionIsNoticed(t *testing.T) {
 	b.append("people.json", `{"op":"u","after":{"id":1,"n":1}}`)
 	wantError(t, b.refused("run", "people.yaml"), "restored from a copy")
 	same(t, b.column("copy.db", "SELECT name || n FROM copy"), "elm0")
+}
+
+func TestALoadGoesOnWhenItsTransformsComeBack(t *testing.T) {
+	b := newBench(t)
+	load := func(schema, query string) error {
+		job := b.job("load", scriptOf(schema, "mode: append", "+I 1; +I 2"), into("t"))
+		job.Additive, job.Transforms = true, []pipeline.Plugin{{Name: "Sql", Options: abi.Map{}.With("query", query)}}
+		return b.run(job)
+	}
+	for _, id := range []string{"1", "2", "1"} {
+		check(t, load("id INT", "select id where id = "+id))
+	}
+	same(t, b.read("t"), "+I 1", "+I 2")
+	wantError(t, load("id INT", "select id as other"), "DROP TABLE")
 }

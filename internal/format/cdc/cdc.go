@@ -35,6 +35,8 @@ var ReadOptions = []abi.Option{
 	{Name: "table_pattern", Type: abi.StringOption, Help: "which tables of a CDC input to read: a regular expression for the whole name or dotted path"},
 	{Name: "decimal_encoding", Type: abi.StringOption, Choices: []string{"base64", "string"},
 		Help: "what a string in a DECIMAL column holds, in Debezium messages without a schema"},
+	{Name: "binary_encoding", Type: abi.StringOption, Choices: []string{"base64", "hex"},
+		Help: "what a string in a BYTES column holds, as Debezium's binary.handling.mode says"},
 	{Name: "unavailable_value_placeholder", Type: abi.StringOption, Help: "what Debezium sends for an unchanged TOAST value; by default " + defaultPlaceholder},
 	{Name: "large_nulls", Type: abi.StringOption, Choices: []string{"unchanged", "cleared"},
 		Help: "what Debezium's null means in place of a large PostgreSQL array that it has no placeholder for"},
@@ -70,6 +72,7 @@ type Options struct {
 	decimals    coding
 	placeholder string
 	largeNulls  string
+	binary      string
 	// stated is what the user says of changes that come with no DDL.
 	stated Alteration
 }
@@ -77,6 +80,7 @@ type Options struct {
 // Set takes the values of ReadOptions.
 func (o *Options) Set(given abi.Map) (err error) {
 	o.placeholder = given.String("unavailable_value_placeholder")
+	o.binary = given.String("binary_encoding")
 	o.largeNulls = given.String("large_nulls")
 	if clauses := given.String("schema_changes"); clauses != "" {
 		if o.stated, _ = parseDDL("ALTER " + clauses); !o.stated.Altered {

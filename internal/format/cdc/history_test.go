@@ -142,6 +142,12 @@ func TestHistories(t *testing.T) {
 		"bits as digits": {schema: "id INT, a STRING", input: pg("c", `"id":1,"a":"AgE="`, bits, 1), want: `id=1 a="0000000100000010"`},
 		"bits as number": {schema: "id INT, a INT", input: pg("c", `"id":1,"a":"AgE="`, bits, 1), want: `id=1 a=258`},
 
+		"hex":                 {schema: "id INT, a BYTES", input: pg("c", `"id":1,"a":"cafe"`, a, 1) + pg("c", `"id":2,"a":"ff"`, a, 2), want: `id=1 a="yv4="; id=2 a="/w=="`},
+		"long hex":            {schema: "id INT, a BYTES", input: pg("c", `"id":1,"a":"0000000000000000"`, "", 1), want: `id=1 a="AAAAAAAAAAA="`},
+		"hex or base64":       {schema: "id INT, a BYTES", input: pg("c", `"id":1,"a":"cafe"`, a, 1), want: "error: binary_encoding"},
+		"said to be hex":      {schema: "id INT, a BYTES", option: "binary_encoding: hex", input: pg("c", `"id":1,"a":"cafe"`, a, 1), want: `id=1 a="yv4="`},
+		"base64 beside alike": {schema: "id INT, a BYTES", input: pg("c", `"id":1,"a":"cafe"`, "", 1) + pg("c", `"id":2,"a":"/w=="`, "", 2), want: `id=1 a="cafe"; id=2 a="/w=="`},
+
 		"unsent doubles": {input: kept(`{"type":"double"}`, "[0.5]", spelled(func(b int64) string { return fmt.Sprint(b, ".0") })), want: `id=1 a=[0.5]`},
 		"unsent decimals": {want: `id=1 a=[1.50]`, input: kept(`{"type":"bytes","name":"`+connectData+`Decimal","parameters":{"scale":"2"}}`,
 			`["AJY="]`, spelled(func(b int64) string { return inBase64(100 * b) }))},

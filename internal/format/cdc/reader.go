@@ -49,6 +49,8 @@ type TableState struct {
 	// Columns are those of its last message, as a schema's text.
 	Columns string   `json:"columns"`
 	Key     []string `json:"key,omitempty"`
+	// Unfilled has the columns that rows were read without.
+	Unfilled []string `json:"unfilled,omitempty"`
 	// Alteration is the DDL that has come since.
 	Alteration
 }
@@ -71,7 +73,7 @@ func (r *Reader) Restore(state State) error {
 		if err != nil {
 			return fmt.Errorf("the saved columns of %s are damaged: %w", s.table.ID, err)
 		}
-		s.columns, s.pending = columns, saved.Alteration
+		s.columns, s.pending, s.unfilled = columns, saved.Alteration, saved.Unfilled
 		if s.Schema != nil {
 			s.alias(s.pending)
 			continue
@@ -171,11 +173,18 @@ func (r *Reader) route(messages []message) (int, error) {
 		}
 		columns := s.columns
 		switch {
-		case m.err != nil || m.op == opTruncate:
+		case m.err != nil:
+		case m.op == opTruncate:
+			r.truncate(s, m)
 		case m.op == opDDL:
-			s.alter(m)
-			r.save(s)
-			continue
+			if err := s.alter(m); err != nil {
+				return i, err
+			}
+			if m.op != opTruncate {
+				r.save(s)
+				continue
+			}
+			r.truncate(s, m)
 		default:
 			if err := s.follow(m); err != nil {
 				return i, err
@@ -186,6 +195,19 @@ func (r *Reader) route(messages []message) (int, error) {
 		}
 	}
 	return 0, nil
+}
+
+// truncate notes that a stream's rows are gone. If other tables have rows in the stream, the message is a bad record.
+func (r *Reader) truncate(s *stream, m *message) {
+	for id, other := range r.byID {
+		if other == s && id != m.table && id.Name != "" && m.table.Name != "" {
+			m.err = fmt.Errorf("table %s was truncated or dropped, and its rows cannot be told from those of the other tables "+
+				"that --table reads as one; delete them from the target, and pass this message with --on-error skip", m.table)
+			return
+		}
+	}
+	s.unfilled, s.noted = nil, nil
+	r.save(s)
 }
 
 // misfit makes a message that no stream takes a bad record, unless it is of a table that is not read.
@@ -235,6 +257,6 @@ func (r *Reader) save(s *stream) {
 	}
 	state := State{}
 	maps.Copy(state, r.state)
-	state[s.table.ID.String()] = TableState{strings.Join(columns, ", "), s.table.PrimaryKey.Columns, s.pending}
+	state[s.table.ID.String()] = TableState{strings.Join(columns, ", "), s.table.PrimaryKey.Columns, s.unfilled, s.pending}
 	r.state = state
 }

@@ -343,6 +343,8 @@ func (b *builder) convert(v *abi.Vector, i int, raw string) error {
 		return nil
 	case kind == catalog.Bytes && b.Format == Canal:
 		return latin1(v, json.Unquote(raw))
+	case kind == catalog.Bytes && c.wire.typ.Kind != catalog.Bytes && b.mayBeHex(b.message):
+		return b.appendBinary(v, json.Unquote(raw), b.stream.binaries[b.table.Columns[i].Name])
 	}
 	if c.inferred == nil {
 		return b.value(v, c.wire, raw)

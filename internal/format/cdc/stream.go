@@ -26,6 +26,7 @@ type stream struct {
 	// inferred and decimals have what the sample showed of some columns.
 	inferred map[string]*json.Plan
 	decimals map[string]coding
+	binaries map[string]binaryEvidence
 
 	// sampled is the table as the sample showed it.
 	sampled *catalog.Table
@@ -46,6 +47,10 @@ type stream struct {
 	// a schema, defaultsEnd says when each was added.
 	defaults    map[string]*string
 	defaultsEnd map[string]int64
+	// unfilled has the columns that rows were given NULL in because their source lacked them, each after
+	// its source table's id. States share it, so it is replaced and never changed. noted is the binding that it is up to.
+	unfilled []string
+	noted    *binding
 	// aliases maps the other names of renamed columns, in lower case, to those that the table has.
 	aliases map[string]string
 	// past has the earlier schemas, each with the present names of its columns; changed is when the last one ended.
@@ -58,13 +63,17 @@ type stream struct {
 }
 
 // alter takes note of DDL, for the next change of schema.
-func (s *stream) alter(m *message) {
+// A drop of a table that has given rows becomes a truncate.
+func (s *stream) alter(m *message) error {
 	ddl, dropsTable := parseDDL(m.sql)
-	if dropsTable {
-		s.Warn(fmt.Errorf("the source dropped table %s; its rows are kept", m.table))
+	if dropsTable && m.table.Name != "" && s.columns != nil {
+		m.op = opTruncate
 	}
 	if !ddl.Altered || m.time != 0 && m.time < s.changed {
-		return
+		return nil
+	}
+	if err := s.checkAdded(m, ddl); err != nil {
+		return err
 	}
 	s.pending = s.pending.then(ddl)
 	if !s.evolves && s.columns == nil { // so that the state has the DDL
@@ -73,6 +82,7 @@ func (s *stream) alter(m *message) {
 	if s.Schema != nil && len(ddl.Renames) > 0 {
 		s.alias(s.pending)
 	}
+	return nil
 }
 
 // grows reports whether the table is inferred from messages without a schema.
@@ -80,6 +90,7 @@ func (s *stream) grows() bool { return s.Schema == nil && !s.evolves }
 
 // follow gives a message with rows its binding, after any change of schema that it brings.
 func (s *stream) follow(m *message) error {
+	ddl := s.pending
 	switch {
 	case m.schema == "":
 		if err := s.followBare(m); err != nil {
@@ -92,7 +103,13 @@ func (s *stream) follow(m *message) error {
 			return nil
 		}
 	}
-	if m.binding = cmp.Or(m.binding, s.binding); s.keys == "" || m.keys == "" || m.keys == s.keys || m.binding != s.binding {
+	m.binding = cmp.Or(m.binding, s.binding)
+	if m.binding == s.binding && m.binding != s.noted {
+		if err := s.noteUnfilled(m, ddl); err != nil {
+			return err
+		}
+	}
+	if s.keys == "" || m.keys == "" || m.keys == s.keys || m.binding != s.binding {
 		return nil
 	}
 	s.keys = strings.Clone(m.keys)

@@ -49,6 +49,8 @@ type sample struct {
 	ddl      Alteration
 	gained   map[string]*origin
 	gainedAt map[string]int64
+	// binaries has what the values of each settled BYTES column were.
+	binaries map[string]binaryEvidence
 
 	// fields has the keys of images that came without a schema.
 	fields []*field
@@ -105,6 +107,7 @@ func (s *Survey) Add(record []byte) {
 		}
 	}
 	s.foresee(t, &m)
+	s.observeBinaries(t, &m)
 	if t.rows = true; t.keys == "" && len(items(m.keys)) > 0 {
 		t.keys = strings.Clone(m.keys)
 	}
@@ -139,7 +142,7 @@ func (s *Survey) tableOf(id catalog.ID) *sample {
 		}
 	default:
 		t = &sample{id: id, byName: map[string]*field{}, byLower: map[string]*field{},
-			gained: map[string]*origin{}, gainedAt: map[string]int64{}}
+			gained: map[string]*origin{}, gainedAt: map[string]int64{}, binaries: map[string]binaryEvidence{}}
 		s.tables = append(s.tables, t)
 	}
 	s.byID[id] = t
@@ -223,6 +226,11 @@ func (s *Survey) Reader(whole bool) (*Reader, error) {
 		} else {
 			r.nameless = st
 		}
+		for id, merged := range s.byID {
+			if merged == t && o.merges() {
+				r.byID[id] = st
+			}
+		}
 	}
 	return r, nil
 }
@@ -288,7 +296,7 @@ func (s *Survey) open(st *stream, t *sample, id catalog.ID) (*catalog.Table, err
 	if err := st.setDefaults(table, t); err != nil {
 		return nil, err
 	}
-	st.table, st.sampled = table, table
+	st.table, st.sampled, st.binaries = table, table, t.binaries
 	st.rebind()
 	if o.Schema != nil {
 		st.alias(o.stated)
