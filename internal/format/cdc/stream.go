@@ -48,9 +48,11 @@ type stream struct {
 	defaults    map[string]*string
 	defaultsEnd map[string]int64
 	// unfilled has the columns that rows were given NULL in because their source lacked them, each after
-	// its source table's id. States share it, so it is replaced and never changed. noted is the binding that it is up to.
+	// its source table's id. States share it, so it is replaced and never changed.
 	unfilled []string
-	noted    *binding
+	// noted is the last binding that was held against it; awaitsInsert is set if that has given no whole row yet.
+	noted        *binding
+	awaitsInsert bool
 	// aliases maps the other names of renamed columns, in lower case, to those that the table has.
 	aliases map[string]string
 	// past has the earlier schemas, each with the present names of its columns; changed is when the last one ended.
@@ -104,7 +106,8 @@ func (s *stream) follow(m *message) error {
 		}
 	}
 	m.binding = cmp.Or(m.binding, s.binding)
-	if m.binding == s.binding && m.binding != s.noted {
+	isFirst := m.binding != s.noted || s.awaitsInsert && m.op == opInsert
+	if isFirst && m.binding == s.binding {
 		if err := s.noteUnfilled(m, ddl); err != nil {
 			return err
 		}

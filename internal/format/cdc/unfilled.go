@@ -15,7 +15,7 @@ func unfilledName(table catalog.ID, column string) string {
 	return table.String() + "." + strings.ToLower(column)
 }
 
-// noteUnfilled is called for the first message of a binding. ddl is what came before it.
+// noteUnfilled is called for the first message of a binding, and for its first insert. ddl is what came before it.
 func (s *stream) noteUnfilled(m *message, ddl Alteration) error {
 	b := m.binding
 	if s.columns == nil { // so that the state shows that there were rows
@@ -23,9 +23,7 @@ func (s *stream) noteUnfilled(m *message, ddl Alteration) error {
 	}
 	// Only an insert is sure to have all of its source's columns.
 	whole := m.op == opInsert || s.Format == Debezium && m.schema != ""
-	if whole {
-		s.noted = b
-	}
+	s.noted, s.awaitsInsert = b, !whole
 	if len(s.unfilled) == 0 && (!whole || len(b.lacking) == 0) {
 		return nil
 	}
