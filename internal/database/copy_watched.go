@@ -13,7 +13,9 @@ import (
 
 // CopyWatched is CopyWhole that also shows watch each row as PostgreSQL spells it.
 // A NULL is nil, and the fields are valid only during the call.
-func CopyWatched(ctx context.Context, conn *pgx.Conn, query string, t *catalog.Table, batchRows int, emit Emit, watch func([][]byte)) error {
+func CopyWatched(ctx context.Context, conn *pgx.Conn, query string, t *catalog.Table, batchRows int,
+	emit Emit, watch func([][]byte),
+) error {
 	c := &cutter{table: t, parse: ParsePostgres, batchRows: batchRows, emit: finishing(emit, func(part *changelog.Part) {
 		keepOpaque(part, t)
 		nameKeys(part, t, ParsePostgres)

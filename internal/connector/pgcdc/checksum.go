@@ -45,7 +45,6 @@ func emptyChecksum(l *layout, r *relation) *checksum {
 type summer struct {
 	checksum
 	columns []checksumColumn
-	hashes  []uint64
 	parsed  tuples
 }
 
@@ -60,7 +59,7 @@ func (d *checksum) summer(columns []column, table *tableBaseline) *summer {
 	if d == nil {
 		return nil
 	}
-	g := &summer{checksum: checksum{Key: d.Key, Keys: d.Keys}, hashes: make([]uint64, len(columns))}
+	g := &summer{checksum: checksum{Key: d.Key, Keys: d.Keys}}
 	for _, c := range columns {
 		one := checksumColumn{isKey: slices.Contains(d.Key, c.Num), isNumeric: c.Type == pgtype.NumericOID}
 		if fill := table.Columns[c.Num].Fill; fill != nil {
@@ -91,24 +90,39 @@ func (c checksumColumn) hash(v value) uint64 {
 	return xxh3.Hash(v.text)
 }
 
-// add puts a row in the sums if sign is 1, and takes it out if that is -1. An empty row is none.
-func (g *summer) add(row []value, sign int64) {
-	if g == nil || len(row) == 0 {
-		return
+// hashKey returns 0 for an empty row, and else an odd number, which as a factor loses no bit of the other.
+func (g *summer) hashKey(row []value) (key uint64) {
+	if len(row) == 0 {
+		return 0
 	}
 	const mixer = 0x9e3779b97f4a7c15 // any large odd number
-	var key uint64
 	for i, c := range g.columns {
-		g.hashes[i] = c.hash(row[i])
 		if c.isKey {
-			key = (key ^ g.hashes[i]) * mixer
+			key = (key ^ c.hash(row[i])) * mixer
 			key ^= key >> 32
 		}
 	}
-	key = (key | 1) * uint64(sign) // an odd factor loses no bit of the other
-	g.Keys += key
-	for i, hash := range g.hashes {
-		g.Sums[i] += key * hash
+	return key | 1
+}
+
+// change takes one row out of the sums and puts another in. Either may be empty.
+func (g *summer) change(before, after []value) {
+	if g == nil {
+		return
+	}
+	oldKey, newKey := g.hashKey(before), g.hashKey(after)
+	g.Keys += newKey - oldKey
+	sameKey := oldKey == newKey && oldKey != 0
+	for i, c := range g.columns {
+		if sameKey && before[i].tag == after[i].tag && bytes.Equal(before[i].text, after[i].text) {
+			continue
+		}
+		if oldKey != 0 {
+			g.Sums[i] -= oldKey * c.hash(before[i])
+		}
+		if newKey != 0 {
+			g.Sums[i] += newKey * c.hash(after[i])
+		}
 	}
 }
 
@@ -164,8 +178,7 @@ func (f *follower) checksumRow(stream int, kind byte, data []byte) error {
 	if err := g.parsed.parse(l, kind, data, len(g.columns)); err != nil {
 		return err
 	}
-	g.add(g.parsed.before, -1)
-	g.add(g.parsed.after, 1)
+	g.change(g.parsed.before, g.parsed.after)
 	return nil
 }
 
@@ -222,7 +235,7 @@ func (p *proof) compareChecksum(ctx context.Context) error {
 	}
 	read := p.summer(&checksum{Key: streamed.Key})
 	err := p.eachRow(ctx, p.now.rows(), func(row []value) error {
-		read.add(row, 1)
+		read.change(nil, row)
 		return nil
 	})
 	if err != nil {

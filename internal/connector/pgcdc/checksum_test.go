@@ -13,7 +13,8 @@ func TestChecksumsTellAWideningFromUsing(t *testing.T) {
 	t.Parallel()
 	f := newBareJob(t, testenv.Postgres(t))
 	f.script(`CREATE TABLE t (n smallint, price numeric(6, 2), note text, data bytea)` + full + `; INSERT INTO t VALUES
-		(1, 1.5, E'a\tb\\N\n', '\x00ff'), (NULL, 100, '', NULL), (3, 0, (SELECT string_agg(md5(i::text), '') FROM generate_series(1, 300) i), '')`)
+		(1, 1.5, E'a\tb\\N\n', '\x00ff'), (NULL, 100, '', NULL),
+		(3, 0, (SELECT string_agg(md5(i::text), '') FROM generate_series(1, 300) i), '')`)
 	f.succeeds()
 	for _, change := range []string{
 		"UPDATE t SET n = 4 WHERE n = 3; ALTER TABLE t ADD d int DEFAULT 7; UPDATE t SET d = 8 WHERE n = 1",

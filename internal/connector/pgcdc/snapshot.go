@@ -78,7 +78,7 @@ func (s *source) copyTable(ctx context.Context, stream int, emit func(pipeline.C
 	row := make([]value, len(l.Columns))
 	err := database.CopyWatched(ctx, s.conn, query, l.table, s.setup.BatchRows, emitPart, func(texts [][]byte) {
 		setValues(row, texts)
-		g.add(row, 1)
+		g.change(nil, row)
 	})
 	s.checksums[l.OID] = g.result()
 	return err

@@ -184,8 +184,7 @@ func (t *tally) change(kind byte, r *cursor) error {
 			t.after[i] = t.before[i]
 		}
 	}
-	t.summer.add(t.before, -1)
-	t.summer.add(t.after, 1)
+	t.summer.change(t.before, t.after)
 	if t.rows == nil {
 		return nil
 	}
