@@ -166,7 +166,7 @@ func TestARowsErrorNamesItsKey(t *testing.T) {
 
 	r.write("job.yaml", "source: [{Jdbc: {url: '${SOURCE}', table_path: t, schema: note INT}}]\nsink: [Console]")
 	fails(key + `column "note"`)
-	r.write("job.yaml", "source: [{Jdbc: {url: '${SOURCE}', table_path: t}}]\nsink: [{LocalFile: {path: out.parquet}}]")
+	r.write("job.yaml", "source: [{Jdbc: {url: '${SOURCE}', table_path: t}}]\nsink: [{LocalFile: {path: out.csv}}]")
 	fails(key + `sink LocalFile: column "at"`)
 	r.write("job.yaml", "source: [{Jdbc: {url: '${SOURCE}', table_path: t, schema: at STRING}}]\n"+
 		"sink: [{LocalFile: {path: out.txt, file_format_type: text}}]")
