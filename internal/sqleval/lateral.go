@@ -43,6 +43,7 @@ func (s Scope) Explode(views []sqlsyntax.Lateral) (Scope, error) {
 			columns[position] = element
 		}
 		s.view = &lateral{view, s, position}
+		s.viewNames = append(slices.Clip(s.viewNames), view.Alias.Text)
 		s.Table, s.positions = &catalog.Table{ID: s.Table.ID, Columns: columns}, nil
 	}
 	return s, nil

@@ -2,6 +2,7 @@ package sqleval
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/millrace-project/millrace/catalog"
 	"github.com/millrace-project/millrace/internal/sqlsyntax"
@@ -59,7 +60,7 @@ func (s Scope) find(path sqlsyntax.Path) (position, at int) {
 		return first, 0
 	}
 	isTable := path[0].Text == s.Name
-	qualifies := first < 0 || isTable && !hasField(s.Table.Columns[first].Type, path[1].Text)
+	qualifies := first < 0 && s.isQualifier(path[0]) || isTable && !hasField(s.Table.Columns[first].Type, path[1].Text)
 	if second := s.position(path[1].Text); qualifies && second >= 0 {
 		return second, 1
 	}
@@ -67,6 +68,13 @@ func (s Scope) find(path sqlsyntax.Path) (position, at int) {
 		return -1, 1
 	}
 	return first, 0
+}
+
+// isQualifier reports whether a name is the table's or a view's. Any other may be a
+// misspelled STRUCT, whose field must not be mistaken for a column of the same name.
+func (s Scope) isQualifier(name sqlsyntax.Name) bool {
+	matches := func(known string) bool { return strings.EqualFold(known, name.Text) }
+	return s.Name == "" || matches(s.Name) || matches(s.Table.ID.Name) || slices.ContainsFunc(s.viewNames, matches)
 }
 
 // unknownColumns returns an error with every name in exprs that is no column, or nil.

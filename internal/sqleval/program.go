@@ -30,14 +30,15 @@ const (
 type Scope struct {
 	// Table may be nil, for expressions that name no column.
 	Table *catalog.Table
-	// Name is what the query calls the table. Any qualifier is accepted; this
-	// one also where a column has the same name.
+	// Name is what the query calls the table. It qualifies a column, also where another
+	// has the same name. If it is empty, the caller has checked the qualifiers, and any is accepted.
 	Name  string
 	Types catalog.Aliases
 	// TimeZone is an IANA name or +hh:mm. The default is UTC.
 	TimeZone string
 
 	positions map[string]int
+	viewNames []string
 	view      *lateral // the last, if there are any
 }
 
