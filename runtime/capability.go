@@ -72,8 +72,8 @@ func (s *session) checkAllowed(needs wasi.Grants, use *ungrantedUse) error {
 	if len(missing) == 0 {
 		return nil
 	}
-	message := fmt.Sprintf("it needs the capability %q; to grant that, give the transform `allow: [%s]`",
-		missing[0], strings.Join(namesOf(needs), ", "))
+	message := fmt.Sprintf("it needs the capability %q; to grant that, give the transform `allow: [%s]`, or pass --allow %s to apply",
+		missing[0], strings.Join(namesOf(needs), ", "), strings.Join(namesOf(needs), ","))
 	if use == nil {
 		return s.failAt(ErrNotAllowed, message, nil)
 	}

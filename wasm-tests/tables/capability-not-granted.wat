@@ -1,4 +1,4 @@
-;; want: `allow: [random]`
+;; want: `allow: [random]`, or pass --allow random to apply
 ;; declares: capabilities: [random]
 ;; error: not-allowed
 ;; The job allows nothing.
