@@ -85,6 +85,24 @@ func TestRebuildRefusesToRetypeAColumnOfAView(t *testing.T) {
 	s.refuses(err, "view sizes")
 }
 
+func TestRebuildFollowsAChangeBetweenTypesThatAreReadAsStrings(t *testing.T) {
+	s := open(t, database.PostgreSQL)
+	s.exec("CREATE TABLE origin (id int PRIMARY KEY, address cidr)")
+	r := s.replica(abi.Retract, "hosts: id INT")
+	describe := func() {
+		table, _ := s.read("table", "origin")
+		table.ID.Name = "hosts"
+		r.streams[0].Table = table
+	}
+	describe()
+	s.must(r.run("hosts: +I 1 10.0.0.0/8"))
+	s.has("SELECT pg_typeof(address)::text FROM hosts", "cidr")
+	s.exec("ALTER TABLE origin ALTER address TYPE inet")
+	describe()
+	s.must(r.rebuilding().run("hosts: +I 1 10.0.0.1/8"))
+	s.has("SELECT pg_typeof(address)::text, address::text FROM hosts", "inet 10.0.0.1/8")
+}
+
 func TestRebuildChecksValuesAgainstTheTableItself(t *testing.T) {
 	s := open(t, database.PostgreSQL)
 	s.exec("CREATE TABLE desks (id int PRIMARY KEY, label varchar(3))", "CREATE INDEX by_label ON desks (label)")

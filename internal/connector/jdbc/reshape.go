@@ -107,7 +107,9 @@ func (r *reshaping) compareColumns(db *database.DB, t *target) (differs bool) {
 		}
 		column := r.live.Columns[i]
 		same := isOurs(db, t.table, column, c)
-		differs = differs || !same && !sameType(column, c) || column.NotNull != c.NotNull
+		// Many types of PostgreSQL are read as strings, and only their names tell them apart.
+		isOtherString := db.Dialect() == database.PostgreSQL && c.Type.Kind == catalog.String && c.Length == 0
+		differs = differs || !same && (isOtherString || !sameType(column, c)) || column.NotNull != c.NotNull
 		if !same && (!holds(db, column, c) || t.isCreated() && !fitsAll(column, c)) {
 			r.retyped = append(r.retyped, column.Name)
 		}
