@@ -49,7 +49,7 @@ FROM (
 
 	postgresTableRules = postgresTree + `
 SELECT (relkind = 'r' AND relhassubclass)::int, (relkind IN ('r', 'p') AND has_table_privilege(oid, 'TRUNCATE'))::int,
-  (relkind = 'v')::int FROM target`
+  (relkind = 'v')::int, row_security_active(oid)::int FROM target`
 )
 
 func postgresRulesOf(query rowsOf, id catalog.ID, r *Rules) error {
@@ -64,7 +64,9 @@ func postgresRulesOf(query rowsOf, id catalog.ID, r *Rules) error {
 		}},
 		{postgresColumnRules, func(row []string) { r.AlwaysIdentity[row[0]], r.Loose[row[0]] = row[1] == "1", row[2] == "1" }},
 		{postgresSequences, func(row []string) { r.Sequences = append(r.Sequences, Sequence{row[0], row[1], row[2] == "1"}) }},
-		{postgresTableRules, func(row []string) { r.Inherited, r.MayTruncate, r.View = row[0] == "1", row[1] == "1", row[2] == "1" }},
+		{postgresTableRules, func(row []string) {
+			r.Inherited, r.MayTruncate, r.View, r.RowSecurity = row[0] == "1", row[1] == "1", row[2] == "1", row[3] == "1"
+		}},
 	} {
 		rows, err := query(step.query, id.Schema, id.Name)
 		if err != nil {

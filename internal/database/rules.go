@@ -45,6 +45,8 @@ type Rules struct {
 	Sequences      []Sequence
 	// Inherited says that a statement without ONLY would also reach other tables.
 	Inherited bool
+	// RowSecurity says that policies may hide rows from the user.
+	RowSecurity bool
 	// MayTruncate says that the user may TRUNCATE it within a transaction.
 	MayTruncate bool
 

@@ -108,3 +108,15 @@ func TestRebuildChecksValuesAgainstTheTableItself(t *testing.T) {
 	s.exec("CREATE TABLE desks (id int PRIMARY KEY, label varchar(3))", "CREATE INDEX by_label ON desks (label)")
 	s.refuses(s.replica(abi.Retract, desks).rebuilding().run("desks: +I 1 long"), `"label"`)
 }
+
+func TestRebuildRetypesATableThatStays(t *testing.T) {
+	s := open(t, database.PostgreSQL)
+	r := s.replica(abi.Retract, desks)
+	r.streams[0].Table.Columns[1].SourceType = "cidr"
+	s.must(r.run("desks: +I 1 10.0.0.0/8"))
+	s.exec("CREATE INDEX by_label ON desks (label)")
+	r.streams[0].Table.Columns[1].SourceType = "inet"
+	s.must(r.rebuilding().run("desks: +I 1 10.0.0.1"))
+	s.has("desks", "1 10.0.0.1")
+	s.hasIndex("desks", "by_label")
+}

@@ -110,11 +110,16 @@ func (r *reshaping) compareColumns(db *database.DB, t *target) (differs bool) {
 		// Many types of PostgreSQL are read as strings, and only their names tell them apart.
 		isOtherString := db.Dialect() == database.PostgreSQL && c.Type.Kind == catalog.String && c.Length == 0
 		differs = differs || !same && (isOtherString || !sameType(column, c)) || column.NotNull != c.NotNull
-		if !same && (!holds(db, column, c) || t.isCreated() && !fitsAll(column, c)) {
+		if !same && (!holds(db, column, c) || t.isCreated() && (!fitsAll(column, c) || isOtherString && isSpecialString(column))) {
 			r.retyped = append(r.retyped, column.Name)
 		}
 	}
 	return differs
+}
+
+// isSpecialString reports whether a column of PostgreSQL is read as a string, but does not take just any.
+func isSpecialString(c catalog.Column) bool {
+	return c.Type.Kind == catalog.String && c.Length == 0 && c.SourceType != "text" && c.SourceType != "character varying"
 }
 
 func sameType(a, b catalog.Column) bool { return a.Type.Equal(b.Type) && a.Length == b.Length }
@@ -268,10 +273,17 @@ func (r *reshaping) reshapeColumn(ctx context.Context, t *target, column *catalo
 		}
 		column.NotNull = !hasNull && !t.isCreated()
 	}
-	if slices.Contains(r.retyped, column.Name) {
-		c.Name, c.NotNull = column.Name, column.NotNull
-		*column = c
+	if !slices.Contains(r.retyped, column.Name) {
+		return nil
 	}
+	db := t.session.DB
+	if db.Dialect() == database.PostgreSQL && isSpecialString(*column) && c.Type.Kind == catalog.String && c.Length == 0 {
+		// As strings the two types are the same, so no difference of columns would show this change.
+		return t.session.run(ctx, fmt.Sprintf("ALTER TABLE %s ALTER %s TYPE %s USING %[2]s::text::%[3]s",
+			db.QuoteTable(t.id), db.Quote(column.Name), db.TypeName(t.table, c)))
+	}
+	c.Name, c.NotNull = column.Name, column.NotNull
+	*column = c
 	return nil
 }
 

@@ -64,6 +64,9 @@ func (s *sink) planTarget(ctx context.Context, db *database.DB, t *target, live 
 	case live.Volatile:
 		err = fmt.Errorf("table %s has an engine without transactions, so a run that fails could not be undone; "+
 			"convert it with ALTER TABLE ... ENGINE=InnoDB", t.id)
+	case t.rules.RowSecurity:
+		err = fmt.Errorf("table %s has row-level security, so updates and deletes could miss rows in silence; "+
+			"write as its owner, or as a role with BYPASSRLS", t.id)
 	case s.positions != nil:
 		t.made = s.positions.madeOf(t.id)
 	}

@@ -234,6 +234,8 @@ func TestRoleWithFewPrivileges(t *testing.T) {
 	s.has("customers", "1 b", "2 a")
 	s.has("items", "10 1", "10 2", "20 1")
 	s.has("SELECT nextval('numbers')", "21")
+	s.exec("ALTER TABLE items ENABLE ROW LEVEL SECURITY")
+	s.refuses(r.run("items: -D 10 1"), "row-level security")
 }
 
 func TestSequenceNeverGoesBack(t *testing.T) {

@@ -106,7 +106,7 @@ func (t *tokens) name() string {
 }
 
 // parseDDL reads as much of MySQL's and PostgreSQL's DDL as says what becomes of a table's values.
-func parseDDL(sql string) (a Alteration, dropsTable bool) {
+func parseDDL(sql string) (a Alteration, createsTable bool) {
 	var t tokens
 	for _, token := range sqlToken.FindAllString(sql, -1) {
 		if !strings.HasPrefix(token, "/*") && !strings.HasPrefix(token, "--") {
@@ -114,7 +114,7 @@ func parseDDL(sql string) (a Alteration, dropsTable bool) {
 		}
 	}
 	if !t.accept("ALTER") {
-		return a, t.accept("DROP", "TABLE")
+		return a, t.accept("CREATE") && (t.accept("OR", "REPLACE", "TABLE") || t.accept("TABLE") && !t.accept("IF", "NOT", "EXISTS"))
 	}
 	a.Renames, a.Added = map[string]string{}, map[string]Addition{}
 	for len(t) > 0 {

@@ -201,7 +201,7 @@ func (r *Reader) route(messages []message) (int, error) {
 func (r *Reader) truncate(s *stream, m *message) {
 	for id, other := range r.byID {
 		if other == s && id != m.table && id.Name != "" && m.table.Name != "" {
-			m.err = fmt.Errorf("table %s was truncated or dropped, and its rows cannot be told from those of the other tables "+
+			m.err = fmt.Errorf("table %s was truncated or made anew, and its rows cannot be told from those of the other tables "+
 				"that --table reads as one; delete them from the target, and pass this message with --on-error skip", m.table)
 			return
 		}

@@ -65,10 +65,11 @@ type stream struct {
 }
 
 // alter takes note of DDL, for the next change of schema.
-// A drop of a table that has given rows becomes a truncate.
+// A table that has given rows and is created again is empty now, so that becomes a truncate. A drop alone
+// does not, since another table may be renamed into its place, and the target may hold the last copy.
 func (s *stream) alter(m *message) error {
-	ddl, dropsTable := parseDDL(m.sql)
-	if dropsTable && m.table.Name != "" && s.columns != nil {
+	ddl, createsTable := parseDDL(m.sql)
+	if createsTable && m.table.Name != "" && s.columns != nil {
 		m.op = opTruncate
 	}
 	if !ddl.Altered || m.time != 0 && m.time < s.changed {

@@ -42,10 +42,11 @@ func TestDefaultAfterTheSample(t *testing.T) {
 
 func TestDroppedTable(t *testing.T) {
 	const drop = `{"table":"t","type":"table-drop","sql":"DROP TABLE t"}` + "\n"
-	row := maxwell("insert", `"id":1`, "")
+	const create = `{"table":"t","type":"table-create","sql":"CREATE TABLE t (id int)"}` + "\n"
+	row, ifAbsent := maxwell("insert", `"id":1`, ""), strings.Replace(create, "TABLE", "TABLE IF NOT EXISTS", 1)
 	o := Options{Format: Maxwell, Key: []string{"id"}, Schema: table(t, "id INT"), Warn: func(error) {}}
 	truncates := func(p changelog.Part) bool { return p.Truncate }
-	for input, want := range map[string]bool{row + drop: true, drop + row: false} {
+	for input, want := range map[string]bool{row + drop: false, row + drop + create: true, create + row: false, row + ifAbsent: false} {
 		_, parts, err := read(o, records(input), 10, 10)
 		if err != nil || slices.ContainsFunc(parts, truncates) != want {
 			t.Errorf("%s: want a truncate: %t; %v", input, want, err)
@@ -55,8 +56,8 @@ func TestDroppedTable(t *testing.T) {
 	if err := o.Set(abi.Map{}.With("table_pattern", "t|u")); err != nil {
 		t.Fatal(err)
 	}
-	_, parts, err := read(o, records(row+strings.Replace(row, `"t"`, `"u"`, 1)+drop), 10, 10)
+	_, parts, err := read(o, records(row+strings.Replace(row, `"t"`, `"u"`, 1)+drop+create), 10, 10)
 	if err != nil || slices.ContainsFunc(parts, truncates) || len(parts[len(parts)-1].Rejects) != 1 {
-		t.Errorf("the drop of one shard is no bad record: %v", err)
+		t.Errorf("one shard that is made anew is no bad record: %v", err)
 	}
 }
