@@ -25,7 +25,7 @@ func integers(t *testing.T, columns schema.FieldList, values []int64, entries ..
 	t.Helper()
 	var out bytes.Buffer
 	w := file.NewParquetWriter(&out, must(schema.NewGroupNode("schema", pq.Repetitions.Required, columns, -1)))
-	group := w.AppendRowGroup()
+	group := must(w.AppendRowGroupChecked())
 	for range columns {
 		switch c := must(group.NextColumn()).(type) {
 		case *file.Int64ColumnChunkWriter:
