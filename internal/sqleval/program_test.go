@@ -218,9 +218,7 @@ func FuzzEval(f *testing.F) {
 		f.Add(pair[0])
 	}
 	f.Fuzz(func(t *testing.T, src string) {
-		if !checkAlone(t, scope, src, columns, 1) {
-			t.Skip("the text does not compile, or does not repeat itself")
-		}
+		checkAlone(t, scope, src, columns, 1) // text that does not compile must only not panic
 	})
 }
 

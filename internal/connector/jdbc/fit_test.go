@@ -195,10 +195,7 @@ func TestTablesAreCopiedWithinOneDatabase(t *testing.T) {
 			{"json", `JSON_OBJECT('a', 0.9999999999999999e0)`}, {"point", "POINT(1, 2)"}, {"text CHARSET sjis", "'日本'"},
 		},
 	}
-	onEach(t, func(s *server) {
-		if s.Dialect() == database.SQLite {
-			s.Skip("SQLite has no types of its own")
-		}
+	test := func(s *server) {
 		var columns, values []string
 		for i, c := range cases[s.Dialect()] {
 			columns, values = append(columns, fmt.Sprint("c", i, " ", c[0])), append(values, c[1])
@@ -209,7 +206,10 @@ func TestTablesAreCopiedWithinOneDatabase(t *testing.T) {
 		s.must(s.copyTable("a", "same"))
 		s.sameTables("a", "made")
 		s.sameTables("a", "same")
-	})
+	}
+	for dialect := range cases {
+		t.Run(dialect, func(t *testing.T) { test(open(t, dialect)) })
+	}
 }
 
 func TestNumbersInJSONLandExactly(t *testing.T) {
