@@ -121,16 +121,17 @@ func (t *target) prepare(ctx context.Context) error {
 	if err := t.analyze(ctx, t.stage.rows); err != nil || !t.matchesRows() {
 		return err
 	}
-	if t.replacing != keepRows {
-		if err := t.findGone(ctx); err != nil {
-			return err
-		}
-	} else if t.stage.hasGone {
-		if err := t.analyze(ctx, t.stage.gone); err != nil {
-			return err
-		}
+	// This comes before any row changes, since a table with checks to come cannot be altered.
+	if err := t.unlockIdentities(ctx); err != nil {
+		return err
 	}
-	return t.unlockIdentities(ctx)
+	switch {
+	case t.replacing != keepRows:
+		return t.findGone(ctx)
+	case t.stage.hasGone:
+		return t.analyze(ctx, t.stage.gone)
+	}
+	return nil
 }
 
 // collect adds to a temporary table the keys of the rows t that a FROM clause gives, and reports whether there were any.
