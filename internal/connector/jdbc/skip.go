@@ -36,16 +36,25 @@ func (s *sink) EncodeSkipping(stream int, b *changelog.Batch, refuse refuser) (f
 // Settle writes what is held back, so that no row is refused after it.
 func (s *sink) Settle(ctx context.Context) error { return s.explain(s.session.reconcile(ctx)) }
 
+// vet encodes b, unless e is that already, and has the server judge its doubtful values.
+// A refusal leaves the transaction fit to go on.
+func (t *target) vet(ctx context.Context, b *changelog.Batch, e *encoded) (_ *encoded, err error) {
+	if e == nil {
+		if e, err = t.encode(t.session.DB, b); err != nil {
+			return nil, err
+		}
+	}
+	if e.doubts != nil {
+		err = t.session.attempt(ctx, func() error { return t.session.resolve(ctx, e.doubts) })
+		e.doubts = nil
+	}
+	return e, err
+}
+
 // writeSkipping writes the rows whose values their columns can hold. e is nil unless b has been encoded.
 func (t *target) writeSkipping(ctx context.Context, b *changelog.Batch, e *encoded, refuse refuser) (err error) {
-	if e == nil {
-		e, err = t.encode(t.session.DB, b)
-	}
-	if err == nil && e.doubts != nil {
-		err = t.session.attempt(ctx, func() error { return t.session.resolve(ctx, e.doubts) })
-	}
-	if err == nil {
-		e.doubts, e.refuse = nil, refuse
+	if e, err = t.vet(ctx, b, e); err == nil {
+		e.refuse = refuse
 		return t.write(ctx, e)
 	}
 	if !isRowFault(err) {
@@ -71,16 +80,13 @@ func (t *target) writeFaultyChange(ctx context.Context, b *changelog.Batch, faul
 	alone := func(i int, kind abi.RowKind) (written bool, err error) {
 		one := b.Take([]int32{int32(i)})
 		one.Kinds = []abi.RowKind{kind}
-		e, err := t.encode(t.session.DB, one)
-		if err == nil {
-			err = t.session.attempt(ctx, func() error { return t.session.resolve(ctx, e.doubts) })
-		}
+		e, err := t.vet(ctx, one, nil)
 		if isRowFault(err) {
 			return false, nil
 		} else if err != nil {
 			return false, err
 		}
-		e.doubts, e.refuse = nil, func(_ int, deletes bool, err error) { refuse(i, deletes, err) }
+		e.refuse = func(_ int, deletes bool, err error) { refuse(i, deletes, err) }
 		return true, t.write(ctx, e)
 	}
 	last := b.Len - 1

@@ -169,7 +169,9 @@ func (t *target) insertAll(ctx context.Context, e *encoded) error {
 		return err
 	}
 	t.stage.hasRows = true
-	t.stage.hold(e.rows())
+	if e.refuse != nil {
+		t.stage.hold(e.rows())
+	}
 	return t.writer(t.stage.rows).insertAll(ctx, e)
 }
 
